@@ -1,0 +1,48 @@
+package lethe
+
+import "github.com/lethe/lethe/internal/model"
+
+// Errors to test for with [errors.Is]. No error quotes a personal value or a key.
+var (
+	// ErrInvalid is the caller's mistake: an event, query, cursor, period or name.
+	// Trying again does not help.
+	ErrInvalid = model.ErrInvalid
+	// ErrNoStore means that [Options.MustExist] found no store. Check the path.
+	ErrNoStore = model.ErrNoStore
+	// ErrNoLog means that the store has no log of that name.
+	ErrNoLog = model.ErrNoLog
+	// ErrNewerStore asks for an upgrade of Lethe.
+	ErrNewerStore = model.ErrNewerStore
+	// ErrWrongMasterKey means that the master key is missing, or is not the one
+	// that the store was made with. Supply that one; Lethe never makes another.
+	ErrWrongMasterKey = model.ErrWrongMasterKey
+	// ErrWrongArchive means that the archive is missing, empty or another store's.
+	ErrWrongArchive = model.ErrWrongArchive
+	// ErrBehindArchive means that the database has lost history that the archive
+	// attests, as after a restore. The log serves no reads or writes, because
+	// erased people could be readable again.
+	ErrBehindArchive = model.ErrBehindArchive
+	// ErrReadOnly refuses a write to a store opened with [Options.ReadOnly].
+	ErrReadOnly = model.ErrReadOnly
+	// ErrKeyLost means that a subject's key is missing although nobody erased it.
+	// Restore the key table from a backup, or erase the subject.
+	ErrKeyLost = model.ErrKeyLost
+	// ErrDamaged means that something stored is not as Lethe wrote it. The error
+	// is a [*Fault]; [Log.Verify] finds the rest.
+	ErrDamaged = model.ErrDamaged
+	// ErrUnknownPerson means that a name leads to no subject. That is also so for
+	// the aliases of someone who was erased.
+	ErrUnknownPerson = model.ErrUnknownPerson
+)
+
+// Errors to look into with [errors.As].
+type (
+	// EventError says which event was refused and why. It matches [ErrInvalid].
+	EventError = model.EventError
+	// AmbiguousError lists subjects that may be more than one person. Ask again
+	// with subject ids, or with a source.
+	AmbiguousError = model.AmbiguousError
+	// UnknownCommitError reports an append that may or may not have been stored.
+	// Append the same events again with the ids that it lists.
+	UnknownCommitError = model.UnknownCommitError
+)

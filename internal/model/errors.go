@@ -1,0 +1,87 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// The root package says what a caller does about each of these.
+var (
+	ErrInvalid        = errors.New("invalid argument")
+	ErrNoStore        = errors.New("no store")
+	ErrNoLog          = errors.New("no such log")
+	ErrNewerStore     = errors.New("the store was written by a newer version of Lethe")
+	ErrWrongMasterKey = errors.New("wrong master key")
+	ErrWrongArchive   = errors.New("wrong archive")
+	ErrBehindArchive  = errors.New("the database is behind its archive")
+	ErrReadOnly       = errors.New("the store is open read-only")
+	ErrClosed         = errors.New("the store is closed")
+	ErrKeyLost        = errors.New("a key is lost")
+	ErrDamaged        = errors.New("stored data is damaged")
+	ErrUnknownPerson  = errors.New("the log knows no such person")
+)
+
+type invalidError string
+
+func (e invalidError) Error() string        { return string(e) }
+func (e invalidError) Is(target error) bool { return target == ErrInvalid }
+
+// Invalidf makes an error that matches [ErrInvalid].
+func Invalidf(format string, args ...any) error {
+	return invalidError(fmt.Sprintf(format, args...))
+}
+
+// EventError says why an event was refused. It never quotes a value.
+type EventError struct {
+	// Item is the event's place in the append, from 1, or 0 outside an append.
+	Item int
+	// Field is the field at fault, if it is one.
+	Field   string
+	Problem string
+}
+
+func (e *EventError) Error() string {
+	text := e.Problem
+	if e.Field != "" {
+		text = e.Field + ": " + text
+	}
+	if e.Item != 0 {
+		text = fmt.Sprintf("event %d: %s", e.Item, text)
+	}
+	return text
+}
+
+// Is makes the error match [ErrInvalid].
+func (e *EventError) Is(target error) bool { return target == ErrInvalid }
+
+// AmbiguousError refuses to act on subjects that may be more than one person.
+// Ask again with subject ids, or with a source.
+type AmbiguousError struct {
+	Ambiguity string
+	// Subjects are listed without their aliases.
+	Subjects []Subject
+}
+
+func (e *AmbiguousError) Error() string {
+	var text strings.Builder
+	text.WriteString("this may be more than one person: " + e.Ambiguity)
+	for _, subject := range e.Subjects {
+		fmt.Fprintf(&text, "\n  %s  %s", subject.ID, subject.Reason)
+	}
+	return text.String()
+}
+
+// UnknownCommitError reports an append that may or may not have been stored.
+// Append the same events again with these ids: any that were stored count as
+// duplicates.
+type UnknownCommitError struct {
+	IDs []string
+	Err error
+}
+
+func (e *UnknownCommitError) Error() string {
+	return "the outcome of the commit is unknown: " + e.Err.Error()
+}
+
+func (e *UnknownCommitError) Unwrap() error { return e.Err }

@@ -1,0 +1,77 @@
+package model
+
+import "fmt"
+
+// InclusionProof shows that a record is in the log that a checkpoint states.
+type InclusionProof struct {
+	Seq int64 `json:"seq"`
+	// Record is the tree's leaf, byte for byte. Its personal values are sealed.
+	Record string `json:"record"`
+	// Hashes is the RFC 6962 audit path of leaf Seq-1.
+	Hashes     [][]byte `json:"hashes"`
+	Checkpoint string   `json:"checkpoint"`
+}
+
+// ConsistencyProof shows that the log that a checkpoint states extends the same
+// log at an earlier size.
+type ConsistencyProof struct {
+	OldSize int64 `json:"old_size"`
+	// Hashes is the RFC 6962 consistency proof.
+	Hashes     [][]byte `json:"hashes"`
+	Checkpoint string   `json:"checkpoint"`
+}
+
+// VerifyOptions adjust a verification.
+type VerifyOptions struct {
+	// PublicKey is the verifier key that the log must be signed with. Verifying
+	// an archive alone needs it.
+	PublicKey string
+	// Checkpoint is a signed note kept from earlier, which the log must extend.
+	Checkpoint []byte
+	Progress   Progress
+}
+
+// Report is the outcome of a verification.
+type Report struct {
+	OK bool `json:"ok"`
+	// Events counts the events checked, of which Archived are in Segments.
+	Events      int64 `json:"events"`
+	Archived    int64 `json:"archived"`
+	Segments    int   `json:"segments"`
+	Checkpoints int   `json:"checkpoints"`
+	// Faults are in the order of the history. Only the first 100 are kept.
+	Faults []Fault `json:"faults"`
+}
+
+// Fault is one thing that verification found wrong.
+type Fault struct {
+	// Seq is the first event concerned, if there is one.
+	Seq int64 `json:"seq,omitempty"`
+	// File is the archive's file concerned, if there is one.
+	File    string `json:"file,omitempty"`
+	Problem string `json:"problem"`
+}
+
+// Error names the place and the problem.
+func (f *Fault) Error() string {
+	switch {
+	case f.File != "":
+		return fmt.Sprintf("archive file %s: %s", f.File, f.Problem)
+	case f.Seq != 0:
+		return fmt.Sprintf("event %d: %s", f.Seq, f.Problem)
+	}
+	return f.Problem
+}
+
+// Is makes every fault match [ErrDamaged].
+func (f *Fault) Is(target error) bool { return target == ErrDamaged }
+
+// EventFault makes a fault about one event, or about the log if seq is zero.
+func EventFault(seq int64, format string, args ...any) *Fault {
+	return &Fault{Seq: seq, Problem: fmt.Sprintf(format, args...)}
+}
+
+// FileFault makes a fault about one of the archive's files.
+func FileFault(name, format string, args ...any) *Fault {
+	return &Fault{File: name, Problem: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,92 @@
+package lethe
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"time"
+
+	"github.com/lethe/lethe/archive"
+	"github.com/lethe/lethe/internal/engine"
+	"github.com/lethe/lethe/masterkey"
+)
+
+// DefaultDir is where a store lives unless [Options] say otherwise.
+const DefaultDir = "lethe-data"
+
+// Options say where a store's three parts are. The zero value is an embedded
+// store in [DefaultDir].
+type Options struct {
+	// Dir holds whichever parts are not placed elsewhere. It is made with mode
+	// 0700 when a new store needs it.
+	Dir string
+	// Database is a postgres:// URL or the path of a SQLite file. The default is
+	// Dir/lethe.db.
+	Database string
+	// Archive defaults to the directory Dir/archive.
+	Archive archive.Archive
+	// MasterKey defaults to the file Dir/master.key, which is made only together
+	// with a new store.
+	MasterKey masterkey.Source
+	// MustExist fails with [ErrNoStore] where a new store would be made.
+	MustExist bool
+	// ReadOnly changes nothing in the database or the archive. It implies MustExist.
+	ReadOnly bool
+	// Now is the clock. The default is [time.Now].
+	Now func() time.Time
+}
+
+// Store is one database and one archive. It holds many logs, and is safe for
+// concurrent use, also by several processes.
+type Store struct{ engine *engine.Store }
+
+// Open opens a store, making it or migrating it if needed.
+func Open(ctx context.Context, options Options) (*Store, error) {
+	dir := cmp.Or(options.Dir, DefaultDir)
+	config := engine.Config{
+		Database:  cmp.Or(options.Database, filepath.Join(dir, "lethe.db")),
+		Archive:   options.Archive,
+		MasterKey: options.MasterKey,
+		MustExist: options.MustExist || options.ReadOnly,
+		ReadOnly:  options.ReadOnly,
+		Now:       options.Now,
+	}
+	if config.Archive == nil {
+		config.Archive = archive.Dir(filepath.Join(dir, "archive"))
+	}
+	if config.MasterKey == nil {
+		config.MasterKey = masterkey.File(filepath.Join(dir, "master.key"))
+	}
+	store, err := engine.Open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{store}, nil
+}
+
+// Close waits for appends under way, and puts a checkpoint in the archive for
+// each log that this Store made grow. An error means that a checkpoint is
+// missing, never that an acknowledged event is.
+func (s *Store) Close() error { return s.engine.Close() }
+
+// CreateLog returns the log of that name, and creates it if there is none. A
+// name is up to 64 letters, digits, dots, dashes and underscores, and starts
+// with a letter or digit. The name "lethe" is reserved.
+func (s *Store) CreateLog(ctx context.Context, name string) (*Log, error) {
+	return wrapLog(s.engine.CreateLog(ctx, name))
+}
+
+// Log returns the log of that name, or [ErrNoLog].
+func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
+	return wrapLog(s.engine.Log(ctx, name))
+}
+
+// Logs lists the store's logs by name.
+func (s *Store) Logs(ctx context.Context) ([]LogInfo, error) { return s.engine.Logs(ctx) }
+
+func wrapLog(log *engine.Log, err error) (*Log, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Log{log}, nil
+}
