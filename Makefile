@@ -1,0 +1,32 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+# For example: make test TESTFLAGS='-run Erase -v'
+TESTFLAGS ?=
+# For example: make bench BENCHFLAGS='-rows bulk -runs 5'. -help lists them.
+BENCHFLAGS ?=
+
+.PHONY: build test lint bench demo
+
+build:
+	CGO_ENABLED=0 go build -o bin/lethe ./cmd/lethe
+
+test:
+	scripts/with-postgres go test -race $(TESTFLAGS) ./...
+
+lint: $(GOLANGCI_LINT)
+	go vet ./...
+	$(GOLANGCI_LINT) run
+	cd bench && go vet ./...
+	cd bench && ../$(GOLANGCI_LINT) run
+
+# /tmp is often held in memory, where a sync costs nothing.
+bench: build
+	CGO_ENABLED=0 go build -C bench -o ../bin/bench .
+	TMPDIR="$${TMPDIR:-/var/tmp}" scripts/with-postgres --durable bin/bench -lethe bin/lethe $(BENCHFLAGS)
+
+demo: build
+	@scripts/demo
+
+$(GOLANGCI_LINT):
+	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
