@@ -1,0 +1,135 @@
+package display
+
+import (
+	"io"
+	"strings"
+
+	"github.com/rivo/uniseg"
+)
+
+const (
+	// pageRows are measured before any is written, which bounds a table's memory.
+	pageRows = 500
+	// widest keeps one long cell from padding every row. Such a cell sticks out.
+	widest = 64
+	// narrowest is as far as a column shrinks to fit a terminal.
+	narrowest = 12
+	gap       = "  "
+)
+
+// Column is a table's column.
+type Column struct {
+	Title string
+	// Right aligns the cells to the right, as suits numbers.
+	Right bool
+	// Shrinks lets cells be cut short, so that a row fits the terminal.
+	Shrinks bool
+}
+
+// Table writes aligned rows as they come. Without rows it writes nothing.
+type Table struct {
+	w       io.Writer
+	screen  int
+	columns []Column
+	natural []int // the widest cell so far, by column
+	rows    [][]string
+	titled  bool
+}
+
+// NewTable starts a table. Screen is the terminal's width, or zero where there
+// is no terminal, and then no cell is cut.
+func NewTable(w io.Writer, screen int, columns ...Column) *Table {
+	return &Table{w: w, screen: screen, columns: columns, natural: make([]int, len(columns))}
+}
+
+// Add adds a row, with one cell for each column. It escapes the cells in place.
+func (t *Table) Add(cells ...string) error {
+	if !t.titled {
+		t.titled = true
+		titles := make([]string, len(t.columns))
+		for i, column := range t.columns {
+			titles[i] = column.Title
+		}
+		t.hold(titles)
+	}
+	t.hold(cells)
+	if len(t.rows) < pageRows {
+		return nil
+	}
+	return t.Flush()
+}
+
+func (t *Table) hold(cells []string) {
+	for i := range cells {
+		cells[i] = Escape(cells[i])
+		t.natural[i] = max(t.natural[i], min(uniseg.StringWidth(cells[i]), widest))
+	}
+	t.rows = append(t.rows, cells)
+}
+
+// Flush writes the rows that are held back. More may be added afterwards.
+func (t *Table) Flush() error {
+	widths := t.widths()
+	var page strings.Builder
+	for _, row := range t.rows {
+		var line strings.Builder
+		for i, cell := range row {
+			if t.screen > 0 && t.columns[i].Shrinks {
+				cell = cut(cell, widths[i])
+			}
+			padding := strings.Repeat(" ", max(0, widths[i]-uniseg.StringWidth(cell)))
+			if t.columns[i].Right {
+				line.WriteString(padding + cell + gap)
+			} else {
+				line.WriteString(cell + padding + gap)
+			}
+		}
+		page.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+	}
+	t.rows = t.rows[:0]
+	_, err := io.WriteString(t.w, page.String())
+	return err
+}
+
+// widths narrows the widest column that shrinks, until a row fits the screen.
+func (t *Table) widths() []int {
+	widths := append([]int(nil), t.natural...)
+	total := len(gap) * (len(widths) - 1)
+	for _, width := range widths {
+		total += width
+	}
+	for ; t.screen > 0 && total > t.screen; total-- {
+		victim, most := -1, narrowest
+		for i, width := range widths {
+			if t.columns[i].Shrinks && width > most {
+				victim, most = i, width
+			}
+		}
+		if victim < 0 {
+			break
+		}
+		widths[victim]--
+	}
+	return widths
+}
+
+// cut shortens a cell in the middle, because names in audit logs often share
+// a long start and differ at the end.
+func cut(cell string, width int) string {
+	total := uniseg.StringWidth(cell)
+	if total <= width {
+		return cell
+	}
+	head := (width - 1) / 2
+	tail := width - 1 - head
+	var start, end strings.Builder
+	at := 0
+	for clusters := uniseg.NewGraphemes(cell); clusters.Next(); at += clusters.Width() {
+		if at+clusters.Width() <= head {
+			start.WriteString(clusters.Str())
+		} else if at >= total-tail {
+			end.WriteString(clusters.Str())
+		}
+	}
+	return start.String() + "…" + end.String()
+}

@@ -1,0 +1,114 @@
+// Package settings says where a store is and which log is meant. A flag wins
+// over the environment, which wins over lethe.yaml.
+//
+// Every error matches [model.ErrInvalid]. None quotes a setting's value, which
+// may hold a password.
+package settings
+
+import (
+	"os"
+	"strings"
+
+	"github.com/lethe/lethe/internal/model"
+)
+
+// Settings are those that every command shares. An empty Database, Archive or
+// MasterKey is in Data.
+type Settings struct {
+	Data      string
+	Database  string
+	Archive   string
+	MasterKey string
+	Log       string
+	JSON      bool
+}
+
+// Setting is a value that a flag, a variable or the file can give.
+type Setting struct {
+	// Name is the flag, and the key in the file.
+	Name     string
+	Variable string
+	Default  string
+	Usage    string
+	// location is true where a value can be a path.
+	location bool
+	field    func(*Settings) *string
+}
+
+// All lists the settings that are text.
+var All = []Setting{
+	{
+		Name: "data", Variable: "LETHE_DATA", Default: "lethe-data", location: true,
+		Usage: "the store's `DIR`",
+		field: func(s *Settings) *string { return &s.Data },
+	},
+	{
+		Name: "database", Variable: "LETHE_DATABASE", location: true,
+		Usage: "a postgres:// `URL` or a SQLite file, instead of DIR/lethe.db",
+		field: func(s *Settings) *string { return &s.Database },
+	},
+	{
+		Name: "archive", Variable: "LETHE_ARCHIVE", location: true,
+		Usage: "the archive's path or `URL`, instead of DIR/archive",
+		field: func(s *Settings) *string { return &s.Archive },
+	},
+	{
+		Name: "master-key", Variable: "LETHE_MASTER_KEY_URL", location: true,
+		Usage: "the master key's `URL`, a path or env:NAME, instead of DIR/master.key",
+		field: func(s *Settings) *string { return &s.MasterKey },
+	},
+	{
+		Name: "log", Variable: "LETHE_LOG", Default: "default",
+		Usage: "the log's `NAME`",
+		field: func(s *Settings) *string { return &s.Log },
+	},
+}
+
+// The flags that have no variable, and the file that is read unless one is named.
+const (
+	ConfigFlag  = "config"
+	JSONFlag    = "json"
+	DefaultFile = "lethe.yaml"
+)
+
+// Load works out the settings. Flags holds, by name, those that were given.
+func Load(flags map[string]string) (Settings, error) {
+	path, named := flags[ConfigFlag]
+	if !named {
+		path = DefaultFile
+	}
+	file, err := readFile(path, named)
+	if err != nil {
+		return Settings{}, err
+	}
+	settings := Settings{JSON: file.json}
+	if value, set := flags[JSONFlag]; set {
+		settings.JSON = value == "true"
+	}
+	for _, s := range All {
+		chosen := s.choose(flags, file)
+		// Empty is how a script's unset variable arrives. The default in its place
+		// would quietly put history somewhere else.
+		if chosen.origin != "" && strings.TrimSpace(chosen.value) == "" {
+			return Settings{}, model.Invalidf("%s is empty: give it a value, or leave it out for the default", chosen.origin)
+		}
+		*s.field(&settings) = chosen.value
+	}
+	return settings, nil
+}
+
+// given is a value, and where it was given. A default has no origin.
+type given struct{ value, origin string }
+
+func (s Setting) choose(flags map[string]string, file file) given {
+	if value, set := flags[s.Name]; set {
+		return given{value, "--" + s.Name}
+	}
+	if value, set := os.LookupEnv(s.Variable); set {
+		return given{value, s.Variable}
+	}
+	if value, set := file.values[s.Name]; set {
+		return value
+	}
+	return given{value: s.Default}
+}
