@@ -1,0 +1,97 @@
+package importer
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	gzipMagic = "\x1f\x8b"
+	// Audit logs shrink 10 to 50 times, and deflate reaches 1,032 on filler.
+	maxExpansion = 500
+	// expansionSpan is the stretch of text over which expansion is measured.
+	expansionSpan = 16 << 20
+)
+
+var errExpansion = fmt.Errorf("the gzip data expands more than %d times, which no log does", maxExpansion)
+
+// decoder turns a file's bytes into UTF-8 text. Its buffers serve one file
+// after another.
+type decoder struct {
+	raw      countingReader
+	buffered *bufio.Reader
+	gzip     gzip.Reader
+}
+
+// open returns the text of raw, and whether it was compressed. Bytes that are
+// not UTF-8 pass unchanged, to be refused with the record that holds them.
+func (d *decoder) open(raw io.Reader) (text io.Reader, compressed bool, err error) {
+	if d.buffered == nil {
+		d.buffered = bufio.NewReaderSize(nil, 128<<10)
+	}
+	d.raw.Reader = raw
+	d.buffered.Reset(&d.raw)
+	magic, err := d.buffered.Peek(len(gzipMagic))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, false, err
+	}
+	text = d.buffered
+	if compressed = string(magic) == gzipMagic; compressed {
+		expanded := &expander{decoder: d, spanStart: d.consumed()}
+		if err := d.gzip.Reset(d.buffered); err != nil {
+			return nil, true, gzipError(err)
+		}
+		text = expanded
+	}
+	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), compressed, nil
+}
+
+// consumed counts the bytes used so far, of all files.
+func (d *decoder) consumed() int64 { return d.raw.count - int64(d.buffered.Buffered()) }
+
+type countingReader struct {
+	io.Reader
+	count int64
+}
+
+func (c *countingReader) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.count += int64(n)
+	return n, err
+}
+
+// expander decompresses, and stops a file that expands without end.
+type expander struct {
+	decoder   *decoder
+	spanStart int64
+	produced  int64
+}
+
+func (e *expander) Read(p []byte) (int, error) {
+	if e.produced >= expansionSpan {
+		consumed := e.decoder.consumed()
+		if e.produced > maxExpansion*(consumed-e.spanStart) {
+			return 0, errExpansion
+		}
+		e.spanStart, e.produced = consumed, 0
+	}
+	n, err := e.decoder.gzip.Read(p)
+	e.produced += int64(n)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = gzipError(err)
+	}
+	return n, err
+}
+
+func gzipError(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the gzip data is cut short")
+	}
+	return fmt.Errorf("the gzip data is damaged (%w)", withoutPath(err))
+}

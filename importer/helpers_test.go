@@ -1,0 +1,115 @@
+package importer
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/lethe/lethe"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// collected is what a run gives, with no store.
+type collected struct {
+	events   []string
+	rejected []string
+	skipped  []string
+}
+
+func (c *collected) add(_ context.Context, event *entry) error {
+	c.events = append(c.events, event.draft.JSON())
+	return nil
+}
+
+func (c *collected) flush(context.Context) error { return nil }
+
+func collect(t *testing.T, options Options, paths ...string) *collected {
+	t.Helper()
+	c := &collected{}
+	options.OnReject = func(r Rejection) { c.rejected = append(c.rejected, r.String()) }
+	options.OnSkip = func(file, reason string) { c.skipped = append(c.skipped, file+": "+reason) }
+	rejected, err := run(t.Context(), paths, options, c)
+	check(t, err)
+	if int(rejected) != len(c.rejected) {
+		t.Errorf("counted %d rejections and reported %d", rejected, len(c.rejected))
+	}
+	return c
+}
+
+// collectText reads text as the file "f".
+func collectText(t *testing.T, text string) *collected {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	return collect(t, Options{}, write(t, "f", text))
+}
+
+func write(t testing.TB, path, text string) string {
+	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	check(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func zipped(t testing.TB, text string) string {
+	t.Helper()
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, err := w.Write([]byte(text))
+	check(t, err)
+	check(t, w.Close())
+	return out.String()
+}
+
+func lines(texts ...string) string { return strings.Join(texts, "\n") + "\n" }
+
+func openLog(t *testing.T, database string) *lethe.Log {
+	t.Helper()
+	store, err := lethe.Open(t.Context(), lethe.Options{Dir: t.TempDir(), Database: database})
+	check(t, err)
+	t.Cleanup(func() { check(t, store.Close()) })
+	log, err := store.CreateLog(t.Context(), "default")
+	check(t, err)
+	return log
+}
+
+func expectImport(t *testing.T, log *lethe.Log, want Result, paths ...string) {
+	t.Helper()
+	got, err := Import(t.Context(), log, paths, Options{})
+	check(t, err)
+	if got != want {
+		t.Fatalf("imported %+v, want %+v", got, want)
+	}
+}
+
+// search returns the JSON of the events that match, oldest first, less Lethe's own.
+func search(t *testing.T, log *lethe.Log, query string) []string {
+	t.Helper()
+	var found []string
+	for event, err := range log.Search(t.Context(), lethe.Query{Text: query, OldestFirst: true}) {
+		check(t, err)
+		if !strings.HasPrefix(event.Action, "lethe.") {
+			found = append(found, string(event.JSON))
+		}
+	}
+	return found
+}
+
+func erase(t *testing.T, log *lethe.Log, name string) {
+	t.Helper()
+	_, err := log.Erase(t.Context(), lethe.Who{Names: []string{name}}, "")
+	check(t, err)
+}
