@@ -1,0 +1,128 @@
+// Bench measures Lethe beside its peers, on the same events in the same run.
+//
+//	make bench
+//	make bench BENCHFLAGS='-rows bulk,import -events 100000 -runs 5'
+//	make bench BENCHFLAGS='-rows bulk -cpuprofile cpu.prof'
+//
+// # The work
+//
+// Each event is 600 bytes of JSON with a random id, a time, and a person's name,
+// address and IP. There are 10,000 actors, of whom 100 cause a fifth of the
+// events, and 50,000 targets. The events come from a fixed seed and are written
+// to a file before any clock starts; every side streams that file.
+//
+// # The method
+//
+// A trial is one side doing one row's work in a process of its own, on a new
+// store. Each round runs every trial once, so that a slow minute falls on all
+// sides, and the table shows medians over the rounds. A ratio is Lethe's median
+// over that of the row's fastest peer. A trial that cannot count its work
+// afterwards fails the run; a missed target is only reported.
+//
+// Every write is durable. Stores are made under TMPDIR, which must be on a real
+// disk. PostgreSQL is the server in LETHE_TEST_POSTGRES, and is refused if it
+// does not sync its commits.
+//
+// The clock runs from an open store until the last write is acknowledged. For
+// Lethe that includes parsing, sealing and indexing, and for the command also
+// its start and exit. For immudb it runs until the indexes have caught up. Rows
+// that read get their store from another process, and find it in the page cache.
+//
+// Memory is the process's peak resident size when the clock stops, without
+// PostgreSQL's server. Disk is the closed store with its archive, without
+// PostgreSQL's WAL. The first tenth of a bulk append also makes the actors'
+// keys, so the last tenth is compared with the fastest one as well.
+//
+// To add a row or a peer, write a function that does one trial and list it in
+// rows.go.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	run := compare
+	if len(os.Args) == 2 && os.Args[1] == childArgument {
+		run = serveTrial
+	}
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func compare(ctx context.Context) error {
+	var plan plan
+	names := flag.String("rows", "", "comma-separated `names` of the rows to run (default all)")
+	events := flag.Int("events", 0, "events in each row (default: the row's own number)")
+	peers := flag.Bool("peers", true, "run the peers too")
+	flag.IntVar(&plan.rounds, "runs", 3, "runs of each side")
+	flag.StringVar(&plan.command, "lethe", "bin/lethe", "`path` of the lethe command")
+	flag.StringVar(&plan.profile, "cpuprofile", "", "run Lethe's side of one row once, and write its CPU profile to `file`")
+	flag.Usage = usage
+	flag.Parse()
+
+	var err error
+	if plan.rows, err = chooseRows(*names); err != nil {
+		return err
+	}
+	switch {
+	case flag.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q: choose rows with -rows", flag.Arg(0))
+	case plan.rounds < 1 || *events < 0:
+		return errors.New("-runs and -events must be above zero")
+	case plan.profile != "" && len(plan.rows) != 1:
+		return errors.New("-cpuprofile needs one row: choose it with -rows")
+	case plan.profile != "":
+		plan.rounds, *peers = 1, false
+	}
+	for i := range plan.rows {
+		if *events > 0 {
+			plan.rows[i].events = *events
+		}
+		if !*peers {
+			plan.rows[i].peers = nil
+		}
+	}
+	results, err := plan.run(ctx)
+	if err != nil {
+		return err
+	}
+	return report(os.Stdout, plan, results)
+}
+
+func chooseRows(names string) ([]row, error) {
+	if names == "" {
+		return allRows(), nil
+	}
+	var chosen []row
+	for name := range strings.SplitSeq(names, ",") {
+		row, err := findRow(name)
+		if err != nil {
+			return nil, err
+		}
+		chosen = append(chosen, row)
+	}
+	return chosen, nil
+}
+
+func usage() {
+	out := flag.CommandLine.Output()
+	fmt.Fprintln(out, "Flags:")
+	flag.PrintDefaults()
+	fmt.Fprintln(out, "\nRows:")
+	for _, row := range allRows() {
+		fmt.Fprintf(out, "  %-14s %s (%s events)\n", row.name, row.work, grouped(float64(row.events)))
+	}
+}
