@@ -1,0 +1,50 @@
+// Package lethe is an audit log and event store that can prove what it holds and
+// can forget a person.
+//
+// # Append and search
+//
+// A [Store] is one database and one archive. It holds many logs, one for each
+// tenant. With no options it is SQLite in the directory lethe-data; give a
+// postgres:// URL for a store that several processes share.
+//
+//	store, err := lethe.Open(ctx, lethe.Options{})
+//	defer store.Close()
+//	log, err := store.CreateLog(ctx, "default")
+//
+//	_, err = log.Append(ctx, lethe.Event{
+//		Action: "member.invited",
+//		Actor:  &lethe.Party{ID: "u_17", Name: "Ana Müller", Email: "ana@example.org"},
+//	})
+//
+//	for event, err := range log.Search(ctx, lethe.Query{Text: "actor:ana@example.org"}) {
+//		fmt.Println(event.Seq, event.Action, event.Actor.Name)
+//	}
+//
+// An event that [Log.Append] has acknowledged is durable, is stored once, and is
+// found by the next search.
+//
+// # Erase
+//
+// Each person has a key of their own. Their id, login, name and address, the
+// event's context, and any other string that mentions them are sealed under it.
+// [Log.Erase] destroys that key. The events stay, and so do their proofs, but
+// those values then read "[redacted]", in the database and in the archive alike.
+//
+//	receipt, err := log.Erase(ctx, lethe.Who{Names: []string{"ana@example.org"}}, "ticket 4711")
+//
+// All keys are wrapped by a master key, which is never in the database. Keep it
+// out of database backups, and do not lose it: every personal value goes with it.
+//
+// # Prune
+//
+// Nothing leaves the database until [Log.SetRetention] gives the log a period.
+// [Log.Prune] then moves old events to signed segments in the archive, where
+// searches and proofs still reach them.
+//
+// # Prove
+//
+// A log is an RFC 6962 Merkle tree. A checkpoint is a signed statement of its size
+// and root hash, and one goes to the archive after each erasure, every minute while
+// the log grows, and on [Store.Close]. [Log.Verify] checks the whole history against
+// them, and [VerifyArchive] does so with nothing but the archive and the public key.
+package lethe

@@ -1,0 +1,105 @@
+package draft
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/lethe/lethe/internal/model"
+)
+
+// FromEvent checks an event that a caller built in Go.
+func FromEvent(event *model.Event) (*Draft, error) {
+	text, err := encode(event, "")
+	if err != nil {
+		return nil, err
+	}
+	return (&parser{}).parse(text)
+}
+
+// AppendString appends text as a JSON string, with U+FFFD for invalid UTF-8.
+func AppendString(dst []byte, text string) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text)
+	return dst
+}
+
+// encoder writes compact JSON, and remembers the first field that is not valid.
+type encoder struct {
+	text []byte
+	err  error
+}
+
+func encode(event *model.Event, format string) (string, error) {
+	e := encoder{text: append(make([]byte, 0, 384+len(event.Context)+len(event.Data)), '{')}
+	e.string("id", event.ID)
+	e.string("source", event.Source)
+	e.string("format", format)
+	e.string("action", event.Action)
+	if !event.Time.IsZero() {
+		e.name("time")
+		at := event.Time
+		if _, offset := at.Zone(); offset%60 != 0 {
+			at = at.UTC() // RFC 3339 would drop the offset's seconds
+		}
+		e.text = append(at.AppendFormat(append(e.text, '"'), time.RFC3339Nano), '"')
+	}
+	if event.Actor != nil {
+		e.name("actor")
+		e.party(event.Actor)
+	}
+	if len(event.Targets) > 0 {
+		e.name("targets")
+		e.text = append(e.text, '[')
+		for i := range event.Targets {
+			e.separate()
+			e.party(&event.Targets[i])
+		}
+		e.text = append(e.text, ']')
+	}
+	e.raw("context", event.Context)
+	e.string("outcome", event.Outcome)
+	e.raw("data", event.Data)
+	return string(append(e.text, '}')), e.err
+}
+
+func (e *encoder) party(party *model.Party) {
+	e.text = append(e.text, '{')
+	e.string("type", party.Type)
+	e.string("id", party.ID)
+	e.string("login", party.Login)
+	e.string("name", party.Name)
+	e.string("email", party.Email)
+	e.raw("personal", party.Personal)
+	e.text = append(e.text, '}')
+}
+
+func (e *encoder) separate() {
+	if last := e.text[len(e.text)-1]; last != '{' && last != '[' {
+		e.text = append(e.text, ',')
+	}
+}
+
+func (e *encoder) name(name string) {
+	e.separate()
+	e.text = append(append(append(e.text, '"'), name...), '"', ':')
+}
+
+func (e *encoder) string(name, value string) {
+	if value == "" {
+		return
+	}
+	e.name(name)
+	var err error
+	if e.text, err = jsontext.AppendQuote(e.text, value); err != nil && e.err == nil {
+		e.err = refuse(name, "is not valid UTF-8")
+	}
+}
+
+func (e *encoder) raw(name string, value json.RawMessage) {
+	if len(value) == 0 || e.err != nil {
+		return
+	}
+	e.name(name)
+	e.text, e.err = appendCompact(e.text, name, value)
+}

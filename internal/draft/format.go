@@ -1,0 +1,150 @@
+package draft
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe/internal/model"
+)
+
+// Format lists what is safe in the records of another system's log.
+type Format struct {
+	name string
+	safe *safePath
+}
+
+// Owned says that one value in a record is one person's own.
+type Owned struct {
+	// Path leads from the record's root, by keys and decimal list indexes.
+	Path []string
+	// Party is 0 for the actor, and i+1 for Targets[i].
+	Party int
+}
+
+// safePath is a node in the tree of safe paths.
+type safePath struct {
+	below         map[string]*safePath
+	scalar, whole bool
+}
+
+// NewFormat compiles dotted paths, in which `\.` is a dot inside a key.
+func NewFormat(name string, safe []string) *Format {
+	root := &safePath{}
+	for _, path := range safe {
+		node := root
+		for key := range strings.SplitSeq(strings.ReplaceAll(path, `\.`, "\x00"), ".") {
+			if key == "**" {
+				node.whole = true
+				break
+			}
+			key = strings.ReplaceAll(key, "\x00", ".")
+			if node.below[key] == nil {
+				if node.below == nil {
+					node.below = map[string]*safePath{}
+				}
+				node.below[key] = &safePath{}
+			}
+			node = node.below[key]
+		}
+		node.scalar = true
+	}
+	return &Format{name, root}
+}
+
+// Draft checks an event whose Data is a record of this format.
+func (f *Format) Draft(event *model.Event, owned []Owned) (*Draft, error) {
+	for _, value := range owned {
+		if value.Party < 0 || value.Party > len(event.Targets) {
+			return nil, refuse("", "a value is owned by party %d, which the event does not have", value.Party)
+		}
+	}
+	text, err := encode(event, f.name)
+	if err != nil {
+		return nil, err
+	}
+	return (&parser{format: f, owned: owned}).parse(text)
+}
+
+// rules are what applies to one value of a record.
+type rules struct {
+	safe []*safePath
+	// owned are the paths that lead to the value or below it.
+	owned []Owned
+	// owner is that of the nearest owned value above.
+	owner []int
+}
+
+// recordDepth is the nesting level of an event's data.
+const recordDepth = 2
+
+func (p *parser) classifyRecord(record gjson.Result, parties []party) {
+	p.classifyValue(record, 0, rules{[]*safePath{p.format.safe}, p.owned, only(Everyone)}, parties)
+}
+
+func (p *parser) classifyValue(value gjson.Result, level int, r rules, parties []party) {
+	var ownedHere, ownedBelow, scalar, whole, safeBelow bool
+	for _, owned := range r.owned {
+		if len(owned.Path) > level {
+			ownedBelow = true
+		} else if party := parties[owned.Party]; party.isPerson {
+			ownedHere, r.owner = true, party.owner
+		}
+	}
+	for _, path := range r.safe {
+		scalar, whole, safeBelow = scalar || path.scalar, whole || path.whole, safeBelow || path.below != nil
+	}
+	depth := recordDepth + level
+	switch {
+	case !ownedHere && !ownedBelow && (whole || scalar && isScalars(value)):
+		p.scan(value, depth, nil)
+	case value.Type != gjson.JSON || !ownedBelow && !safeBelow:
+		p.seal(value, depth, r.owner)
+	case !p.tooDeep(depth):
+		var safe [4]*safePath
+		value.ForEach(func(key, item gjson.Result) bool {
+			name := key.Str
+			if key.Type == gjson.Number {
+				name = strconv.Itoa(int(key.Num))
+			}
+			p.scan(key, depth, nil)
+			p.classifyValue(item, level+1, r.descend(name, level, ownedHere, safe[:0]), parties)
+			return p.err == nil
+		})
+	}
+}
+
+// descend returns the rules for one member of a value.
+func (r rules) descend(name string, level int, ownedHere bool, safe []*safePath) rules {
+	for _, path := range r.safe {
+		if path.whole && !ownedHere {
+			safe = append(safe, &safePath{whole: true})
+		}
+		for _, next := range [...]*safePath{path.below[name], path.below["*"]} {
+			if next != nil {
+				safe = append(safe, next)
+			}
+		}
+	}
+	var owned []Owned
+	for _, value := range r.owned {
+		if len(value.Path) > level && value.Path[level] == name {
+			owned = append(owned, value)
+		}
+	}
+	return rules{safe, owned, r.owner}
+}
+
+// isScalars reports a scalar, or a list of nothing else.
+func isScalars(value gjson.Result) bool {
+	if value.Type != gjson.JSON {
+		return true
+	}
+	scalars := value.IsArray()
+	value.ForEach(func(_, item gjson.Result) bool {
+		scalars = scalars && item.Type != gjson.JSON
+		return scalars
+	})
+	return scalars
+}

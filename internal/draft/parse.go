@@ -1,0 +1,256 @@
+package draft
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe/internal/mention"
+	"github.com/lethe/lethe/internal/model"
+)
+
+// maxSpacedBytes bounds an event before its white space is dropped.
+const maxSpacedBytes = 16 * model.MaxEventBytes
+
+var errTooLarge = model.EventError{Problem: "the event is over the limit of 1 MiB"}
+
+// Parse checks one event in Lethe's own JSON.
+func Parse(text []byte) (*Draft, error) {
+	var scratch [1024]byte
+	compact, err := appendCompact(scratch[:0], "", text)
+	if err != nil {
+		return nil, err
+	}
+	return (&parser{}).parse(string(compact))
+}
+
+// Own drafts one of Lethe's own events. Its parties are subject ids alone. The
+// "reason" in its data is sealed under the log and the addresses in it, or is
+// discarded.
+func Own(text []byte, discardReason bool) (*Draft, error) {
+	compact, err := appendCompact(nil, "", text)
+	if err != nil {
+		return nil, err
+	}
+	p := parser{reasonOwner: only(Log)}
+	if discardReason {
+		p.reasonOwner = only(Nobody)
+	}
+	return p.parse(string(compact))
+}
+
+func refuse(field, format string, args ...any) error {
+	return &model.EventError{Field: field, Problem: fmt.Sprintf(format, args...)}
+}
+
+// appendCompact validates JSON, drops its white space and writes each string
+// with the fewest escapes. Numbers and the order of keys stay as they are.
+func appendCompact(dst []byte, field string, text []byte) ([]byte, error) {
+	if len(text) > maxSpacedBytes {
+		return dst, new(errTooLarge)
+	}
+	dst, err := jsontext.AppendFormat(dst, text)
+	if err == nil {
+		return dst, nil
+	}
+	// The library's own message quotes keys and characters, which may be personal.
+	var offset int64
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		offset = syntax.ByteOffset + 1
+	}
+	switch {
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return dst, refuse(field, "an object has the same key twice, at byte %d", offset)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return dst, refuse(field, "the JSON ends too early")
+	case !utf8.Valid(text):
+		return dst, refuse(field, "the text is not valid UTF-8, at byte %d", offset)
+	case strings.Contains(err.Error(), "exceeded max depth"):
+		return dst, new(errTooDeep)
+	}
+	return dst, refuse(field, "the text is not valid JSON, at byte %d", offset)
+}
+
+// parser makes one draft.
+type parser struct {
+	classifier
+	source string
+	// format and owned are set for an imported event, reasonOwner for one of
+	// Lethe's own.
+	format      *Format
+	owned       []Owned
+	reasonOwner []int
+}
+
+func (p *parser) isOwn() bool { return p.reasonOwner != nil }
+
+// fields are an event's top-level values.
+type fields struct {
+	id, source, action, time, actor, targets, context, outcome, data gjson.Result
+	// idStart is the offset of the id's key.
+	idStart int
+}
+
+// parse takes compact, valid JSON.
+func (p *parser) parse(text string) (*Draft, error) {
+	if len(text) > model.MaxEventBytes {
+		return nil, new(errTooLarge)
+	}
+	var f fields
+	if err := p.split(text, &f); err != nil {
+		return nil, err
+	}
+	if err := p.checkNames(&f); err != nil {
+		return nil, err
+	}
+	id, err := identifier("id", f.id)
+	if err != nil {
+		return nil, err
+	}
+	if id == "" && f.id.Exists() {
+		// An empty id is no id, and makes way for the one that the event is given.
+		before, after := text[:f.idStart], text[f.id.Index+len(f.id.Raw):]
+		if after == "}" {
+			return p.parse(strings.TrimSuffix(before, ",") + after)
+		}
+		return p.parse(before + after[1:])
+	}
+	at, respelled, err := parseTime(f.time)
+	if err != nil {
+		return nil, err
+	}
+	if respelled {
+		return p.parse(text[:f.time.Index] + strconv.Quote(at.Format(time.RFC3339Nano)) + text[f.time.Index+len(f.time.Raw):])
+	}
+	p.draft = &Draft{Text: text, Time: at, ID: id}
+	if err := p.classify(&f); err != nil {
+		return nil, err
+	}
+	return p.draft, nil
+}
+
+func (p *parser) split(text string, f *fields) (err error) {
+	if text[0] != '{' {
+		return refuse("", "an event must be a JSON object")
+	}
+	gjson.Parse(text).ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "id":
+			f.id, f.idStart = value, key.Index
+		case "source":
+			f.source = value
+		case "action":
+			f.action = value
+		case "time":
+			f.time = value
+		case "actor":
+			f.actor = value
+		case "targets":
+			f.targets = value
+		case "context":
+			f.context = value
+		case "outcome":
+			f.outcome = value
+		case "data":
+			f.data = value
+		default:
+			if key.Str != "format" || p.format == nil {
+				err = refuse("", "unknown field %s: an event has id, source, action, time, actor, targets, context, outcome and data", quoteField(key.Str))
+			}
+		}
+		return err == nil
+	})
+	return err
+}
+
+// quoteField names a caller's key in a message, unless it could be personal.
+func quoteField(name string) string {
+	folded := mention.Readable(name)
+	if len(name) > 64 || strings.Contains(folded, "@") || mention.HasIP(folded) {
+		return "(its name is not shown, because it may be personal)"
+	}
+	return strconv.Quote(name)
+}
+
+func (p *parser) checkNames(f *fields) error {
+	if f.action.Type == gjson.Null || f.action.Type == gjson.String && strings.TrimSpace(f.action.Str) == "" {
+		return refuse("action", "is required")
+	}
+	if strings.HasPrefix(f.action.Str, model.OwnPrefix) && !p.isOwn() {
+		return refuse("action", "the prefix %q is for Lethe's own events", model.OwnPrefix)
+	}
+	if f.outcome.Type != gjson.Null && f.outcome.Type != gjson.String {
+		return refuse("outcome", "must be a string")
+	}
+	p.source = f.source.Str
+	if err := checkName("action", f.action); err != nil {
+		return err
+	}
+	return checkName("source", f.source)
+}
+
+// checkName checks a value that is always stored in the clear.
+func checkName(field string, value gjson.Result) error {
+	switch {
+	case value.Type == gjson.Null:
+		return nil
+	case value.Type != gjson.String:
+		return refuse(field, "must be a string")
+	case len(value.Str) > model.MaxNameBytes:
+		return refuse(field, "is over the limit of %d bytes", model.MaxNameBytes)
+	case strings.Contains(value.Str, Marker) || strings.Contains(value.Str, "\x00"):
+		return refuse(field, "must not hold %q or a NUL character", Marker)
+	case len(mention.Addresses(mention.Readable(value.Str))) > 0:
+		return refuse(field, "holds an e-mail address, which could never be erased; move it to actor, targets or data")
+	}
+	return nil
+}
+
+// identifier reads an id, which many systems write as a number.
+func identifier(field string, value gjson.Result) (string, error) {
+	switch value.Type {
+	case gjson.Null, gjson.String:
+		return value.Str, nil
+	case gjson.Number:
+		return value.Raw, nil
+	}
+	return "", refuse(field, "must be a string or a number")
+}
+
+// otherTimeLayouts are unambiguous spellings of a time that RFC 3339 lacks.
+var otherTimeLayouts = []string{
+	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00",
+	"2006-01-02T15:04:05 Z07:00", "2006-01-02T15:04:05 Z0700", "2006-01-02T15:04:05 UTC", "2006-01-02T15:04:05 Z0700 MST",
+}
+
+// parseTime reports a time that was not in RFC 3339 as respelled.
+func parseTime(value gjson.Result) (at time.Time, respelled bool, err error) {
+	if value.Type == gjson.Null {
+		return time.Time{}, false, nil
+	}
+	text := value.Str
+	// Go also reads a one-digit hour and a decimal comma, which others do not.
+	if at, err = time.Parse(time.RFC3339, text); err == nil && text[13] == ':' && text[19] != ',' {
+		return at, false, nil
+	}
+	text = strings.ToUpper(strings.TrimSpace(text))
+	if len(text) > 10 && text[10] == ' ' {
+		text = text[:10] + "T" + text[11:]
+	}
+	for _, layout := range otherTimeLayouts {
+		if at, err = time.Parse(layout, text); err == nil {
+			return at, true, nil
+		}
+	}
+	if _, err = time.Parse(time.RFC3339, text+"Z"); err == nil {
+		return at, false, refuse("time", "has no time zone; end it with Z for UTC, or with an offset such as +01:00")
+	}
+	return at, false, refuse("time", "must be a string in RFC 3339, such as 2026-03-01T09:30:00Z")
+}

@@ -1,0 +1,191 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/seal"
+	"github.com/lethe/lethe/internal/sqlstore"
+)
+
+// errStale means that an erasure overtook work done outside the lock.
+var errStale = errors.New("an erased subject still has an alias")
+
+// binding ties an alias to a subject. One that is not stored is a proposal, which
+// the appends of this process share until the first of them commits it.
+type binding struct {
+	key   bindingKey
+	owner seal.Owner
+	// late is set if the alias was erased.
+	late   sqlstore.Late
+	stored atomic.Bool
+	// row and, for a new subject, wrapped are what a proposal would store.
+	row     sqlstore.Alias
+	wrapped []byte
+}
+
+// bind returns a binding for each key.
+func (v *view) bind(ctx context.Context, keys []bindingKey) ([]*binding, error) {
+	bindings := make([]*binding, len(keys))
+	fresh := map[bindingKey]*binding{}
+	var missing []*binding
+	for i, key := range keys {
+		// Under the lock only the database can say which proposal has won.
+		if b, ok := v.store.caches.bindings.Get(key); ok && (!v.private || b.stored.Load()) {
+			bindings[i] = b
+		} else if fresh[key] == nil {
+			// Without copies, the cache would keep whole events alive.
+			key.alias.Source, key.alias.Value = strings.Clone(key.alias.Source), strings.Clone(key.alias.Value)
+			fresh[key] = &binding{key: key, owner: seal.Owner{ID: key.subject}, row: sqlstore.Alias{
+				Subject: key.subject, Hash: seal.LookupHash(v.keys.alias, key.alias),
+				Kind: key.alias.Kind, Source: key.alias.Source, Own: key.subject == "",
+			}}
+			missing = append(missing, fresh[key])
+		}
+	}
+	if len(missing) == 0 {
+		return bindings, nil
+	}
+	if err := v.loadBindings(ctx, missing); err != nil {
+		return nil, err
+	}
+	for _, b := range missing {
+		if v.private {
+			break
+		}
+		if b.stored.Load() {
+			v.store.caches.bindings.Add(b.key, b)
+		} else if earlier, ok, _ := v.store.caches.bindings.PeekOrAdd(b.key, b); ok {
+			fresh[b.key] = earlier
+		}
+	}
+	for i, key := range keys {
+		if bindings[i] == nil {
+			bindings[i] = fresh[key]
+		}
+	}
+	return bindings, nil
+}
+
+// loadBindings fills in bindings that are all own, or all pointers.
+func (v *view) loadBindings(ctx context.Context, bindings []*binding) error {
+	if err := v.loadLate(ctx, bindings); err != nil {
+		return err
+	}
+	if !bindings[0].row.Own {
+		return v.loadPointers(ctx, bindings)
+	}
+	rows, err := v.ownAliases(ctx, bindings)
+	if err != nil {
+		return err
+	}
+	var subjects []string
+	for _, row := range rows {
+		subjects = append(subjects, row.Subject)
+	}
+	keys, err := v.subjectKeys(ctx, subjects)
+	if err != nil {
+		return err
+	}
+	for _, b := range bindings {
+		row, found := rows[nameOf(b.row)]
+		if !found {
+			b.owner = seal.Owner{ID: v.store.newID(), Key: seal.NewKey()}
+			if b.wrapped, err = seal.Wrap(ctx, v.store.master, v.subjectSlot(b.owner.ID), b.owner.Key); err != nil {
+				return err
+			}
+			continue
+		}
+		state := keys[row.Subject]
+		if err := keyProblem(row.Subject, state); err != nil {
+			return err
+		}
+		if state.Erased {
+			return errStale
+		}
+		if _, err := v.openAlias(row, state.Key); err != nil {
+			return err
+		}
+		b.owner = seal.Owner{ID: row.Subject, Key: state.Key}
+		b.stored.Store(true)
+	}
+	return nil
+}
+
+// aliasName tells aliases apart without their values.
+type aliasName struct {
+	hash   string
+	kind   model.AliasKind
+	source string
+}
+
+func nameOf(row sqlstore.Alias) aliasName { return aliasName{row.Hash, row.Kind, row.Source} }
+
+// ownAliases returns the stored own aliases of those bindings that have one.
+func (v *view) ownAliases(ctx context.Context, bindings []*binding) (map[aliasName]sqlstore.Alias, error) {
+	hashes, wanted := make([]string, len(bindings)), make(map[aliasName]bool, len(bindings))
+	for i, b := range bindings {
+		hashes[i], wanted[nameOf(b.row)] = b.row.Hash, true
+	}
+	rows, err := v.q.OwnAliases(ctx, v.number, hashes)
+	byName := make(map[aliasName]sqlstore.Alias, len(rows))
+	for _, row := range rows {
+		if wanted[nameOf(row)] {
+			byName[nameOf(row)] = row
+		}
+	}
+	return byName, err
+}
+
+// loadPointers asks only about erased aliases, where it matters whether a subject
+// has them already. Storing any other pointer twice does nothing.
+func (v *view) loadPointers(ctx context.Context, bindings []*binding) error {
+	for _, b := range bindings {
+		if b.late.Hash == "" {
+			continue
+		}
+		rows, err := v.q.AliasesOf(ctx, v.number, []string{b.owner.ID})
+		if err != nil {
+			return err
+		}
+		b.stored.Store(slices.ContainsFunc(rows, func(row sqlstore.Alias) bool { return nameOf(row) == nameOf(b.row) }))
+	}
+	return nil
+}
+
+func (v *view) loadLate(ctx context.Context, bindings []*binding) error {
+	if v.scope.erasures.LastUntil <= v.store.now().UnixMicro() {
+		return nil
+	}
+	hashes := make([]string, len(bindings))
+	for i, b := range bindings {
+		hashes[i] = seal.LateHash(v.keys.late, b.key.alias)
+	}
+	rows, err := v.q.Late(ctx, v.number, hashes)
+	byHash := make(map[string]sqlstore.Late, len(rows))
+	for _, row := range rows {
+		byHash[row.Hash] = row
+	}
+	for i, b := range bindings {
+		b.late = byHash[hashes[i]]
+	}
+	return err
+}
+
+// proposal is a binding to store, with the owner whose key seals its alias.
+type proposal struct {
+	*binding
+	subject seal.Owner
+}
+
+// aliasRow returns the row that a proposal stores.
+func (l *Log) aliasRow(p proposal) (row sqlstore.Alias, err error) {
+	row = p.row
+	row.Subject = p.subject.ID
+	row.Sealed, err = l.aliasPlace(row, p.subject.Key).Seal(p.key.alias.Value)
+	return row, err
+}

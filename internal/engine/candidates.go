@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lethe/lethe/internal/index"
+	"github.com/lethe/lethe/internal/model"
+)
+
+// maxBlocksRead is the most blocks that one statement reads.
+const maxBlocksRead = 256
+
+// planner walks a log's indexes in one direction, and lists the events that may
+// pass a filter.
+type planner struct {
+	filter     *index.Filter
+	descending bool
+	// first and last bound the events that have not been considered yet.
+	first, last int64
+	// blocksRead grows while a search goes on, so that a short one reads little.
+	blocksRead int64
+}
+
+func (p *planner) done() bool { return p.first > p.last }
+
+// next considers at least one more event, and returns the candidates in order.
+func (p *planner) next(ctx context.Context, v *view) (seqs []int64, err error) {
+	at := p.first
+	if p.descending {
+		at = p.last
+	}
+	var first, last int64
+	switch {
+	case at <= v.head.Pruned:
+		seqs, first, last, err = p.inSegment(ctx, v, at)
+	case !p.filter.Narrows():
+		first, last = max(at-maxPage, v.head.Pruned+1), at+maxPage
+		seqs = seqRange(max(first, p.first), min(last, p.last))
+	case at >= v.head.tailStart():
+		first, last = max(v.head.tailStart(), p.first), v.head.Size
+		seqs, err = p.inTail(ctx, v, first, last)
+	default:
+		pruned := v.head.Pruned
+		seqs, first, last, err = p.inBlocks(ctx, v, blockOf(at))
+		// A prune may have rewritten the blocks to list fewer events than the view expects.
+		if _, err := v.catchUp(ctx); err != nil || v.head.Pruned > pruned {
+			return nil, err
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	first, last = max(first, p.first), min(last, p.last)
+	seqs = slices.DeleteFunc(seqs, func(seq int64) bool { return seq < first || seq > last })
+	if p.descending {
+		slices.Reverse(seqs)
+		p.last = first - 1
+	} else {
+		p.first = last + 1
+	}
+	return seqs, nil
+}
+
+func (p *planner) inSegment(ctx context.Context, v *view, at int64) (seqs []int64, first, last int64, err error) {
+	anchor, err := v.anchorFor(ctx, at)
+	switch {
+	case err != nil:
+	case !p.filter.Span.Overlaps(index.Span{Earliest: anchor.Earliest, Latest: anchor.Latest}):
+	case !p.filter.UsesLists():
+		seqs = seqRange(anchor.First, anchor.Last)
+	default:
+		var block *index.Block
+		if block, err = v.segmentIndex(ctx, anchor); err == nil {
+			var numbers []int
+			numbers, _, err = p.filter.Select(block)
+			seqs = seqsFrom(anchor.First, numbers)
+		}
+	}
+	return seqs, anchor.First, anchor.Last, err
+}
+
+func (p *planner) inTail(ctx context.Context, v *view, first, last int64) (seqs []int64, err error) {
+	entries, err := v.entries(ctx, first, last)
+	for i, entry := range entries {
+		// Reading a missing event finds it in the archive, or reports it.
+		if entry == nil || p.filter.Passes(entry) {
+			seqs = append(seqs, first+int64(i))
+		}
+	}
+	return seqs, err
+}
+
+// inBlocks reads a run of blocks from one on, and uses them until it has plenty.
+func (p *planner) inBlocks(ctx context.Context, v *view, start int64) (seqs []int64, first, last int64, err error) {
+	p.blocksRead = min(max(4*p.blocksRead, 4), maxBlocksRead)
+	from, to, step := start, min(start+p.blocksRead-1, blockOf(min(p.last, v.head.tailStart()-1))), int64(1)
+	if p.descending {
+		from, to, step = max(start-p.blocksRead+1, blockOf(max(p.first, v.head.Pruned+1))), start, -1
+	}
+	wanted := p.filter.Parts()
+	stored, err := v.q.Blocks(ctx, v.number, wanted, from, to)
+	if err != nil {
+		return nil, 0, 0, err
+	}
+	var block index.Block
+	number := start
+	for ; from <= number && number <= to && len(seqs) < index.BlockSize; number += step {
+		assemble(&block, stored[number])
+		numbers, all, err := p.filter.Select(&block)
+		if err != nil || len(stored[number]) != len(wanted) {
+			return nil, 0, 0, damagedBlock(number)
+		}
+		if all {
+			seqs = append(seqs, seqRange(blockStart(number), blockStart(number+1)-1)...)
+		}
+		seqs = append(seqs, seqsFrom(blockStart(number), numbers)...)
+	}
+	if len(seqs) >= index.BlockSize {
+		p.blocksRead = 0
+	}
+	slices.Sort(seqs)
+	number -= step
+	return seqs, max(blockStart(min(start, number)), v.head.Pruned+1), blockStart(max(start, number)+1) - 1, nil
+}
+
+func damagedBlock(number int64) *model.Fault {
+	return model.EventFault(0, "the search index of events %d to %d is damaged", blockStart(number), blockStart(number+1)-1)
+}

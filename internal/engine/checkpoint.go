@@ -1,0 +1,50 @@
+package engine
+
+import (
+	"context"
+)
+
+// PublicKey returns the log's verifier key.
+func (l *Log) PublicKey() string { return l.signer.PublicKey }
+
+// Checkpoint signs the committed head, and stores the note unless the store is read-only.
+func (l *Log) Checkpoint(ctx context.Context) ([]byte, error) {
+	_, signed, err := l.checkpoint(ctx)
+	return signed, err
+}
+
+func (l *Log) checkpoint(ctx context.Context) (v *view, signed []byte, err error) {
+	if v, err = l.read(ctx); err != nil {
+		return nil, nil, err
+	}
+	newest, err := v.checkArchive(ctx, func() (head, error) { return l.readHead(ctx, v.q) })
+	if err != nil {
+		return nil, nil, err
+	}
+	if v.head.Token != v.scope.token {
+		return l.checkpoint(ctx) // the head was read again, and an erasure came in between
+	}
+	if signed, err = l.signer.Checkpoint(v.head.tree.State()); err != nil || l.store.readOnly {
+		return v, signed, err
+	}
+	if newest == nil {
+		if err := l.files.MarkName(ctx, l.name); err != nil {
+			return nil, nil, err
+		}
+	}
+	if newest == nil || newest.Size < v.head.Size {
+		err = l.files.PutCheckpoint(ctx, v.head.Size, signed)
+	}
+	return v, signed, err
+}
+
+func (l *Log) checkpointIfDue(ctx context.Context) error {
+	if !l.checkpointDue.Swap(false) {
+		return nil
+	}
+	_, _, err := l.checkpoint(ctx)
+	if err != nil {
+		l.checkpointDue.Store(true)
+	}
+	return err
+}

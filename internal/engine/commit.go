@@ -1,0 +1,174 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/sqlstore"
+)
+
+const (
+	// A commit takes waiting appends until it has this much.
+	groupEvents = 8192
+	groupBytes  = 8 << 20
+	// commitTimeout keeps a server that has gone silent from holding a committer for ever.
+	commitTimeout = 5 * time.Minute
+	// commitGrace is how long a caller whose context has ended still waits for a
+	// commit under way, because a known outcome is worth more than a quick return.
+	commitGrace = 2 * time.Second
+)
+
+// request is one append, waiting for its commit.
+type request struct {
+	log   *Log
+	batch *batch
+	bytes int
+	// claimed is set by the committer that takes the request, or by the caller
+	// that gives it up: whichever is first.
+	claimed atomic.Bool
+	done    chan struct{}
+	result  model.Appended
+	err     error
+}
+
+func (r *request) wait(ctx context.Context) (model.Appended, error) {
+	select {
+	case <-r.done:
+		return r.result, r.err
+	case <-ctx.Done():
+	}
+	if r.claimed.CompareAndSwap(false, true) {
+		return model.Appended{}, ctx.Err()
+	}
+	select {
+	case <-r.done:
+		return r.result, r.err
+	case <-time.After(commitGrace):
+		return model.Appended{}, r.unknownCommit(ctx.Err())
+	}
+}
+
+func (r *request) unknownCommit(cause error) error {
+	ids := make([]string, len(r.batch.events))
+	for i := range r.batch.events {
+		ids[i] = r.batch.events[i].draft.ID
+	}
+	return &model.UnknownCommitError{IDs: ids, Err: cause}
+}
+
+// committer commits the appends of some logs. Those that arrive during one commit
+// share the next, with no timer, so a lone writer commits at once.
+type committer struct {
+	store *Store
+	// The store's mutex guards these.
+	queue   []*request
+	working bool
+}
+
+func (s *Store) submit(r *request) error {
+	c := s.committers[int(r.log.number)%len(s.committers)]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return model.ErrClosed
+	}
+	c.queue = append(c.queue, r)
+	if !c.working {
+		c.working = true
+		s.running.Go(c.work)
+	}
+	return nil
+}
+
+func (c *committer) work() {
+	for group := c.take(); len(group) > 0; group = c.take() {
+		// Heads are locked in order of their numbers, so committers cannot deadlock.
+		slices.SortStableFunc(group, func(a, b *request) int { return cmp.Compare(a.log.number, b.log.number) })
+		c.commit(group)
+		for _, r := range group {
+			close(r.done)
+		}
+	}
+}
+
+// take returns the next group, or ends the committer's work.
+func (c *committer) take() (group []*request) {
+	c.store.mu.Lock()
+	defer c.store.mu.Unlock()
+	taken, events, bytes := 0, 0, 0
+	for ; taken < len(c.queue) && events < groupEvents && bytes < groupBytes; taken++ {
+		if r := c.queue[taken]; r.claimed.CompareAndSwap(false, true) {
+			group, events, bytes = append(group, r), events+len(r.batch.events), bytes+r.bytes
+		}
+	}
+	c.queue, c.working = slices.Delete(c.queue, 0, taken), len(group) > 0
+	return group
+}
+
+// commit sets each request's outcome. One request's failure never fails another.
+func (c *committer) commit(group []*request) {
+	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
+	defer cancel()
+	var locked []*logTx
+	began := false
+	err := c.store.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
+		began = true
+		locked, err = appendGroup(ctx, tx, group)
+		return err
+	})
+	if err == nil {
+		for _, t := range locked {
+			t.committed()
+		}
+		return
+	}
+	for _, r := range group {
+		refusal := r.err
+		r.result, r.err = model.Appended{}, err
+		switch {
+		case errors.Is(err, sqlstore.ErrUnknownCommit):
+			r.err = cmp.Or(refusal, r.unknownCommit(err))
+		case began && len(group) > 1 && ctx.Err() == nil:
+			// Nothing was stored. Alone, each learns whether it was the cause.
+			r.err, r.batch.scope = nil, nil
+			c.commit([]*request{r})
+		}
+	}
+}
+
+// appendGroup appends requests that are sorted by log. A request that is refused
+// gets its error, and the others go on.
+func appendGroup(ctx context.Context, tx *sqlstore.Tx, group []*request) (locked []*logTx, err error) {
+	for len(group) > 0 {
+		count := 1
+		for count < len(group) && group[count].log == group[0].log {
+			count++
+		}
+		t, refusal := group[0].log.lock(ctx, tx)
+		for _, r := range group[:count] {
+			if r.err = refusal; refusal == nil {
+				r.err = t.check(ctx, r.batch)
+			}
+			if errors.Is(r.err, sqlstore.ErrDatabase) { // the transaction cannot go on
+				return nil, r.err
+			}
+			if r.err == nil {
+				if r.result, err = t.append(r.batch); err != nil {
+					return nil, err
+				}
+			}
+		}
+		if group = group[count:]; refusal == nil {
+			if err := t.finish(ctx); err != nil {
+				return nil, err
+			}
+			locked = append(locked, t)
+		}
+	}
+	return locked, nil
+}

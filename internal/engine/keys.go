@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/record"
+	"github.com/lethe/lethe/internal/seal"
+	"github.com/lethe/lethe/internal/sqlstore"
+	"github.com/lethe/lethe/masterkey"
+)
+
+func (l *Log) subjectSlot(subject string) seal.Slot {
+	return seal.Slot{LogID: l.id, Purpose: seal.PurposeSubject, Subject: subject}
+}
+
+// subjectKeys returns the state of some subjects' keys, and of the log's own.
+func (v *view) subjectKeys(ctx context.Context, subjects []string) (record.Keys, error) {
+	keys := record.Keys{record.LogOwner: {Key: v.keys.values}}
+	var missing []string
+	for _, subject := range subjects {
+		if _, done := keys[subject]; !done {
+			state, ok := v.store.caches.keys.Get(subjectKey{v.scope, subject})
+			if keys[subject] = state; !ok {
+				missing = append(missing, subject)
+			}
+		}
+	}
+	if len(missing) == 0 {
+		return keys, nil
+	}
+	// Keys are read before the ledger. The other way round, an erasure in between
+	// would look like a lost key.
+	stored, err := v.q.SubjectKeys(ctx, v.number, missing)
+	if err != nil {
+		return nil, err
+	}
+	erased, err := v.q.LedgerOf(ctx, v.number, missing)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range erased {
+		keys[entry.Subject] = record.KeyState{Erased: true}
+	}
+	for _, key := range stored {
+		if !keys[key.Subject].Erased {
+			if keys[key.Subject], err = v.unwrapSubjectKey(ctx, key); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, subject := range missing {
+		// A fault is not cached, so that mending it takes effect at once.
+		if state := keys[subject]; !v.private && (state.Erased || state.Key != nil) {
+			v.store.caches.keys.Add(subjectKey{v.scope, strings.Clone(subject)}, state)
+		}
+	}
+	return keys, nil
+}
+
+func (l *Log) unwrapSubjectKey(ctx context.Context, stored sqlstore.Key) (record.KeyState, error) {
+	if seal.Destroyed(stored.Wrapped) {
+		return record.KeyState{}, nil
+	}
+	key, err := seal.Unwrap(ctx, l.store.master, l.subjectSlot(stored.Subject), stored.Wrapped)
+	if errors.Is(err, masterkey.ErrUnwrap) {
+		return record.KeyState{Err: model.EventFault(0, "the key of subject %s does not unwrap", stored.Subject)}, nil
+	}
+	return record.KeyState{Key: key}, err
+}
+
+// keyProblem returns why a key is neither live nor erased, or nil.
+func keyProblem(subject string, state record.KeyState) error {
+	if state.Key == nil && !state.Erased && state.Err == nil {
+		return fmt.Errorf("%w: subject %s has no key, and nobody erased it", model.ErrKeyLost, subject)
+	}
+	return state.Err
+}
+
+func (l *Log) aliasPlace(row sqlstore.Alias, key *seal.Key) seal.AliasPlace {
+	return seal.AliasPlace{LogID: l.id, Subject: seal.Owner{ID: row.Subject, Key: key}, Kind: row.Kind, Source: row.Source, Own: row.Own}
+}
+
+// openAlias reads an alias's row, and checks that its hash is its own.
+func (l *Log) openAlias(row sqlstore.Alias, key *seal.Key) (model.Alias, error) {
+	value, err := l.aliasPlace(row, key).Open(row.Sealed)
+	alias := model.Alias{Kind: row.Kind, Source: row.Source, Value: value}
+	if err != nil || seal.LookupHash(l.keys.alias, alias) != row.Hash {
+		return model.Alias{}, model.EventFault(0, "an alias of subject %s was changed outside Lethe", row.Subject)
+	}
+	return alias, nil
+}

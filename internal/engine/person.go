@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/query"
+	"github.com/lethe/lethe/internal/seal"
+)
+
+// person returns the subjects that some names stand for, without counting events.
+func (v *view) person(ctx context.Context, who model.Who) (person model.Person, err error) {
+	if len(who.Names) == 0 {
+		return person, model.Invalidf("name a person by an id, a login, an address or a subject id")
+	}
+	all := group{members: map[string]*member{}}
+	// typed gives the value of an alias whose key can no longer open it.
+	typed := map[string]string{}
+	for i, name := range who.Names {
+		g, err := v.find(ctx, name, who.Source, nil)
+		switch {
+		case err != nil:
+			return person, err
+		case len(g.members) == 0 && len(who.Names) > 1:
+			return person, fmt.Errorf("name %d of %d: %w", i+1, len(who.Names), model.ErrUnknownPerson)
+		case len(g.members) == 0:
+			return person, model.ErrUnknownPerson
+		}
+		person.Ambiguity = cmp.Or(person.Ambiguity, g.ambiguity)
+		if maps.Copy(all.members, g.members); len(all.members) > maxGroup {
+			return person, errGroupTooLarge
+		}
+		for _, alias := range aliasesTyped(name) {
+			typed[seal.LookupHash(v.keys.alias, alias)] = alias.Value
+		}
+	}
+	subjects := all.subjects()
+	keys, err := v.subjectKeys(ctx, subjects)
+	if err != nil {
+		return person, err
+	}
+	for _, id := range subjects {
+		subject := model.Subject{ID: id, State: model.SubjectLive, Reason: all.members[id].reason()}
+		switch state := keys[id]; {
+		case state.Erased:
+			subject.State = model.SubjectErased
+		case state.Err != nil:
+			subject.State = model.SubjectDamaged
+		case state.Key == nil:
+			subject.State = model.SubjectLost
+		}
+		for _, row := range all.members[id].aliases {
+			alias := model.Alias{Kind: row.Kind, Source: row.Source, Value: typed[row.Hash]}
+			if subject.State == model.SubjectLive {
+				// A row that points at the wrong subject must not get that one erased.
+				if alias, err = v.openAlias(row, keys[id].Key); err != nil {
+					return person, err
+				}
+			}
+			if alias.Value != "" && subject.State != model.SubjectErased {
+				subject.Aliases = append(subject.Aliases, alias)
+			}
+		}
+		slices.SortFunc(subject.Aliases, func(a, b model.Alias) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Value, b.Value)) })
+		person.Subjects = append(person.Subjects, subject)
+	}
+	return person, nil
+}
+
+// eachEventOf visits the events that name any of some subjects. It tells visit of
+// the parties that are one of them, and gives it a damaged event with Seq alone.
+func (l *Log) eachEventOf(ctx context.Context, subjects []model.Subject, visit func(event *model.StoredEvent, actor, targets []model.Party)) error {
+	ids := make(map[string]bool, len(subjects))
+	for _, subject := range subjects {
+		ids[subject.ID] = true
+	}
+	isOther := func(party model.Party) bool { return !ids[party.Subject] }
+	return l.search(ctx, query.Person(slices.Collect(maps.Keys(ids))), model.Query{}, func(event model.StoredEvent, _ error) bool {
+		var actor []model.Party
+		if event.Actor != nil && !isOther(*event.Actor) {
+			actor = append(actor, *event.Actor)
+		}
+		visit(&event, actor, slices.DeleteFunc(event.Targets, isOther))
+		return true
+	})
+}
+
+// Person reports what the log holds about someone. If their events cannot be
+// counted, the subjects are returned with the error.
+func (l *Log) Person(ctx context.Context, who model.Who) (model.Person, error) {
+	v, err := l.read(ctx)
+	if err != nil {
+		return model.Person{}, err
+	}
+	person, err := v.person(ctx, who)
+	if err != nil {
+		return model.Person{}, err
+	}
+	err = l.eachEventOf(ctx, person.Subjects, func(event *model.StoredEvent, actor, targets []model.Party) {
+		person.Events++
+		person.AsActor += int64(len(actor))
+		person.AsTarget += int64(min(len(targets), 1))
+		if event.Archived {
+			person.Archived++
+		}
+		when := event.Time
+		if when.IsZero() {
+			when = event.RecordedAt
+		}
+		if !when.IsZero() && (person.First.IsZero() || when.Before(person.First)) {
+			person.First = when
+		}
+		if when.After(person.Last) {
+			person.Last = when
+		}
+	})
+	return person, err
+}

@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/lethe/lethe/internal/draft"
+	"github.com/lethe/lethe/internal/index"
+	"github.com/lethe/lethe/internal/parallel"
+	"github.com/lethe/lethe/internal/record"
+	"github.com/lethe/lethe/internal/seal"
+)
+
+// batch is the events of one append, on their way to the database.
+type batch struct {
+	events []pendingEvent
+	// scope is what they were prepared under, or nil if they are not prepared.
+	scope *scope
+	// archiveChecked is the last archived event that they were compared with.
+	archiveChecked int64
+}
+
+type pendingEvent struct {
+	draft *draft.Draft
+	// isNew is set when the id was made for this append, and so matches nothing.
+	isNew bool
+	// prunesThrough is set for a prune event.
+	prunesThrough int64
+	prepared
+}
+
+// prepared is what is worked out before the lock, and is valid for one scope.
+type prepared struct {
+	subjects []seal.Owner
+	// proposals are stored with the event, and only if the event is.
+	proposals []proposal
+	// maybeErased is set if one of its people may be someone who was erased. Only
+	// then can it be the duplicate of an event that has erased values.
+	maybeErased bool
+	duplicate   bool
+
+	sealed   record.Sealed
+	entry    index.Entry
+	identity index.Identity
+}
+
+func (s *Store) newBatch(drafts []*draft.Draft) *batch {
+	b := &batch{events: make([]pendingEvent, len(drafts))}
+	for i, d := range drafts {
+		if b.events[i].draft = d; !d.HasID() {
+			b.events[i].draft, b.events[i].isNew = d.WithID(s.newID()), true
+		}
+	}
+	return b
+}
+
+// prepare finds each person's subject, seals the events, and looks for their
+// duplicates in the archive.
+func (v *view) prepare(ctx context.Context, b *batch) error {
+	b.scope, b.archiveChecked = nil, 0
+	if err := v.identify(ctx, b.events); err != nil {
+		return err
+	}
+	err := parallel.Chunks(len(b.events), func(start, end int) (err error) {
+		sealer := record.Sealer{LogID: v.id, LogKey: v.keys.values}
+		for i := start; i < end; i++ {
+			event := &b.events[i]
+			if event.sealed, err = sealer.Seal(event.draft, event.subjects); err != nil {
+				return err
+			}
+			event.entry, event.identity = index.NewEntry(&event.sealed.Facts, time.Time{}), index.NewIdentity(&event.sealed.Facts)
+		}
+		return nil
+	})
+	if err == nil {
+		err = v.markArchivedDuplicates(ctx, b)
+	}
+	if err == nil {
+		b.scope = v.scope
+	}
+	return err
+}
+
+// identify gives each person of each event a subject, or none if the event is late.
+func (v *view) identify(ctx context.Context, events []pendingEvent) error {
+	keys := make([]bindingKey, 0, len(events))
+	for i := range events {
+		for _, person := range events[i].draft.People {
+			keys = append(keys, bindingKey{scope: v.scope, alias: person.Aliases[0]})
+		}
+	}
+	own, err := v.bind(ctx, keys)
+	if err != nil {
+		return err
+	}
+	keys = keys[:0]
+	next := 0
+	for i := range events {
+		for _, person := range events[i].draft.People {
+			for _, alias := range person.Aliases[1:] {
+				keys = append(keys, bindingKey{v.scope, alias, own[next].owner.ID})
+			}
+			next++
+		}
+	}
+	pointers, err := v.bind(ctx, keys)
+	if err != nil {
+		return err
+	}
+	now := v.store.now().UnixMicro()
+	subjects := make([]seal.Owner, len(own))
+	for i := range events {
+		event := &events[i]
+		count := len(event.draft.People)
+		event.prepared, subjects = prepared{subjects: subjects[:count:count]}, subjects[count:]
+		for j, person := range event.draft.People {
+			others := len(person.Aliases) - 1
+			event.subjects[j] = v.subjectFor(event, own[0], pointers[:others], now)
+			own, pointers = own[1:], pointers[others:]
+		}
+	}
+	return nil
+}
+
+// subjectFor returns a person's subject, or the zero Owner if the event happened
+// before that person was erased.
+func (v *view) subjectFor(event *pendingEvent, own *binding, pointers []*binding, now int64) seal.Owner {
+	isLate := false
+	consider := func(b *binding) {
+		if b.late.LateUntil > now {
+			event.maybeErased = true
+			isLate = isLate || !event.draft.Time.IsZero() && event.draft.Time.UnixMicro() <= b.late.ErasedAt
+		}
+	}
+	consider(own)
+	for _, pointer := range pointers {
+		// An address that a live subject already has is that subject's, whoever else had it.
+		if !pointer.stored.Load() {
+			consider(pointer)
+		}
+	}
+	if isLate {
+		return seal.Owner{}
+	}
+	// Once an erasure's hashes are gone, any subject made since could be that person.
+	if erasures := v.scope.erasures; erasures.Count > 0 && erasures.FirstUntil <= now {
+		id, _ := ulid.Parse(own.owner.ID)
+		event.maybeErased = event.maybeErased || !own.stored.Load() || int64(id.Time()) >= erasures.FirstAt/1000
+	}
+	if !own.stored.Load() {
+		event.proposals = append(event.proposals, proposal{own, own.owner})
+	}
+	for _, pointer := range pointers {
+		if !pointer.stored.Load() {
+			event.proposals = append(event.proposals, proposal{pointer, own.owner})
+		}
+	}
+	return own.owner
+}

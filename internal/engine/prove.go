@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/tree"
+)
+
+// nodes reads high nodes from the database, and works out low ones from records.
+func (v *view) nodes(ctx context.Context) tree.Nodes {
+	return func(ids []tree.NodeID) ([]tree.Hash, error) {
+		var high []tree.NodeID
+		var seqs []int64
+		for _, id := range ids {
+			if id.Level >= tree.StoredLevel {
+				high = append(high, id)
+			} else {
+				seqs = append(seqs, seqRange(tree.Leaves(id))...)
+			}
+		}
+		slices.Sort(seqs)
+		leaves := make(map[int64]tree.Hash, len(seqs))
+		err := v.eachLine(ctx, slices.Compact(seqs), func(seq int64, line string) error {
+			leaves[seq] = tree.LeafHash(line)
+			return nil
+		})
+		var stored map[tree.NodeID][]byte
+		if err == nil && len(high) > 0 {
+			stored, err = v.q.Nodes(ctx, v.number, high)
+		}
+		if err != nil {
+			return nil, err
+		}
+		hashes := make([]tree.Hash, len(ids))
+		for i, id := range ids {
+			if id.Level >= tree.StoredLevel {
+				if len(stored[id]) != len(hashes[i]) {
+					return nil, damagedNode(id)
+				}
+				hashes[i] = tree.Hash(stored[id])
+				continue
+			}
+			var subtree tree.Frontier
+			for _, seq := range seqRange(tree.Leaves(id)) {
+				subtree.Append(leaves[seq], nil)
+			}
+			hashes[i] = subtree.Root()
+		}
+		return hashes, nil
+	}
+}
+
+func damagedNode(id tree.NodeID) *model.Fault {
+	first, last := tree.Leaves(id)
+	return model.EventFault(first, "the tree's stored node over events %d to %d is missing or does not match them", first, last)
+}
+
+func badProof() error {
+	return model.EventFault(0, "the stored history does not lead to the log's root hash; verify names the damage")
+}
+
+// ProveInclusion proves that an event is in the log as it is now.
+func (l *Log) ProveInclusion(ctx context.Context, seq int64) (model.InclusionProof, error) {
+	proof := model.InclusionProof{Seq: seq}
+	v, err := l.read(ctx)
+	if err != nil {
+		return proof, err
+	}
+	if seq < 1 || seq > v.head.Size {
+		return proof, model.Invalidf("there is no event %d: the log has %d", seq, v.head.Size)
+	}
+	err = v.eachLine(ctx, []int64{seq}, func(_ int64, line string) error {
+		proof.Record = strings.Clone(line)
+		return nil
+	})
+	if err != nil {
+		return proof, err
+	}
+	if proof.Hashes, err = v.nodes(ctx).Inclusion(seq, v.head.Size); err != nil {
+		return proof, err
+	}
+	state := v.head.tree.State()
+	if !state.Includes(seq, tree.LeafHash(proof.Record), proof.Hashes) {
+		return proof, badProof()
+	}
+	signed, err := l.signer.Checkpoint(state)
+	proof.Checkpoint = string(signed)
+	return proof, err
+}
+
+// ProveConsistency proves that the log as it is now extends an earlier size.
+func (l *Log) ProveConsistency(ctx context.Context, oldSize int64) (model.ConsistencyProof, error) {
+	proof := model.ConsistencyProof{OldSize: oldSize}
+	v, err := l.read(ctx)
+	if err != nil {
+		return proof, err
+	}
+	if oldSize < 0 || oldSize > v.head.Size {
+		return proof, model.Invalidf("the log never had %d events: it has %d", oldSize, v.head.Size)
+	}
+	state := v.head.tree.State()
+	if _, proof.Hashes, err = v.proveExtends(ctx, oldSize, state); err != nil {
+		return proof, err
+	}
+	signed, err := l.signer.Checkpoint(state)
+	proof.Checkpoint = string(signed)
+	return proof, err
+}
+
+// proveExtends returns the tree at an earlier size, and the checked proof that a
+// state extends it.
+func (v *view) proveExtends(ctx context.Context, oldSize int64, state tree.State) (old tree.Frontier, path [][]byte, err error) {
+	if old, err = v.nodes(ctx).At(oldSize); err != nil {
+		return old, nil, err
+	}
+	if path, err = v.nodes(ctx).Consistency(oldSize, state.Size); err == nil && !state.Extends(old.State(), path) {
+		err = badProof()
+	}
+	return old, path, err
+}

@@ -1,0 +1,249 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/sqlstore"
+	"github.com/lethe/lethe/internal/tree"
+)
+
+// errOvertaken means that the log changed under a prune, which then plans again.
+var errOvertaken = errors.New("the policy or the pruned range has changed")
+
+// pruning is one run of Prune.
+type pruning struct {
+	*view
+	model.PruneOptions
+	result model.Pruned
+	// newest was the archive's newest checkpoint when the run began. The run stays short
+	// of its last event, and so has an end although it makes checkpoints itself.
+	newest *segment.Checkpoint
+	now    time.Time
+}
+
+// Prune moves old events to the archive, a segment at a time.
+func (l *Log) Prune(ctx context.Context, options model.PruneOptions) (model.Pruned, error) {
+	if !options.DryRun {
+		if l.store.readOnly {
+			return model.Pruned{}, model.ErrReadOnly
+		}
+		unlock, err := l.store.db.TryLock(ctx, fmt.Sprintf("prune-%d", l.number))
+		if errors.Is(err, sqlstore.ErrLocked) {
+			return model.Pruned{Reason: "another prune of this log is under way"}, nil
+		} else if err != nil {
+			return model.Pruned{}, err
+		}
+		defer unlock()
+		l.tidy(ctx)
+	}
+	v, err := l.read(ctx)
+	if err != nil {
+		return model.Pruned{}, err
+	}
+	p := &pruning{view: v, PruneOptions: options, now: l.store.now()}
+	if p.newest, err = v.checkArchive(ctx, func() (head, error) { return l.readHead(ctx, v.q) }); err == nil {
+		err = p.run(ctx)
+	}
+	return p.result, err
+}
+
+func (p *pruning) run(ctx context.Context) error {
+	if p.newest == nil {
+		p.result.Reason = "the archive has no checkpoint of this log yet"
+		return nil
+	}
+	if err := p.announce(ctx); err != nil {
+		return err
+	}
+	start := p.head.Pruned
+	for done := start; ; {
+		p.Progress.Report(done-start, p.newest.Size-start)
+		last, young, err := p.step(ctx, done+1)
+		if errors.Is(err, errOvertaken) {
+			if p.view, err = p.read(ctx); err == nil {
+				done = p.head.Pruned
+				continue
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if last == 0 {
+			return p.explain(ctx, done, young)
+		}
+		done = last
+	}
+}
+
+// step prunes the segment that starts at first, and returns its last event. If
+// there is none, it returns the young event that is in the way, if any.
+func (p *pruning) step(ctx context.Context, first int64) (last, young int64, err error) {
+	// A manifest that is already there was left by a run that stopped. Its name
+	// cannot be used again, so it is adopted whatever the policy is now.
+	manifest, err := p.files.Manifest(ctx, first)
+	if errors.Is(err, fs.ErrNotExist) {
+		next, err := p.plan(ctx, first)
+		if err != nil || len(next.events) == 0 {
+			return 0, next.young, err
+		}
+		manifest = &segment.Manifest{First: first, Last: first + int64(len(next.events)) - 1}
+		if !p.DryRun {
+			if manifest, err = p.write(ctx, manifest, next.events); err != nil {
+				return 0, 0, err
+			}
+		}
+	} else if err != nil {
+		return 0, 0, err
+	}
+	if !p.DryRun {
+		if err := p.commit(ctx, manifest); err != nil {
+			return 0, 0, err
+		}
+	}
+	p.result.Pruned += manifest.Last - first + 1
+	p.result.Segments++
+	return manifest.Last, 0, p.announce(ctx)
+}
+
+func (p *pruning) plan(ctx context.Context, first int64) (plan, error) {
+	keep, limit := p.head.retention().Keep, p.newest.Size-1
+	if keep == 0 {
+		return plan{}, nil
+	}
+	// A run that stopped may have written this range's data files. The same range
+	// makes the same files.
+	if p.head.PruneIntent >= first {
+		if next, err := p.planSegment(ctx, first, min(limit, p.head.PruneIntent), keep, p.now); err != nil || len(next.events) > 0 {
+			return next, err
+		}
+	}
+	return p.planSegment(ctx, first, limit, keep, p.now)
+}
+
+// write commits the intended range, stores its segment, and returns the manifest
+// as the archive gives it back.
+func (p *pruning) write(ctx context.Context, manifest *segment.Manifest, events []segment.Event) (*segment.Manifest, error) {
+	if err := p.checkKeys(ctx, events); err != nil {
+		return nil, err
+	}
+	end, path, err := p.proveExtends(ctx, manifest.Last, p.newest.State)
+	if err != nil {
+		return nil, err
+	}
+	start, err := p.treeBefore(ctx, manifest.First)
+	if err != nil {
+		return nil, err
+	}
+	// A manifest cannot be taken back, so nothing is signed that would not verify.
+	built := start.Clone()
+	for _, event := range events {
+		built.Append(event.Leaf, nil)
+	}
+	if !built.Equal(end) {
+		return nil, badProof()
+	}
+	err = p.change(ctx, func(t *logTx) error {
+		if t.head.Pruned != manifest.First-1 || t.head.KeepSeconds != p.head.KeepSeconds {
+			return errOvertaken
+		}
+		t.next.PruneIntent = manifest.Last
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	manifest.Keep, manifest.PrunedAt = p.head.retention().Keep, p.now
+	manifest.Start, manifest.End, manifest.Checkpoint, manifest.Consistency = start.Bytes(), end.Bytes(), p.newest.Size, path
+	if err := p.files.Write(ctx, p.signer, *manifest, events); err != nil {
+		return nil, err
+	}
+	return p.files.Manifest(ctx, manifest.First)
+}
+
+// treeBefore returns the tree at the end of the segment before an event.
+func (v *view) treeBefore(ctx context.Context, first int64) (end tree.Frontier, err error) {
+	if first == 1 {
+		return end, nil
+	}
+	anchor, err := v.anchorFor(ctx, first-1)
+	if err != nil {
+		return end, err
+	}
+	previous, err := v.manifest(ctx, anchor)
+	if err == nil {
+		_, end, err = previous.Frontiers()
+	}
+	return end, err
+}
+
+// commit reads a segment back and checks it. Only then does one transaction append
+// the prune event and delete the rows. The check ties the segment to a checkpoint
+// in the archive, which the head is known to extend.
+func (p *pruning) commit(ctx context.Context, manifest *segment.Manifest) error {
+	if _, err := p.files.Check(ctx, manifest); err != nil {
+		return fmt.Errorf("the segment does not read back, so nothing was deleted: %w", err)
+	}
+	err := p.change(ctx, func(t *logTx) error {
+		if t.head.Pruned != manifest.First-1 {
+			return errOvertaken
+		}
+		if err := t.tx.SetPruneGuard(ctx, t.number, t.head.Size+1); err != nil {
+			return err
+		}
+		_, err := appendOwn(ctx, t, ownEvent[segment.Anchor]{Action: model.ActionPruned, Data: manifest.Anchor(), prunesThrough: manifest.Last})
+		if err != nil {
+			return err
+		}
+		if err := t.flush(ctx); err != nil {
+			return err
+		}
+		t.next.Pruned, t.next.PruneIntent = manifest.Last, 0
+		return t.tx.DeletePruned(ctx, t.number, manifest.First, manifest.Last)
+	})
+	if err == nil {
+		p.view, err = p.read(ctx)
+	}
+	return err
+}
+
+// announce puts a checkpoint and the last prune's notice in the archive, if that
+// notice is not there yet.
+func (p *pruning) announce(ctx context.Context) error {
+	prunes, err := p.prunes(ctx)
+	if err != nil || len(prunes) == 0 || p.DryRun {
+		return err
+	}
+	last := prunes[len(prunes)-1]
+	if _, err := p.files.PruneNotice(ctx, last.First); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if _, err := p.Checkpoint(ctx); err != nil {
+		return err
+	}
+	return p.files.PutPruneNotice(ctx, p.signer, last)
+}
+
+// explain reports the old events after done, and why they stay.
+func (p *pruning) explain(ctx context.Context, done, young int64) (err error) {
+	keep := p.head.retention().Keep
+	if keep == 0 {
+		p.result.Reason = "the log has no retention period"
+		return nil
+	}
+	p.result.Waiting, err = p.q.CountEarlier(ctx, p.number, done, p.now.Add(-time.Duration(keep)).UnixMicro())
+	switch {
+	case p.result.Waiting > 0 && young != 0:
+		p.result.Reason = fmt.Sprintf("old events wait behind event %d, which is younger than %s", young, keep)
+	case p.result.Waiting > 0:
+		p.result.Reason = "old events wait for a newer checkpoint: a prune stops short of the last event of the archive's newest"
+	case p.result.Pruned == 0:
+		p.result.Reason = fmt.Sprintf("no event that may be pruned is older than %s", keep)
+	}
+	return err
+}

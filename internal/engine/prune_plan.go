@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/parallel"
+	"github.com/lethe/lethe/internal/segment"
+)
+
+// plan is the next segment.
+type plan struct {
+	// events are empty if there is nothing to prune.
+	events []segment.Event
+	// young is the caller's event that ended the prefix of old ones, if one did.
+	young int64
+}
+
+// planSegment takes the longest run of events from first, up to limit and to the
+// size of a segment, that holds no young event of a caller. Lethe's own events go
+// along with old ones after them, and a prune event is never a reason to prune.
+func (v *view) planSegment(ctx context.Context, first, limit int64, keep model.Period, now time.Time) (p plan, err error) {
+	taken, bytes, full := 0, 0, false
+	for next := first; next <= limit; {
+		events, err := v.derive(ctx, seqRange(next, min(next+maxPage-1, limit)))
+		if err != nil {
+			return p, err
+		}
+		for _, event := range events {
+			old := event.Facts.OldAt(event.RecordedAt, now, keep)
+			if !old && !event.Facts.IsOwn() {
+				return plan{p.events[:taken], event.Seq}, nil
+			}
+			if !full {
+				p.events, bytes = append(p.events, event), bytes+len(event.Line)
+				full = event.Seq%segment.MaxEvents == 0 || bytes >= segment.TargetBytes
+			}
+			if old && event.Facts.Action != model.ActionPruned {
+				taken = len(p.events)
+			}
+			// A full segment of Lethe's own events still looks on, for an old one.
+			if full && taken > 0 {
+				return plan{events: p.events[:taken]}, nil
+			}
+		}
+		next += int64(len(events))
+	}
+	return plan{events: p.events[:taken]}, nil
+}
+
+// derive reads a page of events, all of which must be sound.
+func (v *view) derive(ctx context.Context, seqs []int64) ([]segment.Event, error) {
+	page, err := v.lines(ctx, seqs)
+	if err != nil {
+		return nil, err
+	}
+	events := make([]segment.Event, len(page))
+	return events, parallel.Chunks(len(page), func(start, end int) (err error) {
+		for i := start; i < end && err == nil; i++ {
+			if err = page[i].err; err == nil {
+				events[i], err = segment.Derive(page[i].line, v.id, page[i].seq)
+			}
+		}
+		return err
+	})
+}
+
+// checkKeys stops a prune while an owner's key is lost or damaged, so that the
+// fault is mended while the events are still at hand.
+func (v *view) checkKeys(ctx context.Context, events []segment.Event) error {
+	var subjects []string
+	for _, event := range events {
+		subjects = append(subjects, event.Facts.Subjects...)
+	}
+	keys, err := v.subjectKeys(ctx, subjects)
+	for i := 0; err == nil && i < len(subjects); i++ {
+		err = keyProblem(subjects[i], keys[subjects[i]])
+	}
+	return err
+}

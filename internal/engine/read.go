@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/parallel"
+	"github.com/lethe/lethe/internal/record"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/tree"
+)
+
+// maxPage is the most events that one read asks for.
+const maxPage = 1024
+
+// storedEvent is one event that was asked for. Its line is authentic unless err,
+// which is a fault of this event alone, is set.
+type storedEvent struct {
+	seq      int64
+	line     string
+	archived bool
+	opened   *record.Opened
+	err      error
+}
+
+// lines reads the first of seqs, which ascend or descend, and as many more as are
+// in the same place and fit a page.
+func (v *view) lines(ctx context.Context, seqs []int64) ([]storedEvent, error) {
+	for seqs[0] > v.head.Pruned {
+		page, complete, err := v.liveLines(ctx, leading(seqs, v.head.Pruned+1, segment.MaxLogSize))
+		if err != nil || complete {
+			return page, err
+		}
+		if moved, err := v.catchUp(ctx); err != nil || !moved {
+			return page, err
+		}
+	}
+	anchor, err := v.anchorFor(ctx, seqs[0])
+	if err != nil {
+		return nil, err
+	}
+	lines, err := v.segmentLines(ctx, anchor)
+	if err != nil {
+		return nil, err
+	}
+	seqs = leading(seqs, anchor.First, anchor.Last)
+	page := make([]storedEvent, len(seqs))
+	for i, seq := range seqs {
+		page[i] = storedEvent{seq: seq, line: lines[seq-anchor.First], archived: true}
+	}
+	return page, nil
+}
+
+// leading returns the start of seqs that is within a range.
+func leading(seqs []int64, first, last int64) []int64 {
+	for i, seq := range seqs {
+		if seq < first || seq > last {
+			return seqs[:i]
+		}
+	}
+	return seqs
+}
+
+func (v *view) liveLines(ctx context.Context, seqs []int64) (page []storedEvent, complete bool, err error) {
+	rows, more, err := v.q.Records(ctx, v.number, seqs)
+	if err != nil {
+		return nil, false, err
+	}
+	page, complete = make([]storedEvent, 0, len(seqs)), true
+	tagger := v.newTagger()
+	for _, seq := range seqs {
+		event := storedEvent{seq: seq}
+		switch {
+		case len(rows) == 0 && more:
+			return page, complete, nil
+		case len(rows) == 0 || rows[0].Seq != seq:
+			event.err, complete = missingRows(seq, seq), false
+		case tagger.tag(tree.LeafHash(rows[0].Record)) != rows[0].Tag:
+			event.err, rows = forgedRow(seq), rows[1:]
+		default:
+			event.line, rows = rows[0].Record, rows[1:]
+		}
+		page = append(page, event)
+	}
+	return page, complete, nil
+}
+
+func missingRows(first, last int64) *model.Fault {
+	if last > first {
+		return model.EventFault(first, "it is missing from the database, as are those after it up to %d, and no prune accounts for them", last)
+	}
+	return model.EventFault(first, "it is missing from the database, and no prune accounts for it")
+}
+
+// eachLine visits the records of seqs in order, and fails on any that is not sound.
+func (v *view) eachLine(ctx context.Context, seqs []int64, visit func(seq int64, line string) error) error {
+	for len(seqs) > 0 {
+		page, err := v.lines(ctx, seqs[:min(len(seqs), maxPage)])
+		if err != nil {
+			return err
+		}
+		for _, event := range page {
+			if event.err != nil {
+				return event.err
+			}
+			if err := visit(event.seq, event.line); err != nil {
+				return err
+			}
+		}
+		seqs = seqs[len(page):]
+	}
+	return nil
+}
+
+// open is lines, with the envelopes opened as far as the keys allow.
+func (v *view) open(ctx context.Context, seqs []int64) ([]storedEvent, error) {
+	page, err := v.lines(ctx, seqs)
+	if err != nil {
+		return nil, err
+	}
+	records := make([]*record.Record, len(page))
+	var owners []string
+	for i := range page {
+		if event := &page[i]; event.err == nil {
+			if records[i], event.err = segment.ParseRecord(event.line, v.id, event.seq); event.err == nil {
+				for _, envelope := range records[i].Envelopes {
+					owners = append(owners, envelope.Owners...)
+				}
+			}
+		}
+	}
+	keys, err := v.subjectKeys(ctx, owners)
+	if err != nil {
+		return nil, err
+	}
+	return page, parallel.Chunks(len(page), func(start, end int) error {
+		for i := start; i < end; i++ {
+			if event := &page[i]; event.err == nil {
+				event.opened, event.err = records[i].Open(keys)
+				event.err = faultOf(event.seq, event.err)
+			}
+		}
+		return nil
+	})
+}
+
+// faultOf makes any error about an event a fault that names it.
+func faultOf(seq int64, err error) error {
+	if fault, ok := errors.AsType[*model.Fault](err); ok {
+		return model.EventFault(seq, "%s", fault.Problem)
+	} else if err != nil {
+		return model.EventFault(seq, "%v", err)
+	}
+	return nil
+}

@@ -1,0 +1,218 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/parallel"
+	"github.com/lethe/lethe/internal/query"
+)
+
+const (
+	firstPage = 64
+	// A page that has been held for longer than maxStale, as by a slow reader, is
+	// not handed out further until the head's token has been checked again.
+	maxStale = time.Millisecond
+	// followInterval is how often a search that follows looks for new events.
+	followInterval = 200 * time.Millisecond
+)
+
+// errStop means that the caller wants no more events.
+var errStop = errors.New("stopped")
+
+// Search yields the events that match.
+func (l *Log) Search(ctx context.Context, options model.Query) iter.Seq2[model.StoredEvent, error] {
+	return func(yield func(model.StoredEvent, error) bool) {
+		parsed, err := query.Parse(options.Text, l.store.now())
+		if err == nil {
+			err = l.search(ctx, parsed, options, yield)
+		}
+		if err != nil {
+			yield(model.StoredEvent{}, err)
+		}
+	}
+}
+
+// search is one search under way.
+type search struct {
+	*view
+	model.Query
+	query *query.Query
+	yield func(model.StoredEvent, error) bool
+
+	planner planner
+	// queue holds candidates that have not been read yet.
+	queue []int64
+	// position is the last event dealt with, in the order of the search.
+	position int64
+	pageSize int
+	yielded  int
+	// checked is when the view was read.
+	checked time.Time
+}
+
+func (l *Log) search(ctx context.Context, parsed *query.Query, options model.Query, yield func(model.StoredEvent, error) bool) error {
+	if options.Limit < 0 {
+		return model.Invalidf("the limit of a search cannot be negative")
+	}
+	s := &search{view: &view{Log: l}, Query: options, query: parsed, yield: yield, pageSize: firstPage}
+	s.planner.descending = !options.OldestFirst && !options.Follow
+	if err := s.start(ctx); err != nil {
+		return err
+	}
+	total := s.planner.last - s.planner.first + 1
+	for {
+		var err error
+		switch {
+		case len(s.queue) > 0:
+			err = s.page(ctx)
+		case !s.planner.done():
+			s.Progress.Report(max(total-(s.planner.last-s.planner.first+1), 0), total)
+			s.queue, err = s.planner.next(ctx, s.view)
+		case s.Follow:
+			err = s.awaitMore(ctx)
+		default:
+			s.Progress.Report(total, total)
+			return nil
+		}
+		if errors.Is(err, errStop) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *search) start(ctx context.Context) (err error) {
+	if s.Cursor != "" {
+		digits, ok := strings.CutPrefix(s.Cursor, s.cursorPrefix())
+		if s.position, err = strconv.ParseInt(digits, 10, 41); !ok || err != nil || s.position < 1 {
+			return model.Invalidf("the cursor is not one that a search of this log gave")
+		}
+	}
+	if _, err := s.refresh(ctx); err != nil {
+		return err
+	}
+	s.planner.first, s.planner.last = 1, s.head.Size
+	if s.planner.descending && (s.position == 0 || s.position > s.head.Size) {
+		s.position = s.head.Size + 1
+	}
+	s.rewind()
+	return nil
+}
+
+// cursorPrefix ties a cursor to its log.
+func (l *Log) cursorPrefix() string { return strings.ToLower(l.id[len(l.id)-6:]) + "-" }
+
+// rewind plans again from the last event dealt with.
+func (s *search) rewind() {
+	if s.queue = nil; s.planner.descending {
+		s.planner.last = s.position - 1
+	} else {
+		s.planner.first = s.position + 1
+	}
+}
+
+// refresh reads the head again. After an erasure it works out anew who the
+// query's names are, and reports that what has been opened must be dropped.
+func (s *search) refresh(ctx context.Context) (restarted bool, err error) {
+	previous := s.scope
+	s.checked = time.Now()
+	if s.view, err = s.read(ctx); err != nil || s.scope == previous {
+		return false, err
+	}
+	s.rewind()
+	return true, s.resolve(ctx)
+}
+
+func (s *search) resolve(ctx context.Context) error {
+	err := s.query.Resolve(func(name string) ([]string, error) { return s.subjectsToSearch(ctx, name) })
+	s.planner.filter = s.query.Filter()
+	return err
+}
+
+func (s *search) awaitMore(ctx context.Context) error {
+	s.position = max(s.position, s.planner.last)
+	for s.head.Size <= s.position {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(followInterval):
+		}
+		if _, err := s.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	s.planner.first, s.planner.last = s.position+1, s.head.Size
+	// The new events may have given a name its first subject.
+	return s.resolve(ctx)
+}
+
+// page reads some candidates, and yields those that match.
+func (s *search) page(ctx context.Context) error {
+	if s.yielded > 0 {
+		if restarted, err := s.refresh(ctx); restarted || err != nil {
+			return err
+		}
+	}
+	count := min(len(s.queue), s.pageSize)
+	if s.yielded == 0 && s.pageSize == firstPage && s.Limit > 0 {
+		count = min(count, s.Limit)
+	}
+	page, err := s.open(ctx, s.queue[:count])
+	if err != nil {
+		return err
+	}
+	s.queue = s.queue[len(page):]
+	if len(page) < count && !page[0].archived {
+		s.pageSize = len(page) // the events are large
+	} else {
+		s.pageSize = min(2*s.pageSize, maxPage)
+	}
+	matches := s.match(page)
+	for i, stored := range page {
+		if matches[i].Seq != 0 {
+			if latest := s.latest.Load(); latest == nil || latest.scope != s.scope || time.Since(s.checked) > maxStale {
+				if restarted, err := s.refresh(ctx); restarted || err != nil {
+					return err
+				}
+			}
+			if s.yielded++; !s.yield(matches[i], stored.err) || s.yielded == s.Limit {
+				return errStop
+			}
+		}
+		s.position = stored.seq
+	}
+	return nil
+}
+
+// match returns an event for each of a page that matches or is damaged, and the
+// zero event for the others.
+func (s *search) match(page []storedEvent) []model.StoredEvent {
+	matches := make([]model.StoredEvent, len(page))
+	prefix := s.cursorPrefix()
+	_ = parallel.Chunks(len(page), func(start, end int) error {
+		for i := start; i < end; i++ {
+			stored := &page[i]
+			var event model.StoredEvent
+			if stored.err == nil {
+				event, stored.err = stored.opened.Decode()
+				stored.err = faultOf(stored.seq, stored.err)
+			}
+			if stored.err != nil {
+				event = model.StoredEvent{Seq: stored.seq}
+			} else if !s.query.Matches(&event, stored.opened.Record) {
+				continue
+			}
+			event.Archived, event.Cursor = stored.archived, prefix+strconv.FormatInt(stored.seq, 10)
+			matches[i] = event
+		}
+		return nil
+	})
+	return matches
+}

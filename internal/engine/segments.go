@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/lethe/lethe/internal/index"
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/sqlstore"
+)
+
+// anchorOf returns what a prune event says, or nil for any other event.
+func anchorOf(event *segment.Event) *segment.Anchor {
+	var anchor segment.Anchor
+	if event.Facts.Action != model.ActionPruned || json.Unmarshal([]byte(event.Facts.Data), &anchor) != nil {
+		return nil
+	}
+	return &anchor
+}
+
+// authenticPrunes returns the prune events after seq that Lethe wrote. Rows that
+// only claim to be one are left for verify to name.
+func (l *Log) authenticPrunes(ctx context.Context, q sqlstore.Queries, seq int64) (prunes []segment.PruneNotice, err error) {
+	tagger := l.newTagger()
+	for {
+		rows, err := q.PruneEventsAfter(ctx, l.number, seq)
+		if err != nil || len(rows) == 0 {
+			return prunes, err
+		}
+		for _, row := range rows {
+			if event, err := segment.Derive(row.Record, l.id, row.Seq); err == nil && tagger.tag(event.Leaf) == row.Tag {
+				if anchor := anchorOf(&event); anchor != nil {
+					prunes = append(prunes, segment.PruneNotice{Seq: row.Seq, Anchor: *anchor})
+				}
+			}
+			seq = row.Seq
+		}
+	}
+}
+
+// prunes returns the prune events that account for the view's archived events.
+func (v *view) prunes(ctx context.Context) ([]segment.PruneNotice, error) {
+	v.scope.mu.Lock()
+	prunes := slices.Clip(v.scope.prunes)
+	v.scope.mu.Unlock()
+	var last segment.PruneNotice
+	if len(prunes) > 0 {
+		last = prunes[len(prunes)-1]
+	}
+	if last.Last < v.head.Pruned {
+		newer, err := v.authenticPrunes(ctx, v.q, last.Seq)
+		if err != nil {
+			return nil, err
+		}
+		for _, prune := range newer {
+			if prune.First != last.Last+1 {
+				break
+			}
+			prunes, last = append(prunes, prune), prune
+		}
+		if last.Last < v.head.Pruned {
+			return nil, model.EventFault(last.Last+1, "it has left the database, and the prune event that accounts for it is missing or changed")
+		}
+		v.scope.mu.Lock()
+		if len(prunes) > len(v.scope.prunes) {
+			v.scope.prunes = prunes
+		}
+		v.scope.mu.Unlock()
+	}
+	return prunes[:pruneOf(prunes, v.head.Pruned+1)], nil
+}
+
+// pruneOf returns the place of the prune that took an event, or the length of prunes.
+func pruneOf(prunes []segment.PruneNotice, seq int64) int {
+	at, _ := slices.BinarySearchFunc(prunes, seq, func(prune segment.PruneNotice, seq int64) int { return cmp.Compare(prune.Last, seq) })
+	return at
+}
+
+// anchorFor returns the segment of an archived event.
+func (v *view) anchorFor(ctx context.Context, seq int64) (segment.Anchor, error) {
+	prunes, err := v.prunes(ctx)
+	if err != nil {
+		return segment.Anchor{}, err
+	}
+	return prunes[pruneOf(prunes, seq)].Anchor, nil
+}
+
+func (l *Log) manifest(ctx context.Context, anchor segment.Anchor) (*segment.Manifest, error) {
+	return cached(l.store.caches.manifests, anchor, func() (*segment.Manifest, error) { return l.files.Anchored(ctx, anchor) })
+}
+
+func (l *Log) segmentIndex(ctx context.Context, anchor segment.Anchor) (*index.Block, error) {
+	return cached(l.store.caches.indexes, anchor, func() (*index.Block, error) {
+		manifest, err := l.manifest(ctx, anchor)
+		if err != nil {
+			return nil, err
+		}
+		return l.files.Index(ctx, manifest)
+	})
+}
+
+func (l *Log) segmentLines(ctx context.Context, anchor segment.Anchor) ([]string, error) {
+	return cached(l.store.caches.lines, anchor, func() ([]string, error) {
+		manifest, err := l.manifest(ctx, anchor)
+		if err != nil {
+			return nil, err
+		}
+		return l.files.Lines(ctx, manifest)
+	})
+}

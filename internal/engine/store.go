@@ -1,0 +1,214 @@
+// Package engine keeps Lethe's promises, once, above the database, the archive
+// and the master key. docs/architecture.md gives the order of its writes.
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/lethe/lethe/archive"
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/seal"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/sqlstore"
+	"github.com/lethe/lethe/masterkey"
+)
+
+const (
+	checkpointInterval = time.Minute
+	// closeTimeout bounds the wait for the database and the archive, for each log.
+	closeTimeout = 30 * time.Second
+)
+
+// Config says where a store's parts are.
+type Config struct {
+	Database            string
+	Archive             archive.Archive
+	MasterKey           masterkey.Source
+	MustExist, ReadOnly bool
+	Now                 func() time.Time
+	// Ticks, if set, replaces the timer that makes checkpoints every minute.
+	Ticks <-chan time.Time
+}
+
+// Store is an open store.
+type Store struct {
+	id       string
+	db       *sqlstore.DB
+	archive  archive.Archive
+	master   masterkey.Key
+	now      func() time.Time
+	readOnly bool
+	caches   *caches
+
+	committers []*committer
+	// stopTicking ends the work that is done every minute.
+	stopTicking context.CancelFunc
+	// running counts the store's goroutines.
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	closed bool
+	logs   map[string]*Log
+}
+
+// Open opens a store, and makes it if there is none and config allows.
+func Open(ctx context.Context, config Config) (*Store, error) {
+	db, err := sqlstore.Open(ctx, config.Database, sqlstore.Options{ReadOnly: config.ReadOnly, MustExist: config.MustExist})
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{db: db, archive: config.Archive, now: config.Now, readOnly: config.ReadOnly, caches: newCaches(), logs: map[string]*Log{}}
+	if s.now == nil {
+		s.now = time.Now
+	}
+	if err := db.SetUp(ctx, func() error { return s.identify(ctx, config) }); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	for range db.Committers() {
+		s.committers = append(s.committers, &committer{store: s})
+	}
+	ticking, stop := context.WithCancel(context.Background())
+	s.stopTicking = stop
+	if !s.readOnly {
+		s.running.Go(func() { s.tick(ticking, config.Ticks) })
+	}
+	return s, nil
+}
+
+// identify checks that the database, the master key and the archive belong
+// together. A new store's steps are in an order that any of them may be the last.
+func (s *Store) identify(ctx context.Context, config Config) error {
+	row, err := s.db.Store(ctx)
+	if err != nil {
+		return err
+	}
+	archiveID, err := segment.StoreID(ctx, s.archive)
+	if err != nil {
+		return err
+	}
+	switch {
+	case row == nil && archiveID != "":
+		return fmt.Errorf("%w: it belongs to store %s, but the database is empty; restore that store's database, or give a new archive", model.ErrWrongArchive, archiveID)
+	case row == nil && config.MustExist:
+		return s.db.NoStore()
+	case row == nil:
+		row, err = s.create(ctx, config.MasterKey)
+	default:
+		err = s.openMasterKey(ctx, config.MasterKey, row)
+	}
+	if err != nil {
+		return err
+	}
+	s.id = row.ID
+	switch {
+	case archiveID != "" && archiveID != s.id:
+		return fmt.Errorf("%w: it belongs to store %s, and the database is store %s", model.ErrWrongArchive, archiveID, s.id)
+	case archiveID == "" && row.ArchiveBound:
+		return fmt.Errorf("%w: it is empty or missing, and store %s already has one; every process must use that same archive", model.ErrWrongArchive, s.id)
+	case row.ArchiveBound || s.readOnly:
+		return nil
+	}
+	if err := segment.MarkStore(ctx, s.archive, s.id); err != nil {
+		return err
+	}
+	return s.db.Write(ctx, func(tx *sqlstore.Tx) error { return tx.BindArchive(ctx) })
+}
+
+func storeSlot(id string) seal.Slot { return seal.Slot{LogID: id, Purpose: seal.PurposeStore} }
+
+func (s *Store) create(ctx context.Context, source masterkey.Source) (row *sqlstore.Store, err error) {
+	if s.master, err = source.Open(ctx, true); err != nil {
+		return nil, err
+	}
+	row = &sqlstore.Store{ID: s.newID()}
+	if row.KeyCheck, err = seal.Wrap(ctx, s.master, storeSlot(row.ID), seal.NewKey()); err != nil {
+		return nil, err
+	}
+	return row, s.db.Write(ctx, func(tx *sqlstore.Tx) error { return tx.CreateStore(ctx, *row) })
+}
+
+func (s *Store) openMasterKey(ctx context.Context, source masterkey.Source, row *sqlstore.Store) (err error) {
+	wanted, _ := seal.MasterID(row.KeyCheck)
+	if s.master, err = source.Open(ctx, false); errors.Is(err, masterkey.ErrMissing) {
+		return fmt.Errorf("%w: %w; the store needs the key %q that it was made with", model.ErrWrongMasterKey, err, wanted)
+	} else if err != nil {
+		return err
+	}
+	_, err = seal.Unwrap(ctx, s.master, storeSlot(row.ID), row.KeyCheck)
+	switch {
+	case !errors.Is(err, masterkey.ErrUnwrap):
+		return err
+	case wanted == s.master.ID():
+		return model.EventFault(0, "the master key is the right one, but the store's own row is damaged")
+	}
+	return fmt.Errorf("%w: the store was made with the key %q, and this is the key %q", model.ErrWrongMasterKey, wanted, s.master.ID())
+}
+
+// newID returns a ULID with 80 random bits.
+func (s *Store) newID() string {
+	var id ulid.ULID
+	_ = id.SetTime(uint64(min(max(s.now().UnixMilli(), 0), int64(ulid.MaxTime())))) // in range
+	rand.Read(id[6:])
+	return id.String()
+}
+
+func (s *Store) openLogs() []*Log {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.logs))
+}
+
+func (s *Store) tick(ctx context.Context, ticks <-chan time.Time) {
+	if ticks == nil {
+		ticker := time.NewTicker(checkpointInterval)
+		defer ticker.Stop()
+		ticks = ticker.C
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		// What fails stays due, so it is tried again and Close reports it.
+		for _, log := range s.openLogs() {
+			_ = log.checkpointIfDue(ctx)
+			log.tidyIfDue(ctx)
+		}
+	}
+}
+
+// Close waits for appends, makes the checkpoints that are due, and disconnects.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	wasClosed := s.closed
+	s.closed = true
+	s.mu.Unlock()
+	if wasClosed {
+		return nil
+	}
+	s.stopTicking()
+	s.running.Wait()
+	var failures []error
+	for _, log := range s.openLogs() {
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+		err := log.checkpointIfDue(ctx)
+		cancel()
+		if err != nil {
+			failures = append(failures, fmt.Errorf("the events of log %q are stored, but their checkpoint is not: %w", log.name, err))
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			break // the other logs would wait as long
+		}
+	}
+	return errors.Join(append(failures, s.db.Close())...)
+}

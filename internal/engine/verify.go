@@ -1,0 +1,230 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/lethe/lethe/internal/index"
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/sqlstore"
+	"github.com/lethe/lethe/internal/tree"
+)
+
+// verification is one run of Verify, over one snapshot of the database. It trusts
+// nothing that the process has cached.
+type verification struct {
+	view
+	audit    *segment.Audit
+	progress model.Progress
+	// headFault is set if the head row is not authentic. Its size is then only a guess.
+	headFault error
+	// pruned is the last event that the archive accounts for.
+	pruned int64
+	// unread is set once some events could not be read, after which nothing is
+	// reported for being absent from the history.
+	unread bool
+
+	// nodes are those completed since the last comparison with the database, and
+	// block the entries of the live events of the block under way.
+	nodes []sqlstore.Node
+	block []index.Entry
+	// firstSeen is each subject's first event.
+	firstSeen map[string]int64
+	erasures  map[int64]*segment.ErasureNotice
+}
+
+// Verify checks the whole log. It works on a log that refuses other reads.
+func (l *Log) Verify(ctx context.Context, options model.VerifyOptions) (model.Report, error) {
+	audit, err := segment.NewAudit(ctx, l.files, options.Checkpoint)
+	if err != nil {
+		return model.Report{}, err
+	}
+	if options.PublicKey != "" {
+		given, err := tree.NewVerifier(options.PublicKey)
+		if err != nil {
+			return model.Report{}, err
+		}
+		if given.PublicKey != l.PublicKey() {
+			audit.Fault(model.EventFault(0, "the log is not signed with the public key given"))
+		}
+	}
+	if later, err := l.files.HasLaterEpoch(ctx); err != nil {
+		return model.Report{}, err
+	} else if later {
+		audit.Fault(model.EventFault(0, "the archive holds a later epoch of the log than the database does"))
+	}
+	err = l.store.db.Snapshot(ctx, func(q sqlstore.Queries) error {
+		c := &verification{
+			view: view{Log: l, q: q, private: true, state: state{scope: &scope{}}}, audit: audit, progress: options.Progress,
+			firstSeen: map[string]int64{}, erasures: map[int64]*segment.ErasureNotice{},
+		}
+		return c.run(ctx)
+	})
+	if err != nil {
+		return model.Report{}, err
+	}
+	return audit.Report(), nil
+}
+
+func (c *verification) run(ctx context.Context) error {
+	row, err := c.q.Head(ctx, c.number)
+	if err != nil {
+		return err
+	}
+	if c.head, c.headFault = c.openHead(row); c.headFault != nil {
+		c.head.Size = segment.MaxLogSize
+	}
+	c.audit.OnEvent = c.see
+	c.audit.OnNode = func(id tree.NodeID, hash tree.Hash) {
+		if id.Level >= tree.StoredLevel && !c.audit.Broken {
+			c.nodes = append(c.nodes, sqlstore.Node{ID: id, Hash: slices.Clone(hash[:])})
+		}
+	}
+	for _, step := range []func(context.Context) error{c.checkSegments, c.checkRows, c.checkEnd, c.checkErasures, c.checkSubjects} {
+		if c.audit.Full() {
+			break
+		}
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// see notes what later steps need to know of a sound event.
+func (c *verification) see(event *segment.Event) {
+	for _, subject := range event.Facts.Subjects {
+		if _, seen := c.firstSeen[subject]; !seen {
+			c.firstSeen[strings.Clone(subject)] = event.Seq
+		}
+	}
+	if notice := noticeOf(event); notice != nil {
+		c.erasures[event.Seq] = notice
+	}
+}
+
+func (c *verification) report() {
+	if c.headFault == nil {
+		c.progress.Report(c.audit.Tree.Size(), c.head.Size)
+	}
+}
+
+// checkSegments follows the archived events. A prune event counts only if Lethe
+// wrote it, and only together with the signed manifest that it names.
+func (c *verification) checkSegments(ctx context.Context) error {
+	prunes, err := c.authenticPrunes(ctx, c.q, 0)
+	if err != nil {
+		return err
+	}
+	c.pruned = c.head.Pruned
+	for _, prune := range prunes {
+		c.pruned = max(c.pruned, prune.Last)
+	}
+	for first := int64(1); first <= c.pruned && !c.audit.Full(); first = c.audit.Tree.Size() + 1 {
+		c.report()
+		if err := c.checkSegment(ctx, first, prunes[pruneOf(prunes, first):]); err != nil {
+			return err
+		}
+		if err := c.checkNodes(ctx); err != nil {
+			return err
+		}
+	}
+	c.unread = c.audit.Report().Events != c.pruned
+	return c.checkUnfinishedPrune(ctx)
+}
+
+// checkSegment is given the prunes from that of the segment on.
+func (c *verification) checkSegment(ctx context.Context, first int64, prunes []segment.PruneNotice) (err error) {
+	var manifest *segment.Manifest
+	last := c.pruned
+	if len(prunes) > 0 && prunes[0].First == first {
+		last = prunes[0].Last
+		manifest, err = c.files.Anchored(ctx, prunes[0].Anchor)
+	} else {
+		if len(prunes) > 0 && prunes[0].First > first {
+			last = prunes[0].First - 1
+		}
+		fault := model.FileFault(c.files.ManifestName(first), "its prune event is missing from the database, or was changed")
+		if notice, err := c.files.PruneNotice(ctx, first); err == nil {
+			fault = model.EventFault(notice.Seq, "the prune event of events %d to %d is missing from the database, or was changed", notice.First, notice.Last)
+		}
+		c.audit.Fault(fault)
+		manifest, err = c.files.Manifest(ctx, first)
+	}
+	if err != nil {
+		c.audit.Skip(last)
+		return c.audit.Note(err)
+	}
+	noticed, err := c.audit.Segment(ctx, manifest)
+	// The last notice may be yet to come; the next prune writes it before all else.
+	if err == nil && !noticed && manifest.Last < c.pruned {
+		c.audit.Fault(model.FileFault(c.files.PruneNoticeName(first), "is missing"))
+	}
+	return err
+}
+
+// checkUnfinishedPrune allows one segment past the pruned events: that of a prune
+// that has stored its manifest and not committed yet.
+func (c *verification) checkUnfinishedPrune(ctx context.Context) error {
+	for _, first := range c.audit.Segments {
+		if first <= c.pruned {
+			continue
+		}
+		_, err := c.files.Manifest(ctx, first)
+		if err == nil && first != c.pruned+1 {
+			err = model.FileFault(c.files.ManifestName(first), "is of a prune that the database knows nothing of")
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			err = model.FileFault(c.files.PruneNoticeName(first), "is of a prune that the database knows nothing of")
+		}
+		if err := c.audit.Note(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *verification) checkNodes(ctx context.Context) error {
+	if len(c.nodes) == 0 {
+		return nil
+	}
+	ids := make([]tree.NodeID, len(c.nodes))
+	for i, node := range c.nodes {
+		ids[i] = node.ID
+	}
+	stored, err := c.q.Nodes(ctx, c.number, ids)
+	if err != nil {
+		return err
+	}
+	for _, node := range c.nodes {
+		if !slices.Equal(stored[node.ID], node.Hash) {
+			c.audit.Fault(damagedNode(node.ID))
+		}
+	}
+	c.nodes = c.nodes[:0]
+	return nil
+}
+
+// checkEnd compares the end of the history with the head and the checkpoints.
+func (c *verification) checkEnd(context.Context) error {
+	switch size := c.audit.Tree.Size(); {
+	case c.headFault != nil:
+		c.audit.EndOfLog()
+		return c.audit.Note(c.headFault)
+	case size < c.head.Size:
+		c.audit.Fault(missingRows(size+1, c.head.Size))
+		c.audit.Skip(c.head.Size)
+		c.unread = true
+	case !c.audit.Broken && !c.audit.Tree.Equal(c.head.tree):
+		c.audit.Fault(model.EventFault(0, "the events do not make the tree that the log's head states"))
+	}
+	if c.pruned != c.head.Pruned {
+		c.audit.Fault(model.EventFault(0, "the log's head is from before the prune of event %d", c.pruned))
+	}
+	c.audit.EndOfLog()
+	return nil
+}

@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/sqlstore"
+)
+
+// scope is the time for which what a process has cached about a log is valid. It
+// ends when the head's token changes, or the database may have been replaced.
+type scope struct {
+	log         *Log
+	token       int64
+	connections uint64
+	erasures    sqlstore.ErasureTimes
+
+	mu sync.Mutex
+	// prunes are the log's prune events so far, in order.
+	prunes []segment.PruneNotice
+}
+
+// state is a head that may be served, with its scope.
+type state struct {
+	head  head
+	scope *scope
+}
+
+// view reads a log as of one head.
+type view struct {
+	*Log
+	state
+	q sqlstore.Queries
+	// private is set inside a transaction, whose reads must not reach the caches.
+	private bool
+}
+
+// read returns a view of the latest commit.
+func (l *Log) read(ctx context.Context) (*view, error) {
+	v := &view{Log: l, q: l.store.db.Queries}
+	return v, v.admit(ctx, func() (head, error) { return l.readHead(ctx, v.q) })
+}
+
+// recent returns a view without asking the database, if there is one. It may be
+// stale, and is for work that is checked again under the lock.
+func (l *Log) recent(ctx context.Context) (*view, error) {
+	if latest := l.latest.Load(); latest != nil {
+		return &view{Log: l, state: *latest, q: l.store.db.Queries}, nil
+	}
+	return l.read(ctx)
+}
+
+// admit reads the head. It compares it with the archive when the log is first
+// used, after a new connection, and when the head has gone backwards.
+func (v *view) admit(ctx context.Context, readHead func() (head, error)) (err error) {
+	known := v.latest.Load()
+	if v.head, err = readHead(); err != nil {
+		return err
+	}
+	connections := v.store.db.Connections()
+	trusted := known != nil && known.scope.connections == connections && known.head.Size <= v.head.Size
+	if trusted && known.scope.token == v.head.Token {
+		v.scope = known.scope
+		v.publish(v.state)
+		return nil
+	}
+	v.scope = &scope{log: v.Log, connections: connections}
+	if !trusted {
+		if _, err := v.checkArchive(ctx, readHead); err != nil {
+			return err
+		}
+	}
+	erasures, err := v.q.ErasureTimes(ctx, v.number)
+	if err != nil {
+		return err
+	}
+	v.scope.token, v.scope.erasures = v.head.Token, *erasures
+	v.scope = v.replaceScope(known, v.state)
+	return nil
+}
+
+// publish notes a newer committed head of the current scope.
+func (l *Log) publish(next state) {
+	for {
+		latest := l.latest.Load()
+		if latest == nil || latest.scope != next.scope || latest.head.Size >= next.head.Size || l.latest.CompareAndSwap(latest, &next) {
+			return
+		}
+	}
+}
+
+// replaceScope ends the scope of old, and returns the scope to use for next.
+func (l *Log) replaceScope(old *state, next state) *scope {
+	l.admitting.Lock()
+	defer l.admitting.Unlock()
+	latest := l.latest.Load()
+	if latest != nil && (old == nil || latest.scope != old.scope) &&
+		latest.scope.token == next.scope.token && latest.scope.connections == next.scope.connections {
+		return latest.scope // another goroutine has just done the same
+	}
+	l.latest.Store(&next)
+	if latest != nil && latest.scope.token != next.scope.token {
+		l.store.caches.forget(l)
+	}
+	return next.scope
+}
+
+func behindArchive(evidence string) error {
+	return fmt.Errorf("%w: %s. It was restored from an older backup, or history was cut from it, and erased people "+
+		"could be readable again. To recover, restore a copy of the database that is at least as new as the archive", model.ErrBehindArchive, evidence)
+}
+
+// checkArchive fails unless the head extends the archive's newest checkpoint,
+// which it returns if there is one.
+func (v *view) checkArchive(ctx context.Context, readHead func() (head, error)) (newest *segment.Checkpoint, err error) {
+	defer func() {
+		if err != nil && ctx.Err() == nil {
+			v.latest.Store(nil)
+		}
+	}()
+	if later, err := v.files.HasLaterEpoch(ctx); err != nil {
+		return nil, err
+	} else if later {
+		return nil, behindArchive(fmt.Sprintf("log %q has gone on in a later epoch", v.name))
+	}
+	if newest, err = v.files.NewestCheckpoint(ctx); err != nil || newest == nil {
+		return nil, err
+	}
+	if newest.Size > v.head.Size {
+		// Another process may have written both since the head was read.
+		if v.head, err = readHead(); err != nil {
+			return nil, err
+		}
+	}
+	if newest.Size > v.head.Size {
+		return nil, behindArchive(fmt.Sprintf("log %q has %d events, and its newest checkpoint states %d", v.name, v.head.Size, newest.Size))
+	}
+	path, err := v.nodes(ctx).Consistency(newest.Size, v.head.Size)
+	if err != nil {
+		return nil, err
+	}
+	if !v.head.tree.State().Extends(newest.State, path) {
+		return nil, behindArchive(fmt.Sprintf("the first %d events of log %q are not those of its newest checkpoint", newest.Size, v.name))
+	}
+	return newest, nil
+}
+
+// catchUp learns of prunes since the head was read, and reports whether there
+// were any. Rows that they took are then read from the archive.
+func (v *view) catchUp(ctx context.Context) (bool, error) {
+	now, err := v.readHead(ctx, v.q)
+	if err != nil || now.Pruned <= v.head.Pruned {
+		return false, err
+	}
+	v.head.Pruned = now.Pruned
+	return true, nil
+}

@@ -1,0 +1,168 @@
+// Package mention finds people in free text: e-mail addresses, IP addresses and
+// names.
+package mention
+
+import (
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+// Fold returns text in the form in which addresses and names are compared:
+// Unicode NFKC, case-folded.
+func Fold(text string) string {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return norm.NFKC.String(cases.Fold().String(norm.NFKC.String(text)))
+		}
+	}
+	return strings.ToLower(text)
+}
+
+var percentEscapes = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
+
+// Readable folds text after undoing percent escapes, because logs hold URLs and
+// "ana%40example.org" names Ana as plainly as her address does.
+func Readable(text string) string {
+	if strings.IndexByte(text, '%') >= 0 {
+		text = percentEscapes.ReplaceAllStringFunc(text, func(escaped string) string {
+			plain, _ := url.PathUnescape(escaped) // the pattern admits valid escapes only
+			return strings.ToValidUTF8(plain, " ")
+		})
+	}
+	return Fold(text)
+}
+
+// Addresses returns the e-mail addresses in folded text.
+func Addresses(folded string) []string {
+	var found []string
+	for {
+		before, after, ok := strings.Cut(folded, "@")
+		if !ok {
+			return found
+		}
+		local, domain := localPart(before), domainPart(after)
+		if local != "" && domain != "" {
+			found = append(found, folded[len(before)-len(local):len(before)+1+len(domain)])
+			after = after[len(domain):]
+		}
+		folded = after
+	}
+}
+
+func localPart(before string) string {
+	edge, _ := utf8.DecodeLastRuneInString(before)
+	rest := strings.TrimRightFunc(before, func(r rune) bool {
+		// Text in a script without spaces runs right up to an address.
+		return strings.ContainsRune("._+-'", r) || isWordRune(r) && (!unspaced(r) || unspaced(edge))
+	})
+	return strings.TrimLeft(before[len(rest):], ".'-")
+}
+
+func domainPart(after string) string {
+	edge, _ := utf8.DecodeRuneInString(after)
+	rest := strings.TrimLeftFunc(after, func(r rune) bool {
+		return r == '.' || r == '-' || isWordRune(r) && (!unspaced(r) || unspaced(edge))
+	})
+	domain, _, _ := strings.Cut(after[:len(after)-len(rest)], "..")
+	// A top-level domain is letters, which tells "lib@1.2.3" from an address and
+	// ends the address in "ana@example.org-1234".
+	for dot := strings.LastIndexByte(domain, '.'); dot > 0; dot = strings.LastIndexByte(domain, '.') {
+		label := domain[dot+1:]
+		if strings.HasPrefix(label, "xn--") {
+			return domain
+		}
+		top := label[:len(label)-len(strings.TrimLeftFunc(label, isLetter))]
+		if utf8.RuneCountInString(top) >= 2 {
+			return domain[:dot+1+len(top)]
+		}
+		domain = domain[:dot]
+	}
+	return ""
+}
+
+// HasName reports whether folded text holds a folded name. A single word must
+// stand alone, so that "Mark" is not found in "marketing"; a name of several
+// words may have an ending, as in "Ana Müllers Konto".
+func HasName(folded, name string) bool {
+	if name == "" {
+		return false
+	}
+	for from := 0; ; {
+		at := strings.Index(folded[from:], name)
+		if at < 0 {
+			return false
+		}
+		start := from + at
+		before, _ := utf8.DecodeLastRuneInString(folded[:start])
+		first, width := utf8.DecodeRuneInString(name)
+		last, _ := utf8.DecodeLastRuneInString(name)
+		after, _ := utf8.DecodeRuneInString(folded[start+len(name):])
+		if !joined(before, first) && (!joined(last, after) || strings.Contains(name, " ")) {
+			return true
+		}
+		from = start + width
+	}
+}
+
+// Words returns the runs of letters and digits in folded text.
+func Words(folded string) []string {
+	return strings.FieldsFunc(folded, func(r rune) bool { return !isWordRune(r) })
+}
+
+func joined(left, right rune) bool {
+	return isWordRune(left) && isWordRune(right) && !unspaced(left) && !unspaced(right)
+}
+
+func isLetter(r rune) bool { return unicode.IsLetter(r) || r >= utf8.RuneSelf && unicode.IsMark(r) }
+
+func isWordRune(r rune) bool { return isLetter(r) || unicode.IsDigit(r) }
+
+// unspaced reports a script in which words are not set apart from what follows.
+func unspaced(r rune) bool {
+	return r >= 0x0E00 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul,
+		unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
+}
+
+// HasIP reports whether folded text holds an IPv4 or IPv6 address.
+func HasIP(folded string) bool {
+	return strings.Count(folded, ".") >= 3 && hasIPv4(folded) || strings.Count(folded, ":") >= 2 && hasIPv6(folded)
+}
+
+func hasIPv4(folded string) bool {
+	for run := range strings.FieldsFuncSeq(folded, func(r rune) bool { return r != '.' && (r < '0' || r > '9') }) {
+		run = strings.Trim(run, ".")
+		if strings.Count(run, ".") == 4 { // some tools write the port after a dot
+			run = run[:strings.LastIndexByte(run, '.')]
+		}
+		if strings.Count(run, ".") == 3 && isIP(run) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasIPv6(folded string) bool {
+	for run := range strings.FieldsFuncSeq(folded, func(r rune) bool { return r != ':' && !isWordRune(r) }) {
+		// Without a digit it is more likely a name such as "add::face".
+		if strings.Count(run, ":") < 2 || !strings.ContainsAny(run, "0123456789") {
+			continue
+		}
+		_, unlabelled, _ := strings.Cut(run, ":")
+		if isIP(run) || isIP(unlabelled) || isIP(run[:strings.LastIndexByte(run, ':')]) {
+			return true
+		}
+	}
+	return false
+}
+
+func isIP(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err == nil
+}

@@ -1,0 +1,160 @@
+package record
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/lethe/lethe/internal/draft"
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/seal"
+)
+
+// A placeholder is the JSON string "[sealed:E.V]": value V of envelope E.
+const (
+	placeholderStart = `"` + draft.Marker
+	placeholderEnd   = `]"`
+)
+
+// KeyState is an owner's key, or the reason that there is none.
+type KeyState struct {
+	Key *seal.Key
+	// Erased is set when the ledger lists the owner, and Err when the key is
+	// present and does not unwrap. With none of the three, the key is lost.
+	Erased bool
+	Err    error
+}
+
+// Keys gives the state of each owner's key.
+type Keys map[string]KeyState
+
+// Opened is a record whose envelopes were opened as far as the keys allow.
+type Opened struct {
+	*Record
+	// Erased and KeyLost say why some values are not readable.
+	Erased, KeyLost bool
+	// values are nil for an envelope that is not readable.
+	values [][]string
+	// callerRedacted holds the caller's keys that look like redacted ones.
+	callerRedacted map[string]bool
+}
+
+var redactedKeyPattern = regexp.MustCompile(`("\[redacted\](?: \d+)?"):`)
+
+// Open opens the envelopes. A key or envelope that is present and does not open
+// is an error, never a redacted value.
+func (r *Record) Open(keys Keys) (*Opened, error) {
+	opened := &Opened{Record: r, values: make([][]string, len(r.Envelopes))}
+	if len(r.Envelopes) == 0 {
+		return opened, nil
+	}
+	salt, err := r.decodeSalt()
+	if err != nil {
+		return nil, err
+	}
+	binding := sha256.Sum256([]byte(r.Event))
+	envelope := seal.Envelope{LogID: r.LogID, Salt: salt, Binding: binding[:]}
+	for i, stored := range r.Envelopes {
+		envelope.Owners = envelope.Owners[:0]
+		erased, lost := len(stored.Owners) == 0, false
+		for _, id := range stored.Owners {
+			state := keys[id]
+			if state.Err != nil {
+				return nil, state.Err
+			}
+			erased, lost = erased || state.Erased, lost || !state.Erased && state.Key == nil
+			envelope.Owners = append(envelope.Owners, seal.Owner{ID: id, Key: state.Key})
+		}
+		if erased || lost {
+			opened.Erased, opened.KeyLost = opened.Erased || erased, opened.KeyLost || lost
+			continue
+		}
+		box, err := base64.StdEncoding.DecodeString(stored.box)
+		if err != nil {
+			return nil, seal.ErrOpen
+		}
+		plaintext, err := envelope.Open(box)
+		if err != nil {
+			return nil, err
+		}
+		opened.values[i] = strings.Split(strings.TrimSuffix(string(plaintext), "\n"), "\n")
+	}
+	return opened, nil
+}
+
+// JSON returns the event as callers read it.
+func (o *Opened) JSON() ([]byte, error) {
+	text := append(make([]byte, 0, len(o.Line)), `{"seq":`...)
+	text = append(strconv.AppendInt(text, o.Seq, 10), beforeRecordedAt...)
+	text = append(append(text, FormatTime(o.RecordedAt)...), `",`...)
+	if o.KeyLost {
+		text = append(text, `"key_lost":true,`...)
+	}
+	redactedKeys := 0
+	return o.splice(text, o.Event[1:], true, func(isKey bool) string {
+		if !isKey {
+			return `"` + model.Redacted + `"`
+		}
+		// The keys of an object must differ, also from any that the caller wrote.
+		for {
+			key := `"` + model.Redacted + `"`
+			if redactedKeys++; redactedKeys > 1 {
+				key = `"` + model.Redacted + " " + strconv.Itoa(redactedKeys) + `"`
+			}
+			if !o.hasRedactedKey(key) {
+				return key
+			}
+		}
+	})
+}
+
+// hasRedactedKey reports whether the caller's own text has this key.
+func (o *Opened) hasRedactedKey(key string) bool {
+	if o.callerRedacted == nil {
+		o.callerRedacted = map[string]bool{}
+		for _, text := range append([][]string{{o.Event}}, o.values...) {
+			for _, value := range text {
+				for _, match := range redactedKeyPattern.FindAllStringSubmatch(value, -1) {
+					o.callerRedacted[match[1]] = true
+				}
+			}
+		}
+	}
+	return o.callerRedacted[key]
+}
+
+// splice appends text with each placeholder replaced by its value, or by what
+// gap returns if that is not readable.
+func (o *Opened) splice(dst []byte, text string, outermost bool, gap func(isKey bool) string) ([]byte, error) {
+	for {
+		// The marker's bracket is rarer than the quote before it.
+		at := strings.Index(text, draft.Marker)
+		if at < 0 {
+			return append(dst, text...), nil
+		}
+		address, rest, _ := strings.Cut(text[at+len(draft.Marker):], placeholderEnd)
+		envelopeText, valueText, _ := strings.Cut(address, ".")
+		envelope, envelopeErr := strconv.ParseUint(envelopeText, 10, 31)
+		number, valueErr := strconv.ParseUint(valueText, 10, 31)
+		if at == 0 || envelopeErr != nil || valueErr != nil || int(envelope) >= len(o.values) {
+			return nil, ErrMalformed
+		}
+		dst, text = append(dst, text[:at-1]...), rest
+		values := o.values[envelope]
+		switch {
+		case values == nil:
+			dst = append(dst, gap(strings.HasPrefix(rest, ":"))...)
+		case int(number) >= len(values):
+			return nil, ErrMalformed
+		case outermost && !strings.HasPrefix(values[number], `"`):
+			var err error
+			if dst, err = o.splice(dst, values[number], false, gap); err != nil {
+				return nil, err
+			}
+		default:
+			dst = append(dst, values[number]...)
+		}
+	}
+}

@@ -1,0 +1,130 @@
+// Package record encodes an event as the one line of JSON that is stored, hashed
+// and archived, and reads it back. docs/format.md specifies it.
+package record
+
+import (
+	"encoding/base64"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lethe/lethe/internal/seal"
+)
+
+// LogOwner is the owner id of the log's key for values that are nobody's.
+const LogOwner = "log"
+
+// A record has one layout, byte for byte, so it is read by cutting at these.
+const (
+	beforeLog        = `{"v":1,"log":"`
+	beforeSeq        = `","seq":`
+	beforeRecordedAt = `,"recorded_at":"`
+	beforeEvent      = `","event":`
+	beforeSalt       = `,"salt":"`
+	beforeEnvelopes  = `","sealed":[`
+	beforeOwners     = `{"owners":[`
+	beforeBox        = `],"box":"`
+	afterBox         = `"}`
+	afterEnvelopes   = `]}`
+)
+
+// ErrMalformed means that bytes are not a record of a known version.
+var ErrMalformed = errors.New("the record is malformed")
+
+// Record is a parsed record. Its strings are parts of Line.
+type Record struct {
+	Line       string
+	LogID      string
+	Seq        int64
+	RecordedAt time.Time
+	// Event is the event's JSON, with a placeholder for each sealed value.
+	Event     string
+	Envelopes []Envelope
+	salt      string
+}
+
+// Envelope holds the values that have the same owners. One without owners stands
+// for values that were discarded because an owner had already been erased.
+type Envelope struct {
+	Owners []string
+	box    string
+}
+
+// Parse splits a record. It does not look inside the event.
+func Parse(line string) (*Record, error) {
+	r := &Record{Line: line}
+	c := cutter{rest: line, ok: true}
+	c.expect(beforeLog)
+	r.LogID = c.until(beforeSeq)
+	seq := c.until(beforeRecordedAt)
+	recordedAt := c.until(beforeEvent)
+	// Nothing after the event can hold this text, though the event itself may.
+	end := strings.LastIndex(c.rest, beforeSalt)
+	if !c.ok || end < 2 {
+		return nil, ErrMalformed
+	}
+	r.Event, c.rest = c.rest[:end], c.rest[end+len(beforeSalt):]
+	r.salt = c.until(beforeEnvelopes)
+	for c.ok && c.rest != afterEnvelopes {
+		if len(r.Envelopes) > 0 {
+			c.expect(",")
+		}
+		c.expect(beforeOwners)
+		var envelope Envelope
+		if owners := c.until(beforeBox); owners != "" {
+			envelope.Owners = strings.Split(strings.Trim(owners, `"`), `","`)
+		}
+		envelope.box = c.until(afterBox)
+		r.Envelopes = append(r.Envelopes, envelope)
+	}
+	var seqErr, timeErr error
+	r.Seq, seqErr = strconv.ParseInt(seq, 10, 64)
+	r.RecordedAt, timeErr = time.Parse(time.RFC3339, recordedAt)
+	if !c.ok || seqErr != nil || timeErr != nil || r.Event[0] != '{' || r.Event[end-1] != '}' {
+		return nil, ErrMalformed
+	}
+	return r, nil
+}
+
+type cutter struct {
+	rest string
+	ok   bool
+}
+
+func (c *cutter) expect(text string) {
+	var found bool
+	c.rest, found = strings.CutPrefix(c.rest, text)
+	c.ok = c.ok && found
+}
+
+func (c *cutter) until(text string) string {
+	before, after, found := strings.Cut(c.rest, text)
+	c.rest, c.ok = after, c.ok && found
+	return before
+}
+
+func (r *Record) decodeSalt() (seal.Salt, error) {
+	salt, err := base64.StdEncoding.DecodeString(r.salt)
+	if err != nil || len(salt) != seal.SaltSize {
+		return seal.Salt{}, ErrMalformed
+	}
+	return seal.Salt(salt), nil
+}
+
+// Stamp is the part of a record that is known only under the head lock.
+type Stamp struct {
+	LogID string
+	Seq   int64
+	// RecordedAt is from [FormatTime].
+	RecordedAt string
+}
+
+// FormatTime writes a recording time.
+func FormatTime(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) }
+
+// Line completes a sealed event as a record.
+func (s *Sealed) Line(stamp Stamp) string {
+	return beforeLog + stamp.LogID + beforeSeq + strconv.FormatInt(stamp.Seq, 10) +
+		beforeRecordedAt + stamp.RecordedAt + beforeEvent + s.body
+}

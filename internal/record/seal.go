@@ -1,0 +1,197 @@
+package record
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lethe/lethe/internal/draft"
+	"github.com/lethe/lethe/internal/seal"
+)
+
+// Sealed is a record without its [Stamp].
+type Sealed struct {
+	// body is the record from its event on.
+	body  string
+	Facts Facts
+}
+
+// Size is about the length of the record.
+func (s *Sealed) Size() int { return len(s.body) }
+
+// Sealer seals the events of one log. It reuses its buffers, and is not safe for
+// concurrent use.
+type Sealer struct {
+	LogID string
+	// LogKey seals the values that are nobody's.
+	LogKey *seal.Key
+	// NewSalt is [seal.NewSalt], except when test vectors are made.
+	NewSalt func() seal.Salt
+
+	draft    *draft.Draft
+	subjects []seal.Owner
+	// nextValue is the first of the draft's values that is not placed yet.
+	nextValue int
+	groups    []group
+	// byOwners finds a group by its owners' ids, and everyone the group of
+	// [draft.Everyone], which is -1 until it is needed.
+	byOwners  map[string]int
+	everyone  int
+	body, box []byte
+}
+
+// group becomes one envelope.
+type group struct {
+	owners []seal.Owner
+	// values is one JSON value a line.
+	values []byte
+	count  int
+}
+
+// Seal seals a draft. subjects has an owner for each of the draft's people; the
+// zero Owner is someone already erased, whose values are discarded.
+func (s *Sealer) Seal(d *draft.Draft, subjects []seal.Owner) (Sealed, error) {
+	if s.byOwners == nil {
+		s.byOwners = map[string]int{}
+	}
+	clear(s.byOwners)
+	s.draft, s.subjects, s.nextValue, s.groups, s.everyone = d, subjects, 0, s.groups[:0], -1
+
+	body := s.appendEvent(s.body[:0])
+	eventLength := len(body)
+	binding := sha256.Sum256(body)
+	newSalt := s.NewSalt
+	if newSalt == nil {
+		newSalt = seal.NewSalt
+	}
+	envelope := seal.Envelope{LogID: s.LogID, Salt: newSalt(), Binding: binding[:]}
+	body = base64.StdEncoding.AppendEncode(append(body, beforeSalt...), envelope.Salt[:])
+	body = append(body, beforeEnvelopes...)
+	var owners []string
+	for i, group := range s.groups {
+		if i > 0 {
+			body = append(body, ',')
+		}
+		body = append(body, beforeOwners...)
+		for j, owner := range group.owners {
+			if j > 0 {
+				body = append(body, ',')
+			}
+			body = append(append(append(body, '"'), owner.ID...), '"')
+			owners = append(owners, owner.ID)
+		}
+		body = append(body, beforeBox...)
+		if envelope.Owners = group.owners; len(group.owners) > 0 {
+			var err error
+			if s.box, err = envelope.Seal(s.box[:0], group.values); err != nil {
+				return Sealed{}, err
+			}
+			body = base64.StdEncoding.AppendEncode(body, s.box)
+		}
+		body = append(body, afterBox...)
+	}
+	s.body = append(body, afterEnvelopes...)
+	sealed := Sealed{body: string(s.body)}
+	return sealed, sealed.Facts.read(sealed.body[:eventLength], owners)
+}
+
+// appendEvent appends the event with placeholders and subject ids.
+func (s *Sealer) appendEvent(dst []byte) []byte {
+	d := s.draft
+	// The actor may come after the targets in the text.
+	parties := make([]int, 0, 8)
+	for i, person := range d.People {
+		if person.SubjectAt != 0 && s.subjects[i].ID != "" {
+			parties = append(parties, i)
+		}
+	}
+	slices.SortFunc(parties, func(a, b int) int { return d.People[a].SubjectAt - d.People[b].SubjectAt })
+
+	dst = d.AppendOpening(dst)
+	done := 1
+	for _, i := range parties {
+		dst = s.appendText(dst, done, d.People[i].SubjectAt)
+		dst = append(append(append(dst, `,"subject":"`...), s.subjects[i].ID...), '"')
+		done = d.People[i].SubjectAt
+	}
+	return s.appendText(dst, done, len(d.Text))
+}
+
+// appendText appends part of the draft's text, moving the values in it to their
+// groups.
+func (s *Sealer) appendText(dst []byte, start, end int) []byte {
+	d := s.draft
+	for s.nextValue < len(d.Values) && d.Values[s.nextValue].Start < end {
+		value := d.Values[s.nextValue]
+		s.nextValue++
+		number := s.groupOf(value.Owners)
+		content := d.Text[value.Start:value.End]
+		if s.nextValue < len(d.Values) && d.Values[s.nextValue].Start < value.End {
+			content = string(s.appendText(nil, value.Start, value.End))
+		}
+		group := &s.groups[number]
+		group.values = append(append(group.values, content...), '\n')
+		dst = append(append(dst, d.Text[start:value.Start]...), placeholderStart...)
+		dst = append(strconv.AppendInt(dst, int64(number), 10), '.')
+		dst = append(strconv.AppendInt(dst, int64(group.count), 10), placeholderEnd...)
+		group.count++
+		start = value.End
+	}
+	return append(dst, d.Text[start:end]...)
+}
+
+// groupOf finds a group by subjects, not by people: two people may be one
+// subject, and two envelopes with the same owners would share a key and a nonce.
+func (s *Sealer) groupOf(people []int) int {
+	isEveryone := len(people) == 1 && people[0] == draft.Everyone
+	if isEveryone && s.everyone >= 0 {
+		return s.everyone
+	}
+	var scratch [4]seal.Owner
+	owners := s.appendOwners(scratch[:0], people)
+	var ids string
+	if len(owners) == 1 {
+		ids = owners[0].ID
+	} else {
+		var joined strings.Builder
+		for _, owner := range owners {
+			joined.WriteString(owner.ID + ",")
+		}
+		ids = joined.String()
+	}
+	number, found := s.byOwners[ids]
+	if !found {
+		number = len(s.groups)
+		s.byOwners[ids] = number
+		s.groups = slices.Grow(s.groups, 1)[:number+1]
+		reused := &s.groups[number]
+		*reused = group{owners: append(reused.owners[:0], owners...), values: reused.values[:0]}
+	}
+	if isEveryone {
+		s.everyone = number
+	}
+	return number
+}
+
+// appendOwners returns distinct owners sorted by id, or none if one is erased.
+func (s *Sealer) appendOwners(owners []seal.Owner, people []int) []seal.Owner {
+	for _, person := range people {
+		switch {
+		case person == draft.Nobody:
+			return nil
+		case person == draft.Log, person == draft.Everyone && len(s.subjects) == 0:
+			owners = append(owners, seal.Owner{ID: LogOwner, Key: s.LogKey})
+		case person == draft.Everyone:
+			owners = append(owners, s.subjects...)
+		default:
+			owners = append(owners, s.subjects[person])
+		}
+	}
+	slices.SortFunc(owners, func(a, b seal.Owner) int { return strings.Compare(a.ID, b.ID) })
+	if owners[0].ID == "" {
+		return nil
+	}
+	return slices.CompactFunc(owners, func(a, b seal.Owner) bool { return a.ID == b.ID })
+}

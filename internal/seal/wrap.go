@@ -1,0 +1,83 @@
+package seal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lethe/lethe/masterkey"
+)
+
+const wrapVersion = 1
+
+// Purpose says what a key is for.
+type Purpose string
+
+// The purposes of keys.
+const (
+	// PurposeStore is a key that only proves the master key to be the right one.
+	PurposeStore   Purpose = "store"
+	PurposeSubject Purpose = "subject"
+	PurposeSigning Purpose = "signing"
+	PurposeHead    Purpose = "head"
+	PurposeAlias   Purpose = "alias"
+	PurposeLate    Purpose = "late"
+	// PurposeValues seals the values that belong to nobody.
+	PurposeValues Purpose = "values"
+)
+
+// Slot is the one place in which a wrapped key unwraps.
+type Slot struct {
+	// LogID is the store's id for a key of the store.
+	LogID   string
+	Purpose Purpose
+	Subject string
+}
+
+func (s Slot) binding() []byte {
+	return AppendField(AppendField(AppendField(AppendField(nil, "lethe key v1"), s.LogID), string(s.Purpose)), s.Subject)
+}
+
+// Wrap returns a key as it is stored.
+func Wrap(ctx context.Context, master masterkey.Key, slot Slot, key *Key) ([]byte, error) {
+	id := master.ID()
+	if len(id) > 255 {
+		return nil, errors.New("the master key's id is over 255 bytes")
+	}
+	wrapped, err := master.Wrap(ctx, key[:], slot.binding())
+	if err != nil {
+		return nil, fmt.Errorf("wrapping a key: %w", err)
+	}
+	return slices.Concat([]byte{wrapVersion, byte(len(id))}, []byte(id), wrapped), nil
+}
+
+// MasterID returns the id of the master key that a stored key names.
+func MasterID(stored []byte) (id string, ok bool) {
+	if len(stored) < 2 || stored[0] != wrapVersion || len(stored) < 2+int(stored[1]) {
+		return "", false
+	}
+	return string(stored[2 : 2+int(stored[1])]), true
+}
+
+// Unwrap fails with [masterkey.ErrUnwrap] for a stored key that is damaged, is
+// from another slot, or is under another master key.
+func Unwrap(ctx context.Context, master masterkey.Key, slot Slot, stored []byte) (*Key, error) {
+	id, ok := MasterID(stored)
+	if !ok || id != master.ID() {
+		return nil, masterkey.ErrUnwrap
+	}
+	key, err := master.Unwrap(ctx, stored[2+len(id):], slot.binding())
+	if err != nil {
+		return nil, err
+	}
+	if len(key) != KeySize {
+		return nil, masterkey.ErrUnwrap
+	}
+	return (*Key)(key), nil
+}
+
+// Destroyed reports a stored key that was overwritten with zeros.
+func Destroyed(stored []byte) bool {
+	return !slices.ContainsFunc(stored, func(b byte) bool { return b != 0 })
+}

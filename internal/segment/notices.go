@@ -1,0 +1,86 @@
+package segment
+
+import (
+	"context"
+	"time"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/tree"
+)
+
+const (
+	erasuresFolder   = "erasures"
+	erasureExtension = ".notice"
+	prunedExtension  = ".pruned"
+)
+
+// ErasureNotice keeps an erasure outside the database, where a restore cannot
+// undo it.
+type ErasureNotice struct {
+	// Seq is the erasure event's.
+	Seq      int64     `json:"seq"`
+	ErasedAt time.Time `json:"erased_at"`
+	Subjects []string  `json:"subjects"`
+}
+
+// Kind implements [tree.Statement].
+func (ErasureNotice) Kind() string { return "lethe erasure v1" }
+
+// ErasureNoticeName names the notice of the erasure event seq.
+func (f Files) ErasureNoticeName(seq int64) string {
+	return f.numbered(erasuresFolder, seq, erasureExtension)
+}
+
+// PutErasureNotice signs and stores a notice.
+func (f Files) PutErasureNotice(ctx context.Context, signer *tree.Signer, notice ErasureNotice) error {
+	notice.ErasedAt = notice.ErasedAt.UTC()
+	return f.putNote(ctx, f.ErasureNoticeName(notice.Seq), signer, notice)
+}
+
+// ErasureNotice reads the notice of the erasure event seq.
+func (f Files) ErasureNotice(ctx context.Context, seq int64) (notice ErasureNotice, err error) {
+	name := f.ErasureNoticeName(seq)
+	if _, err = f.openNote(ctx, name, &notice); err == nil && notice.Seq != seq {
+		err = model.FileFault(name, "is the notice of event %d, under another's name", notice.Seq)
+	}
+	return notice, err
+}
+
+// Anchor is the data of a prune event: the range that left the database, and the
+// manifest that accounts for it.
+type Anchor struct {
+	First          int64  `json:"first"`
+	Last           int64  `json:"last"`
+	Manifest       string `json:"manifest"`
+	ManifestSHA256 string `json:"manifest_sha256"`
+	// Earliest and Latest bound the events' times, in microseconds since 1970.
+	Earliest int64 `json:"earliest"`
+	Latest   int64 `json:"latest"`
+}
+
+// PruneNotice says that a prune was committed. By it, someone who has the
+// archive alone tells a missing manifest from an unfinished prune.
+type PruneNotice struct {
+	// Seq is the prune event's.
+	Seq int64 `json:"seq"`
+	Anchor
+}
+
+// Kind implements [tree.Statement].
+func (PruneNotice) Kind() string { return "lethe prune v1" }
+
+// PruneNoticeName names the notice of the segment that starts at first.
+func (f Files) PruneNoticeName(first int64) string {
+	return f.numbered(segmentsFolder, first, prunedExtension)
+}
+
+// PutPruneNotice signs and stores a notice.
+func (f Files) PutPruneNotice(ctx context.Context, signer *tree.Signer, notice PruneNotice) error {
+	return f.putNote(ctx, f.PruneNoticeName(notice.First), signer, notice)
+}
+
+// PruneNotice reads the notice of the segment that starts at first.
+func (f Files) PruneNotice(ctx context.Context, first int64) (notice PruneNotice, err error) {
+	_, err = f.openNote(ctx, f.PruneNoticeName(first), &notice)
+	return notice, err
+}

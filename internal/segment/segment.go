@@ -1,0 +1,256 @@
+package segment
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/lethe/lethe/internal/index"
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/parallel"
+	"github.com/lethe/lethe/internal/tree"
+)
+
+// A segment ends at a multiple of MaxEvents, or once it has reached TargetBytes.
+// That bounds both a reader's memory and the time for which a prune locks the log.
+const (
+	MaxEvents   = 2 * index.BlockSize
+	TargetBytes = 24 << 20
+
+	// maxFileBytes is TargetBytes and the largest record, with room to spare.
+	maxFileBytes = 128 << 20
+
+	segmentsFolder    = "segments"
+	manifestExtension = ".manifest"
+	recordsExtension  = ".ndjson.zst"
+	indexExtension    = ".index"
+)
+
+// Manifest is the signed account of one segment.
+type Manifest struct {
+	First int64 `json:"first"`
+	Last  int64 `json:"last"`
+	// Keep was the period in force at PrunedAt.
+	Keep     model.Period `json:"keep"`
+	PrunedAt time.Time    `json:"pruned_at"`
+	// Earliest and Latest bound the events' times, in microseconds since 1970.
+	Earliest int64 `json:"earliest"`
+	Latest   int64 `json:"latest"`
+	// Start and End are the tree's frontier before First and after Last.
+	Start []byte `json:"start"`
+	End   []byte `json:"end"`
+	// Checkpoint is the size of a checkpoint in the archive, and Consistency the
+	// proof that it extends End.
+	Checkpoint  int64    `json:"checkpoint"`
+	Consistency [][]byte `json:"consistency"`
+	Records     DataFile `json:"records"`
+	Index       DataFile `json:"index"`
+
+	name, sha256 string
+}
+
+// DataFile identifies one of a segment's files, which is named by its hash.
+type DataFile struct {
+	SHA256 string `json:"sha256"`
+	Size   int64  `json:"size"`
+}
+
+// Kind implements [tree.Statement].
+func (Manifest) Kind() string { return "lethe manifest v1" }
+
+// Anchor returns what the segment's prune event says.
+func (m *Manifest) Anchor() Anchor {
+	return Anchor{m.First, m.Last, m.name, m.sha256, m.Earliest, m.Latest}
+}
+
+// Frontiers returns the tree's state at both ends.
+func (m *Manifest) Frontiers() (start, end tree.Frontier, err error) {
+	if start, err = tree.NewFrontier(m.First-1, m.Start); err == nil {
+		end, err = tree.NewFrontier(m.Last, m.End)
+	}
+	if err != nil {
+		err = model.FileFault(m.name, "%v", err)
+	}
+	return start, end, err
+}
+
+func hashOf(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
+}
+
+var (
+	compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
+		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20))
+	})
+	decompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
+		return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxFileBytes))
+	})
+)
+
+// ManifestName names the manifest of the segment that starts at first.
+func (f Files) ManifestName(first int64) string {
+	return f.numbered(segmentsFolder, first, manifestExtension)
+}
+
+func (f Files) dataName(file DataFile, extension string) string {
+	return f.folder("data") + file.SHA256 + extension
+}
+
+// Write stores events as a segment: the data files, then the manifest, whose
+// range, times and files it fills in.
+func (f Files) Write(ctx context.Context, signer *tree.Signer, manifest Manifest, events []Event) error {
+	size := 0
+	for _, event := range events {
+		size += len(event.Line) + 1
+	}
+	lines := make([]byte, 0, size)
+	for _, event := range events {
+		lines = append(append(lines, event.Line...), '\n')
+	}
+	encoder, err := compressor()
+	if err != nil {
+		return err
+	}
+	if manifest.Records, err = f.putData(ctx, encoder.EncodeAll(lines, make([]byte, 0, size/2)), recordsExtension); err != nil {
+		return err
+	}
+	block := buildIndex(events)
+	if manifest.Index, err = f.putData(ctx, block.Encode(), indexExtension); err != nil {
+		return err
+	}
+	span, err := block.Span()
+	if err != nil {
+		return err
+	}
+	manifest.First, manifest.Last = events[0].Seq, events[len(events)-1].Seq
+	manifest.Earliest, manifest.Latest, manifest.PrunedAt = span.Earliest, span.Latest, manifest.PrunedAt.UTC()
+	return f.putNote(ctx, f.ManifestName(manifest.First), signer, manifest)
+}
+
+func (f Files) putData(ctx context.Context, content []byte, extension string) (DataFile, error) {
+	file := DataFile{hashOf(content), int64(len(content))}
+	return file, put(ctx, f.Archive, f.dataName(file, extension), content)
+}
+
+// Manifest reads the manifest of the segment that starts at first.
+func (f Files) Manifest(ctx context.Context, first int64) (*Manifest, error) {
+	manifest := &Manifest{name: f.ManifestName(first)}
+	signed, err := f.openNote(ctx, manifest.name, manifest)
+	if err != nil {
+		return nil, err
+	}
+	if manifest.First != first || manifest.Last < first || manifest.Last-first >= index.MaxEvents {
+		return nil, model.FileFault(manifest.name, "is the manifest of events %d to %d, under another's name", manifest.First, manifest.Last)
+	}
+	manifest.sha256 = hashOf(signed)
+	return manifest, nil
+}
+
+// Anchored reads the manifest that a prune event names.
+func (f Files) Anchored(ctx context.Context, anchor Anchor) (*Manifest, error) {
+	manifest, err := f.Manifest(ctx, anchor.First)
+	if err == nil && manifest.Anchor() != anchor {
+		return nil, model.FileFault(manifest.name, "is not the manifest that its prune event names")
+	}
+	return manifest, err
+}
+
+func (f Files) readData(ctx context.Context, file DataFile, extension string) (name string, content []byte, err error) {
+	name = f.dataName(file, extension)
+	content, err = read(ctx, f.Archive, name, min(file.Size, maxFileBytes))
+	if err == nil && hashOf(content) != file.SHA256 {
+		err = model.FileFault(name, "was changed: it does not have the hash in its manifest")
+	}
+	return name, content, err
+}
+
+// Lines reads a segment's records.
+func (f Files) Lines(ctx context.Context, manifest *Manifest) ([]string, error) {
+	name, packed, err := f.readData(ctx, manifest.Records, recordsExtension)
+	if err != nil {
+		return nil, err
+	}
+	decoder, err := decompressor()
+	if err != nil {
+		return nil, err
+	}
+	content, err := decoder.DecodeAll(packed, nil)
+	lines := strings.Split(string(bytes.TrimSuffix(content, []byte("\n"))), "\n")
+	if err != nil || int64(len(lines)) != manifest.Last-manifest.First+1 {
+		return nil, model.FileFault(name, "does not hold the records of events %d to %d", manifest.First, manifest.Last)
+	}
+	return lines, nil
+}
+
+// Index reads a segment's index, in which its first event has the number zero.
+func (f Files) Index(ctx context.Context, manifest *Manifest) (*index.Block, error) {
+	name, content, err := f.readData(ctx, manifest.Index, indexExtension)
+	if err != nil {
+		return nil, err
+	}
+	block, err := index.Decode(content)
+	if err != nil {
+		return nil, model.FileFault(name, "%v", err)
+	}
+	return block, nil
+}
+
+// Check reads a whole segment and checks all that its manifest says about it.
+func (f Files) Check(ctx context.Context, manifest *Manifest) ([]Event, error) {
+	frontier, end, err := manifest.Frontiers()
+	if err != nil {
+		return nil, err
+	}
+	lines, err := f.Lines(ctx, manifest)
+	if err != nil {
+		return nil, err
+	}
+	events := make([]Event, len(lines))
+	err = parallel.Chunks(len(lines), func(start, stop int) (err error) {
+		for i := start; i < stop && err == nil; i++ {
+			events[i], err = Derive(lines[i], f.Origin.LogID, manifest.First+int64(i))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, model.FileFault(manifest.name, "%v", err)
+	}
+	for _, event := range events {
+		if !event.Facts.IsOwn() && (manifest.Keep == 0 || !event.Facts.OldAt(event.RecordedAt, manifest.PrunedAt, manifest.Keep)) {
+			fault := model.FileFault(manifest.name, "event %d was pruned while younger than the period of %s", event.Seq, manifest.Keep)
+			fault.Seq = event.Seq
+			return nil, fault
+		}
+		frontier.Append(event.Leaf, nil)
+	}
+	if !frontier.Equal(end) {
+		return nil, model.FileFault(manifest.name, "its records do not make the tree that it states")
+	}
+	checkpoint, err := f.readCheckpoint(ctx, manifest.Checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	if checkpoint.Size <= manifest.Last || !checkpoint.Extends(end.State(), manifest.Consistency) {
+		return nil, model.FileFault(manifest.name, "its events are not in the checkpoint of %d events", checkpoint.Size)
+	}
+	return events, f.checkIndex(ctx, manifest, buildIndex(events))
+}
+
+func (f Files) checkIndex(ctx context.Context, manifest *Manifest, want *index.Block) error {
+	name, content, err := f.readData(ctx, manifest.Index, indexExtension)
+	if err != nil {
+		return err
+	}
+	span, err := want.Span()
+	if err != nil || !bytes.Equal(content, want.Encode()) || span != (index.Span{Earliest: manifest.Earliest, Latest: manifest.Latest}) {
+		return model.FileFault(name, "is not the index of the segment's records")
+	}
+	return nil
+}

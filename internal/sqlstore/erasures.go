@@ -1,0 +1,129 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql/driver"
+)
+
+// CauseErasure is the ledger's cause for a key that an erasure destroyed.
+const CauseErasure = "erasure"
+
+// LedgerEntry says that a subject's key was destroyed on purpose, by the event Seq.
+type LedgerEntry struct {
+	Subject, Cause string
+	Seq            int64
+}
+
+const selectLedger = `SELECT subject, cause, seq FROM lethe_ledger WHERE log = $1`
+
+func ledgerTargets(e *LedgerEntry) []any { return []any{&e.Subject, &e.Cause, &e.Seq} }
+
+// LedgerOf returns the entries that some subjects have.
+func (q Queries) LedgerOf(ctx context.Context, log LogNumber, subjects []string) ([]LedgerEntry, error) {
+	return collect(ctx, q, ledgerTargets, selectLedger+` AND `+q.dialect.in("subject", "$2"), int64(log), q.dialect.texts(subjects))
+}
+
+// Ledger returns the log's whole ledger, by event and subject.
+func (q Queries) Ledger(ctx context.Context, log LogNumber) ([]LedgerEntry, error) {
+	return collect(ctx, q, ledgerTargets, selectLedger+` ORDER BY seq, subject`, int64(log))
+}
+
+// ErasedBy returns the sorted subjects of one erasure.
+func (q Queries) ErasedBy(ctx context.Context, log LogNumber, seq int64) ([]string, error) {
+	return collect(ctx, q, column[string], `SELECT subject FROM lethe_ledger WHERE log = $1 AND seq = $2 ORDER BY subject`, int64(log), seq)
+}
+
+// Erasure is an erasure's row. Its times are in microseconds.
+type Erasure struct {
+	Seq                 int64
+	ErasedAt, LateUntil int64
+	Complete            bool
+}
+
+const selectErasures = `SELECT seq, erased_at, late_until, complete FROM lethe_erasures WHERE log = $1`
+
+func erasureTargets(e *Erasure) []any { return []any{&e.Seq, &e.ErasedAt, &e.LateUntil, &e.Complete} }
+
+// Erasure returns the erasure whose event is seq, or nil.
+func (q Queries) Erasure(ctx context.Context, log LogNumber, seq int64) (*Erasure, error) {
+	return first(ctx, q, erasureTargets, selectErasures+` AND seq = $2`, int64(log), seq)
+}
+
+// Erasures returns the log's erasures, in order.
+func (q Queries) Erasures(ctx context.Context, log LogNumber) ([]Erasure, error) {
+	return collect(ctx, q, erasureTargets, selectErasures+` ORDER BY seq`, int64(log))
+}
+
+// PendingErasures returns the erasures that are not complete, in order.
+func (q Queries) PendingErasures(ctx context.Context, log LogNumber) ([]Erasure, error) {
+	return collect(ctx, q, erasureTargets, selectErasures+` AND complete = 0 ORDER BY seq`, int64(log))
+}
+
+// ErasureTimes sums up a log's erasures. With none, Count is all that is set.
+type ErasureTimes struct {
+	Count int64
+	// FirstAt is the earliest erasure. The late windows end from FirstUntil to LastUntil.
+	FirstAt, FirstUntil, LastUntil int64
+}
+
+// ErasureTimes sums up the log's erasures.
+func (q Queries) ErasureTimes(ctx context.Context, log LogNumber) (*ErasureTimes, error) {
+	return first(ctx, q, func(t *ErasureTimes) []any { return []any{&t.Count, &t.FirstAt, &t.FirstUntil, &t.LastUntil} },
+		`SELECT count(*), coalesce(min(erased_at), 0), coalesce(min(late_until), 0), coalesce(max(late_until), 0)
+		FROM lethe_erasures WHERE log = $1`, int64(log))
+}
+
+var ledgerTable = table{name: "lethe_ledger", columns: []string{"log", "subject", "cause", "seq"}}
+
+// InsertErasure records a pending erasure, and puts its subjects in the ledger.
+func (tx *Tx) InsertErasure(ctx context.Context, log LogNumber, erasure Erasure, subjects []string) error {
+	err := tx.exec(ctx, `INSERT INTO lethe_erasures (log, seq, erased_at, late_until, complete) VALUES ($1, $2, $3, $4, 0)`,
+		int64(log), erasure.Seq, erasure.ErasedAt, erasure.LateUntil)
+	if err != nil {
+		return err
+	}
+	return tx.insert(ctx, ledgerTable, len(subjects), func(i int, row []driver.Value) {
+		row[0], row[1], row[2], row[3] = int64(log), subjects[i], CauseErasure, erasure.Seq
+	})
+}
+
+// CompleteErasure records that an erasure's last steps are done.
+func (tx *Tx) CompleteErasure(ctx context.Context, log LogNumber, seq int64) error {
+	return tx.exec(ctx, `UPDATE lethe_erasures SET complete = 1 WHERE log = $1 AND seq = $2`, int64(log), seq)
+}
+
+// Late recognises an erased alias for a while. It names no subject.
+type Late struct {
+	// Hash is from seal.LateHash.
+	Hash                string
+	ErasedAt, LateUntil int64
+}
+
+// Late returns the rows with some hashes, also those whose time is up.
+func (q Queries) Late(ctx context.Context, log LogNumber, hashes []string) ([]Late, error) {
+	return collect(ctx, q, func(l *Late) []any { return []any{&l.Hash, &l.ErasedAt, &l.LateUntil} },
+		`SELECT hash, erased_at, late_until FROM lethe_late WHERE log = $1 AND `+q.dialect.in("hash", "$2"), int64(log), q.dialect.texts(hashes))
+}
+
+var lateTable = table{name: "lethe_late", columns: []string{"log", "hash", "erased_at", "late_until"}}
+
+// InsertLate stores an erasure's distinct hashes, in place of an earlier erasure's.
+func (tx *Tx) InsertLate(ctx context.Context, log LogNumber, erasure Erasure, hashes []string) error {
+	err := tx.exec(ctx, `DELETE FROM lethe_late WHERE log = $1 AND `+tx.dialect.in("hash", "$2"), int64(log), tx.dialect.texts(hashes))
+	if err != nil {
+		return err
+	}
+	return tx.insert(ctx, lateTable, len(hashes), func(i int, row []driver.Value) {
+		row[0], row[1], row[2], row[3] = int64(log), hashes[i], erasure.ErasedAt, erasure.LateUntil
+	})
+}
+
+// NextLateExpiry returns the earliest time at which a hash is to go, or 0.
+func (q Queries) NextLateExpiry(ctx context.Context, log LogNumber) (int64, error) {
+	return q.number(ctx, `SELECT coalesce(min(late_until), 0) FROM lethe_late WHERE log = $1`, int64(log))
+}
+
+// DeleteExpiredLate deletes the hashes whose time is up.
+func (tx *Tx) DeleteExpiredLate(ctx context.Context, log LogNumber, now int64) error {
+	return tx.exec(ctx, `DELETE FROM lethe_late WHERE log = $1 AND late_until <= $2`, int64(log), now)
+}

@@ -1,0 +1,102 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql/driver"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/seal"
+)
+
+// Key is a wrapped key. One that was destroyed is all zeros.
+type Key struct {
+	Purpose seal.Purpose
+	// Subject is empty for a key of the log.
+	Subject string
+	Wrapped []byte
+}
+
+const selectKeys = `SELECT purpose, subject, wrapped FROM lethe_keys WHERE log = $1 AND `
+
+func keyTargets(k *Key) []any { return []any{&k.Purpose, &k.Subject, &k.Wrapped} }
+
+var keysTable = table{name: "lethe_keys", columns: []string{"log", "purpose", "subject", "wrapped"}}
+
+// InsertKeys stores new keys.
+func (tx *Tx) InsertKeys(ctx context.Context, log LogNumber, keys []Key) error {
+	return tx.insert(ctx, keysTable, len(keys), func(i int, row []driver.Value) {
+		row[0], row[1], row[2], row[3] = int64(log), string(keys[i].Purpose), keys[i].Subject, keys[i].Wrapped
+	})
+}
+
+// LogKeys returns the log's own keys of some purposes.
+func (q Queries) LogKeys(ctx context.Context, log LogNumber, purposes []string) ([]Key, error) {
+	return collect(ctx, q, keyTargets, selectKeys+`subject = '' AND `+q.dialect.in("purpose", "$2"), int64(log), q.dialect.texts(purposes))
+}
+
+// SubjectKeys returns the keys that some subjects have.
+func (q Queries) SubjectKeys(ctx context.Context, log LogNumber, subjects []string) ([]Key, error) {
+	return collect(ctx, q, keyTargets, selectKeys+`purpose = 'subject' AND `+q.dialect.in("subject", "$2"), int64(log), q.dialect.texts(subjects))
+}
+
+// SubjectsAfter returns a page of the subjects that have a key's row, in order.
+func (q Queries) SubjectsAfter(ctx context.Context, log LogNumber, subject string) ([]string, error) {
+	return collect(ctx, q, column[string],
+		`SELECT subject FROM lethe_keys WHERE log = $1 AND purpose = 'subject' AND subject > $2 ORDER BY subject LIMIT 2048`, int64(log), subject)
+}
+
+// DestroySubjects writes zeros over the subjects' keys, and deletes their aliases.
+func (tx *Tx) DestroySubjects(ctx context.Context, log LogNumber, subjects []string) error {
+	condition, list := tx.dialect.in("subject", "$2"), tx.dialect.texts(subjects)
+	err := tx.exec(ctx, `UPDATE lethe_keys SET wrapped = `+tx.dialect.zeros("wrapped")+
+		` WHERE log = $1 AND purpose = 'subject' AND `+condition, int64(log), list)
+	if err != nil {
+		return err
+	}
+	return tx.exec(ctx, `DELETE FROM lethe_aliases WHERE log = $1 AND `+condition, int64(log), list)
+}
+
+// Alias is an alias's row.
+type Alias struct {
+	Subject string
+	// Hash is from [seal.LookupHash].
+	Hash   string
+	Kind   model.AliasKind
+	Source string
+	// Own marks the alias that the subject is the subject of. The others only point to it.
+	Own    bool
+	Sealed []byte
+}
+
+const selectAliases = `SELECT subject, hash, kind, source, own, sealed FROM lethe_aliases WHERE log = $1 AND `
+
+func aliasTargets(a *Alias) []any {
+	return []any{&a.Subject, &a.Hash, &a.Kind, &a.Source, &a.Own, &a.Sealed}
+}
+
+var aliasesTable = table{name: "lethe_aliases", idempotent: true,
+	columns: []string{"log", "subject", "hash", "kind", "source", "own", "sealed"}}
+
+// InsertAliases stores those of some aliases that their subjects do not have yet.
+func (tx *Tx) InsertAliases(ctx context.Context, log LogNumber, aliases []Alias) error {
+	return tx.insert(ctx, aliasesTable, len(aliases), func(i int, row []driver.Value) {
+		alias := &aliases[i]
+		row[0], row[1], row[2], row[3] = int64(log), alias.Subject, alias.Hash, string(alias.Kind)
+		row[4], row[5], row[6] = alias.Source, flag(alias.Own), alias.Sealed
+	})
+}
+
+// OwnAliases returns the own aliases with some hashes, from all sources.
+func (q Queries) OwnAliases(ctx context.Context, log LogNumber, hashes []string) ([]Alias, error) {
+	return collect(ctx, q, aliasTargets, selectAliases+`own = 1 AND `+q.dialect.in("hash", "$2"), int64(log), q.dialect.texts(hashes))
+}
+
+// AliasesByHash returns up to limit aliases with some hashes, from all sources.
+func (q Queries) AliasesByHash(ctx context.Context, log LogNumber, hashes []string, limit int) ([]Alias, error) {
+	return collect(ctx, q, aliasTargets, selectAliases+q.dialect.in("hash", "$2")+` LIMIT $3`, int64(log), q.dialect.texts(hashes), int64(limit))
+}
+
+// AliasesOf returns all aliases of some subjects.
+func (q Queries) AliasesOf(ctx context.Context, log LogNumber, subjects []string) ([]Alias, error) {
+	return collect(ctx, q, aliasTargets, selectAliases+q.dialect.in("subject", "$2"), int64(log), q.dialect.texts(subjects))
+}

@@ -1,0 +1,127 @@
+package sqlstore
+
+import "context"
+
+// Store is the row that says which store a database is.
+type Store struct {
+	ID string
+	// KeyCheck is a wrapped key, which tells whether a master key is the right one.
+	KeyCheck []byte
+	// ArchiveBound is set once the archive carries the store's id.
+	ArchiveBound bool
+}
+
+// Store returns the store's row, or nil.
+func (q Queries) Store(ctx context.Context) (*Store, error) {
+	return first(ctx, q, func(s *Store) []any { return []any{&s.ID, &s.KeyCheck, &s.ArchiveBound} },
+		`SELECT id, key_check, archive_bound FROM lethe_store`)
+}
+
+// CreateStore adds the store's row.
+func (tx *Tx) CreateStore(ctx context.Context, store Store) error {
+	return tx.exec(ctx, `INSERT INTO lethe_store (one, id, key_check, archive_bound) VALUES (1, $1, $2, 0)`, store.ID, store.KeyCheck)
+}
+
+// BindArchive records that the archive carries the store's id.
+func (tx *Tx) BindArchive(ctx context.Context) error {
+	return tx.exec(ctx, `UPDATE lethe_store SET archive_bound = 1`)
+}
+
+// LogNumber is how the tables name a log.
+type LogNumber int64
+
+// Log is a log's row, with the sizes from its head.
+type Log struct {
+	Number       LogNumber
+	Name, ID     string
+	CreatedAt    int64
+	Epoch        int64
+	Size, Pruned int64
+}
+
+const selectLogs = `SELECT number, name, id, created_at, coalesce(epoch, 1), coalesce(size, 0), coalesce(pruned, 0)
+	FROM lethe_logs LEFT JOIN lethe_heads ON log = number `
+
+func logTargets(l *Log) []any {
+	return []any{&l.Number, &l.Name, &l.ID, &l.CreatedAt, &l.Epoch, &l.Size, &l.Pruned}
+}
+
+// Log returns the log of a name, or nil.
+func (q Queries) Log(ctx context.Context, name string) (*Log, error) {
+	return first(ctx, q, logTargets, selectLogs+`WHERE name = $1`, name)
+}
+
+// Logs returns every log, by name.
+func (q Queries) Logs(ctx context.Context) ([]Log, error) {
+	return collect(ctx, q, logTargets, selectLogs+`ORDER BY name`)
+}
+
+// CreateLog adds a log's row and returns its number, or nil if the name is taken.
+func (tx *Tx) CreateLog(ctx context.Context, log Log) (*LogNumber, error) {
+	return first(ctx, tx.Queries, column[LogNumber],
+		`INSERT INTO lethe_logs (name, id, created_at) VALUES ($1, $2, $3) ON CONFLICT (name) DO NOTHING RETURNING number`,
+		log.Name, log.ID, log.CreatedAt)
+}
+
+// Head is the row that every change to a log locks.
+type Head struct {
+	Epoch, Size int64
+	Frontier    []byte
+	// Token changes whenever cached keys stop being valid.
+	Token int64
+	// LatestTime is the latest time of any event, so a later one is no duplicate.
+	LatestTime int64
+	// Pruned is the last event that is in the archive, and PruneIntent the last of
+	// a prune that has begun.
+	Pruned, PruneIntent      int64
+	KeepSeconds, LateSeconds int64
+	MAC                      []byte
+}
+
+// Numbers returns the head's numeric fields, in the order of their columns.
+func (h *Head) Numbers() [8]*int64 {
+	return [...]*int64{&h.Epoch, &h.Size, &h.Token, &h.LatestTime, &h.Pruned, &h.PruneIntent, &h.KeepSeconds, &h.LateSeconds}
+}
+
+const (
+	headColumns = `frontier, mac, epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds`
+	headValues  = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11`
+	selectHead  = `SELECT ` + headColumns + ` FROM lethe_heads WHERE log = $1`
+)
+
+func headTargets(h *Head) []any {
+	targets := append(make([]any, 0, 10), &h.Frontier, &h.MAC)
+	for _, number := range h.Numbers() {
+		targets = append(targets, number)
+	}
+	return targets
+}
+
+func headArgs(log LogNumber, h *Head) []any {
+	args := append(make([]any, 0, 11), int64(log), blob(h.Frontier), h.MAC)
+	for _, number := range h.Numbers() {
+		args = append(args, *number)
+	}
+	return args
+}
+
+// Head returns a log's head, or nil.
+func (q Queries) Head(ctx context.Context, log LogNumber) (*Head, error) {
+	return first(ctx, q, headTargets, selectHead, int64(log))
+}
+
+// LockHead returns a log's head, or nil, and locks it until the transaction ends.
+// A transaction that locks several takes them in order of their numbers.
+func (tx *Tx) LockHead(ctx context.Context, log LogNumber) (*Head, error) {
+	return first(ctx, tx.Queries, headTargets, selectHead+tx.dialect.forUpdate(), int64(log))
+}
+
+// CreateHead adds a new log's head.
+func (tx *Tx) CreateHead(ctx context.Context, log LogNumber, head *Head) error {
+	return tx.exec(ctx, `INSERT INTO lethe_heads (log, `+headColumns+`) VALUES ($1, `+headValues+`)`, headArgs(log, head)...)
+}
+
+// UpdateHead replaces a locked head.
+func (tx *Tx) UpdateHead(ctx context.Context, log LogNumber, head *Head) error {
+	return tx.exec(ctx, `UPDATE lethe_heads SET (`+headColumns+`) = (`+headValues+`) WHERE log = $1`, headArgs(log, head)...)
+}

@@ -1,0 +1,227 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+
+	"github.com/lethe/lethe/internal/model"
+)
+
+const (
+	postgresConnections = 12
+	postgresCommitters  = 4
+	connectTimeout      = 15 * time.Second
+	// Up to maxValuesRows rows go in one INSERT; COPY costs more round trips.
+	maxValuesRows = 64
+)
+
+// beginWrite does not rely on the server's defaults: the head lock needs each
+// statement to see the latest commit, and an acknowledged commit must be durable.
+const beginWrite = `BEGIN ISOLATION LEVEL READ COMMITTED;
+SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+
+type postgresDialect struct {
+	database string
+	db       *sql.DB
+	// locks has connections of its own, so that holders cannot use up the pool
+	// that their work needs.
+	locks     *sql.DB
+	connected atomic.Uint64
+}
+
+func openPostgres(ctx context.Context, location string, _ Options) (*postgresDialect, error) {
+	config, err := pgx.ParseConfig(location)
+	if err != nil {
+		// The library's message repeats the URL, and a broken one may show its password.
+		return nil, model.Invalidf("the database URL is not valid: write postgres://user:password@host:5432/name, with special characters percent-encoded")
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	d := &postgresDialect{database: config.Database, locks: stdlib.OpenDB(*config)}
+	d.locks.SetMaxIdleConns(0)
+	d.db = stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(context.Context, *pgx.Conn) error {
+		d.connected.Add(1)
+		return nil
+	}))
+	d.db.SetMaxOpenConns(postgresConnections)
+	d.db.SetMaxIdleConns(postgresConnections)
+	if err := d.db.PingContext(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("connecting to PostgreSQL: %w", err), d.close())
+	}
+	return d, nil
+}
+
+func (d *postgresDialect) name() goose.Dialect { return goose.DialectPostgres }
+func (d *postgresDialect) where() string {
+	return "the PostgreSQL database " + strconv.Quote(d.database)
+}
+func (d *postgresDialect) pool() *sql.DB       { return d.db }
+func (d *postgresDialect) reader() statements  { return d.db }
+func (d *postgresDialect) forUpdate() string   { return " FOR UPDATE" }
+func (d *postgresDialect) committers() int     { return postgresCommitters }
+func (d *postgresDialect) connections() uint64 { return d.connected.Load() }
+func (d *postgresDialect) close() error        { return errors.Join(d.db.Close(), d.locks.Close()) }
+
+// scrub has nothing to do: dead rows and the WAL are beyond a client's reach.
+func (d *postgresDialect) scrub(context.Context) error { return nil }
+
+func (d *postgresDialect) beginSnapshot() string {
+	return "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+}
+
+func (d *postgresDialect) begin(ctx context.Context) (*Tx, func(bool), error) {
+	for attempt := 0; ; attempt++ {
+		conn, err := d.db.Conn(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		if _, err = conn.ExecContext(ctx, beginWrite); err == nil {
+			return &Tx{Queries{d, conn}, conn}, func(ended bool) { releaseConn(conn, ended) }, nil
+		}
+		// After a restart of the server, every idle connection fails once.
+		if releaseConn(conn, false); attempt == postgresConnections || ctx.Err() != nil {
+			return nil, nil, err
+		}
+	}
+}
+
+func (d *postgresDialect) setUp(ctx context.Context) error {
+	var encoding string
+	err := d.db.QueryRowContext(ctx, "SHOW server_encoding").Scan(&encoding)
+	if err == nil && encoding != "UTF8" && encoding != "SQL_ASCII" {
+		return fmt.Errorf("its encoding is %s, which would change the bytes of records; use a UTF8 database", encoding)
+	}
+	return err
+}
+
+func (d *postgresDialect) hasTable(name string) string {
+	return `SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = '` + name + `'`
+}
+
+// lock holds a transaction's advisory lock, which unlike a session's also works
+// through a pooler.
+func (d *postgresDialect) lock(ctx context.Context, name string, wait bool) (func(), error) {
+	conn, err := d.locks.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	unlock := func() {
+		_, err := conn.ExecContext(context.WithoutCancel(ctx), "ROLLBACK")
+		releaseConn(conn, err == nil)
+	}
+	const key = `hashtextextended('lethe/' || coalesce(current_schema(), '') || '/' || $1, 0)`
+	query := `SELECT pg_try_advisory_xact_lock(` + key + `)`
+	if wait {
+		query = `SELECT true FROM pg_advisory_xact_lock(` + key + `)`
+	}
+	var taken bool
+	if _, err = conn.ExecContext(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0"); err == nil {
+		err = conn.QueryRowContext(ctx, query, name).Scan(&taken)
+	}
+	if err == nil && !taken {
+		err = ErrLocked
+	}
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+func (d *postgresDialect) in(column, parameter string) string {
+	return column + ` = ANY(` + parameter + `)`
+}
+
+func (d *postgresDialect) ints(values []int64) any   { return values }
+func (d *postgresDialect) texts(values []string) any { return values }
+
+func (d *postgresDialect) probe(probes []Probe) (string, []any) {
+	var columns [4][]int64
+	for _, probe := range probes {
+		for i, value := range [...]int64{probe.Time, probe.ID, probe.PartyFrom, probe.PartyTo} {
+			columns[i] = append(columns[i], value)
+		}
+	}
+	// OFFSET 0 keeps the planner from joining by a scan of the whole table.
+	return `SELECT e.place FROM unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[]) p(t, id, lo, hi),
+		LATERAL (SELECT place FROM lethe_events WHERE log = $1 AND event_time = p.t AND id_hash = p.id
+		         AND party_hash BETWEEN p.lo AND p.hi OFFSET 0) e`, []any{columns[0], columns[1], columns[2], columns[3]}
+}
+
+func (d *postgresDialect) zeros(column string) string {
+	return "decode(repeat('00', length(" + column + ")), 'hex')"
+}
+
+func (d *postgresDialect) rolledBack(err error) bool {
+	failure, answered := errors.AsType[*pgconn.PgError](err)
+	// Class 08 is a pooler's report that it lost the server, perhaps after the commit.
+	return answered && failure.SeverityUnlocalized == "ERROR" && !strings.HasPrefix(failure.Code, "08")
+}
+
+func (d *postgresDialect) explain(err error) error {
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		failure.Detail, failure.Where = "", ""
+	}
+	return err
+}
+
+func (d *postgresDialect) insert(ctx context.Context, conn *sql.Conn, into table, count int, fill func(int, []driver.Value)) error {
+	row := make([]driver.Value, len(into.columns))
+	appendRow := func(values []any, i int) []any {
+		fill(i, row)
+		for _, value := range row {
+			values = append(values, value)
+		}
+		return values
+	}
+	return conn.Raw(func(raw any) error {
+		native := raw.(*stdlib.Conn).Conn()
+		if count > maxValuesRows && !into.idempotent {
+			var values []any
+			_, err := native.CopyFrom(ctx, pgx.Identifier{into.name}, into.columns, pgx.CopyFromSlice(count, func(i int) ([]any, error) {
+				values = appendRow(values[:0], i)
+				return values, nil
+			}))
+			return err
+		}
+		var batch pgx.Batch
+		for start := 0; start < count; start += maxValuesRows {
+			rows := min(maxValuesRows, count-start)
+			values := make([]any, 0, rows*len(row))
+			for i := range rows {
+				values = appendRow(values, start+i)
+			}
+			batch.Queue(insertValues(into, rows), values...)
+		}
+		return native.SendBatch(ctx, &batch).Close()
+	})
+}
+
+func insertValues(into table, rows int) string {
+	query := []byte("INSERT INTO " + into.name + " (" + strings.Join(into.columns, ", ") + ") VALUES (")
+	for i := range rows * len(into.columns) {
+		if i > 0 && i%len(into.columns) == 0 {
+			query = append(query, "),("...)
+		} else if i > 0 {
+			query = append(query, ',')
+		}
+		query = strconv.AppendInt(append(query, '$'), int64(i+1), 10)
+	}
+	if into.idempotent {
+		return string(query) + ") ON CONFLICT DO NOTHING"
+	}
+	return string(query) + ")"
+}

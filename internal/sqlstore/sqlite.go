@@ -1,0 +1,193 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/lethe/lethe/internal/durable"
+)
+
+// sqlitePragmas are set on every connection. Secure deletion must be on from the
+// first write, and sorts must not spill to files that no scrub reaches.
+var sqlitePragmas = []string{
+	"busy_timeout(" + strconv.Itoa(int(lockTimeout/time.Millisecond)) + ")",
+	"secure_delete(ON)", "temp_store(MEMORY)", "synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)",
+	"wal_autocheckpoint(4000)", "journal_size_limit(67108864)",
+}
+
+type sqliteDialect struct {
+	path    string
+	db      *sql.DB
+	readers *prepared
+	writer  *sqliteWriter
+}
+
+func openSQLite(ctx context.Context, path string, options Options) (*sqliteDialect, error) {
+	path, err := sqliteFile(path, options)
+	if err != nil {
+		return nil, err
+	}
+	settings := url.Values{"_pragma": sqlitePragmas, "mode": {"rw"}}
+	if options.ReadOnly {
+		settings.Set("mode", "ro")
+	}
+	db, err := connectSQLite(ctx, path, settings)
+	if code := sqliteCode(err); options.ReadOnly && (code == sqlite3.SQLITE_CANTOPEN || code == sqlite3.SQLITE_READONLY) {
+		// On read-only media a closed WAL database opens only as immutable.
+		if _, statErr := os.Stat(path + "-wal"); errors.Is(statErr, fs.ErrNotExist) {
+			settings.Set("immutable", "1")
+			db, err = connectSQLite(ctx, path, settings)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening %s: %w", path, err)
+	}
+	d := &sqliteDialect{path: path, db: db, readers: newPrepared(db)}
+	d.writer = newSQLiteWriter(d)
+	return d, nil
+}
+
+// sqliteFile makes the file if it may, and returns the path by which every
+// process will agree on its lock files.
+func sqliteFile(path string, options Options) (string, error) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if options.MustExist {
+			return "", noStore(path)
+		}
+		// SQLite would make the file readable by all, and copies its mode to the WAL.
+		if err := durable.Create(path, strings.NewReader("")); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", fmt.Errorf("making the database: %w", err)
+		}
+	}
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", fmt.Errorf("opening the database: %w", err)
+	}
+	return filepath.Abs(path)
+}
+
+func connectSQLite(ctx context.Context, path string, settings url.Values) (*sql.DB, error) {
+	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
+	connector, err := sqlite.NewConnector(location.String())
+	if err != nil {
+		return nil, err
+	}
+	db := sql.OpenDB(connector)
+	db.SetMaxOpenConns(16)
+	db.SetMaxIdleConns(16)
+	if _, err := db.ExecContext(ctx, "PRAGMA schema_version"); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// sqliteCode returns an error's primary result code, or 0.
+func sqliteCode(err error) int {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		return failure.Code() & 0xff
+	}
+	return 0
+}
+
+func (d *sqliteDialect) name() goose.Dialect   { return goose.DialectSQLite3 }
+func (d *sqliteDialect) where() string         { return d.path }
+func (d *sqliteDialect) pool() *sql.DB         { return d.db }
+func (d *sqliteDialect) reader() statements    { return d.readers }
+func (d *sqliteDialect) beginSnapshot() string { return "BEGIN" }
+func (d *sqliteDialect) forUpdate() string     { return "" }
+func (d *sqliteDialect) committers() int       { return 1 }
+func (d *sqliteDialect) connections() uint64   { return 0 }
+
+func (d *sqliteDialect) close() error {
+	d.writer.close()
+	d.readers.close()
+	return d.db.Close()
+}
+
+func (d *sqliteDialect) setUp(ctx context.Context) error {
+	// Seven usual records fill a page of 8 KiB; three leave a quarter of 4 KiB empty.
+	var mode string
+	err := d.db.QueryRowContext(ctx, "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL").Scan(&mode)
+	if err == nil && mode != "wal" {
+		return errors.New("the file system does not support SQLite's write-ahead log")
+	}
+	return err
+}
+
+func (d *sqliteDialect) hasTable(name string) string {
+	return `SELECT 1 FROM sqlite_schema WHERE name = '` + name + `'`
+}
+
+func (d *sqliteDialect) in(column, parameter string) string {
+	return column + ` IN (SELECT value FROM json_each(` + parameter + `))`
+}
+
+func (d *sqliteDialect) ints(values []int64) any   { return jsonList(values) }
+func (d *sqliteDialect) texts(values []string) any { return jsonList(values) }
+
+func jsonList[T int64 | string | [4]int64](values []T) string {
+	list, _ := json.Marshal(values) // these types cannot fail
+	return string(list)
+}
+
+func (d *sqliteDialect) probe(probes []Probe) (string, []any) {
+	rows := make([][4]int64, len(probes))
+	for i, probe := range probes {
+		rows[i] = [4]int64{probe.Time, probe.ID, probe.PartyFrom, probe.PartyTo}
+	}
+	return `SELECT e.place FROM json_each($2) p CROSS JOIN lethe_events e INDEXED BY lethe_events_identity
+		WHERE e.log = $1 AND e.event_time = p.value->>0 AND e.id_hash = p.value->>1
+		AND e.party_hash BETWEEN p.value->>2 AND p.value->>3`, []any{jsonList(rows)}
+}
+
+func (d *sqliteDialect) zeros(column string) string { return "zeroblob(length(" + column + "))" }
+
+func (d *sqliteDialect) rolledBack(err error) bool {
+	code := sqliteCode(err)
+	return code == sqlite3.SQLITE_CONSTRAINT || code == sqlite3.SQLITE_BUSY || code == sqlite3.SQLITE_FULL
+}
+
+func (d *sqliteDialect) explain(err error) error {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok && failure.Code() == sqlite3.SQLITE_IOERR_SHMSIZE {
+		return fmt.Errorf("the disk may be full: %w", err)
+	}
+	return err
+}
+
+func (d *sqliteDialect) insert(_ context.Context, conn *sql.Conn, into table, count int, fill func(int, []driver.Value)) error {
+	// The driver's own statement skips the conversions that database/sql makes for
+	// every row.
+	return conn.Raw(func(raw any) error {
+		statement, err := d.writer.insertStatement(raw.(driver.Conn), into)
+		if err != nil {
+			return err
+		}
+		row := make([]driver.Value, len(into.columns))
+		named := make([]driver.NamedValue, len(row))
+		for i := range count {
+			fill(i, row)
+			for j, value := range row {
+				named[j] = driver.NamedValue{Ordinal: j + 1, Value: value}
+			}
+			if _, err := statement.ExecContext(context.Background(), named); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

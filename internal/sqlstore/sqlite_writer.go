@@ -1,0 +1,195 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	// lockTimeout is how long a writer waits for another process.
+	lockTimeout = 60 * time.Second
+	lockPoll    = 500 * time.Microsecond
+
+	// A scrub waits for readers for scrubTimeout, in attempts of scrubAttempt,
+	// because each attempt holds up writers.
+	scrubTimeout = 5 * time.Second
+	scrubAttempt = 20 * time.Millisecond
+)
+
+// sqliteWriter is the process's one writing connection.
+type sqliteWriter struct {
+	dialect *sqliteDialect
+	// turn is held by whoever uses the fields below.
+	turn chan struct{}
+	// A process that wants the write lock holds the gate while it waits, so that a
+	// busy writer cannot take the lock again first. SQLite's own waiting starves.
+	gate, write *flock.Flock
+
+	conn       *sql.Conn
+	statements *prepared
+	inserts    map[string]driver.Stmt
+}
+
+func newSQLiteWriter(d *sqliteDialect) *sqliteWriter {
+	return &sqliteWriter{dialect: d, turn: make(chan struct{}, 1), gate: d.lockFile("gate"), write: d.lockFile("write")}
+}
+
+func (d *sqliteDialect) lockFile(name string) *flock.Flock {
+	return flock.New(d.path + "-" + name + ".lock")
+}
+
+func (d *sqliteDialect) lock(ctx context.Context, name string, wait bool) (func(), error) {
+	file := d.lockFile(name)
+	return func() { _ = file.Unlock() }, takeLock(ctx, file, wait)
+}
+
+func takeLock(ctx context.Context, file *flock.Flock, wait bool) error {
+	if taken, err := file.TryLock(); taken || err != nil {
+		return err
+	}
+	if !wait {
+		return ErrLocked
+	}
+	limited, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	_, err := file.TryLockContext(limited, lockPoll)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return fmt.Errorf("another process has held %s for %s", file.Path(), lockTimeout)
+	}
+	return err
+}
+
+// enter waits for this process's turn among writers, and connects.
+func (w *sqliteWriter) enter(ctx context.Context) (leave func(), err error) {
+	select {
+	case w.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	leave = func() {
+		_ = w.write.Unlock()
+		<-w.turn
+	}
+	if err = w.connect(ctx); err == nil {
+		if err = takeLock(ctx, w.gate, true); err == nil {
+			err = errors.Join(takeLock(ctx, w.write, true), w.gate.Unlock())
+		}
+	}
+	if err != nil {
+		leave()
+		return nil, err
+	}
+	return leave, nil
+}
+
+func (w *sqliteWriter) connect(ctx context.Context) error {
+	if w.conn != nil {
+		return nil
+	}
+	conn, err := w.dialect.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	w.conn, w.statements, w.inserts = conn, newPrepared(conn), map[string]driver.Stmt{}
+	_, err = conn.ExecContext(ctx, "PRAGMA cache_size = -16384")
+	return err
+}
+
+func (w *sqliteWriter) disconnect() {
+	if w.conn == nil {
+		return
+	}
+	for _, statement := range w.inserts {
+		_ = statement.Close()
+	}
+	w.statements.close()
+	releaseConn(w.conn, false)
+	w.conn = nil
+}
+
+func (w *sqliteWriter) close() {
+	w.turn <- struct{}{}
+	w.disconnect()
+	<-w.turn
+}
+
+func (d *sqliteDialect) begin(ctx context.Context) (*Tx, func(bool), error) {
+	w := d.writer
+	leave, err := w.enter(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, err := w.statements.ExecContext(ctx, "BEGIN IMMEDIATE"); err != nil {
+		leave()
+		return nil, nil, err
+	}
+	return &Tx{Queries{d, w.statements}, w.conn}, func(ended bool) {
+		if !ended {
+			w.disconnect()
+		}
+		leave()
+	}, nil
+}
+
+func (w *sqliteWriter) insertStatement(conn driver.Conn, into table) (driver.StmtExecContext, error) {
+	statement := w.inserts[into.name]
+	if statement == nil {
+		// OR FAIL spares a journal for each row. A failure ends the transaction anyway.
+		query := fmt.Sprintf("INSERT OR FAIL INTO %s (%s) VALUES (?%s)", into.name,
+			strings.Join(into.columns, ", "), strings.Repeat(", ?", len(into.columns)-1))
+		if into.idempotent {
+			query += " ON CONFLICT DO NOTHING"
+		}
+		var err error
+		if statement, err = conn.Prepare(query); err != nil {
+			return nil, err
+		}
+		w.inserts[into.name] = statement
+	}
+	return statement.(driver.StmtExecContext), nil
+}
+
+// scrub moves the write-ahead log into the database and empties it. That leaves
+// no older version of any page.
+func (d *sqliteDialect) scrub(ctx context.Context) error {
+	for deadline := time.Now().Add(scrubTimeout); ; {
+		if done, err := d.writer.truncateWAL(ctx); done || err != nil {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return errors.New("a long read keeps old pages in the write-ahead log")
+		}
+		select {
+		case <-time.After(2 * scrubAttempt):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (w *sqliteWriter) truncateWAL(ctx context.Context) (done bool, err error) {
+	leave, err := w.enter(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer leave()
+	ctx = context.WithoutCancel(ctx)
+	setTimeout := func(timeout time.Duration) error {
+		_, err := w.conn.ExecContext(ctx, fmt.Sprintf("PRAGMA busy_timeout = %d", timeout.Milliseconds()))
+		return err
+	}
+	if err := setTimeout(scrubAttempt); err != nil {
+		return false, err
+	}
+	// A reader in the way is reported in the row, not as an error.
+	var busy, frames, moved int
+	err = w.conn.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &frames, &moved)
+	return busy == 0, errors.Join(err, setTimeout(lockTimeout))
+}
