@@ -1,0 +1,133 @@
+// Package cli is the lethe command. To add a command, write a method of app that
+// returns it, in a file of its own, and list it in root.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/lethe/lethe/internal/cli/display"
+	"github.com/lethe/lethe/internal/settings"
+)
+
+// app is what the commands share.
+type app struct {
+	stdin    *os.File
+	out      *output
+	messages *display.Messages
+	settings settings.Settings
+	yes      bool
+	// parsed is set once the command line has been accepted.
+	parsed bool
+}
+
+// Run runs one command line, and returns its exit code. When ctx ends, the
+// command stops and closes its store.
+func Run(ctx context.Context, args []string, stdin, stdout, stderr *os.File) int {
+	a := &app{stdin: stdin, out: newOutput(stdout), messages: display.NewMessages(stderr, isTerminal(stderr))}
+	root := a.root()
+	root.SetOut(a.out)
+	root.SetErr(stderr)
+
+	command, args, err := separateQuery(root, args)
+	if err == nil {
+		root.SetArgs(args)
+		command, err = root.ExecuteContextC(ctx)
+	}
+	if err != nil && !a.parsed {
+		err = usagef("%v", err)
+	}
+	if flushed := a.out.Flush(); !errors.Is(err, flushed) {
+		err = both(err, flushed)
+	}
+	return a.exit(ctx, command, err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "lethe",
+		Short: "An audit log that proves what it holds and can forget a person",
+		Example: `  lethe import audit-logs/
+  lethe search actor:bob
+  lethe erase bob
+  lethe retention set --keep 90d
+  lethe prune
+  lethe verify`,
+		Version:       buildVersion().Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("lethe {{.Version}}\n")
+	shared := root.PersistentFlags()
+	for _, s := range settings.All {
+		shared.String(s.Name, s.Default, s.Usage+" ($"+s.Variable+")")
+	}
+	shared.String(settings.ConfigFlag, settings.DefaultFile, "the settings `FILE`")
+	shared.Bool(settings.JSONFlag, false, "print JSON instead of tables")
+	shared.BoolVarP(&a.yes, "yes", "y", false, "do not ask before destroying something")
+
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	section("Events", a.importCommand(), a.searchCommand(), a.exportCommand())
+	section("People", a.eraseCommand(), a.subjectCommand())
+	section("Retention", a.retentionCommand(), a.pruneCommand())
+	section("Proof", a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand(), a.proveCommand())
+	section("Store", a.logCommand())
+	root.AddCommand(a.versionCommand())
+	return root
+}
+
+// action makes a command's RunE, which runs with the settings loaded.
+func (a *app) action(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) (err error) {
+		a.parsed = true
+		given := map[string]string{}
+		command.Flags().Visit(func(flag *pflag.Flag) { given[flag.Name] = flag.Value.String() })
+		if a.settings, err = settings.Load(given); err != nil {
+			return err
+		}
+		defer a.messages.EndProgress()
+		return run(command.Context(), args)
+	}
+}
+
+// parent makes a command that only holds others. Cobra's own would answer a
+// mistyped one with its help, and exit 0.
+func parent(name, short string, children ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{Use: name, Short: short}
+	command.AddCommand(children...)
+	command.RunE = func(*cobra.Command, []string) error {
+		var names []string
+		for _, child := range children {
+			names = append(names, child.Name())
+		}
+		return fmt.Errorf("%s takes one of these commands: %s", name, strings.Join(names, ", "))
+	}
+	return command
+}
+
+const unlimited = -1
+
+// arguments accepts from least to most arguments, and otherwise says what is
+// wanted. Unlike cobra's checks it quotes none, for they may name a person.
+func arguments(least, most int, wanted string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < least || most != unlimited && len(args) > most {
+			return fmt.Errorf("%s takes %s", command.Name(), wanted)
+		}
+		return nil
+	}
+}
+
+var noArguments = arguments(0, 0, "no arguments")

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/cli/display"
+)
+
+func (a *app) eraseCommand() *cobra.Command {
+	var reason string
+	var dryRun bool
+	command := &cobra.Command{
+		Use:   "erase ALIAS|SUBJECT...",
+		Short: "Forget a person for good",
+		Long: `Destroy a person's keys and aliases. Their events stay and still verify, but their
+values read [redacted] for ever, in the database and in the archive.
+
+It shows whom it would erase and asks. Without a terminal it needs --yes.`,
+		Example: `  lethe erase ana@example.org --dry-run
+  lethe erase u_17 --source billing-api --reason 'request 2291' --yes`,
+	}
+	who := takesPerson(command)
+	command.Flags().StringVar(&reason, "reason", "", "`TEXT` to keep, sealed, with the erasure event")
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "show whom it would erase, and change nothing")
+	command.RunE = a.action(func(ctx context.Context, names []string) error {
+		if err := a.canAsk("an erasure"); err != nil && !dryRun {
+			return err
+		}
+		return a.withLog(ctx, unlessDry(dryRun), func(log *lethe.Log) error {
+			if dryRun {
+				return a.previewErasure(ctx, log, who(names))
+			}
+			return a.erase(ctx, log, who(names), reason)
+		})
+	})
+	return command
+}
+
+func (a *app) erase(ctx context.Context, log *lethe.Log, who lethe.Who, reason string) (err error) {
+	if !a.yes {
+		if who, err = a.confirmErasure(ctx, log, who); err != nil {
+			return err
+		}
+	}
+	receipt, err := log.Erase(ctx, who, reason)
+	if err != nil {
+		return err
+	}
+	return show(a, receipt, a.describeReceipt)
+}
+
+// erasable returns the person, or the refusal that an erasure would give.
+func erasable(ctx context.Context, log *lethe.Log, who lethe.Who) (lethe.Person, error) {
+	person, err := log.Person(ctx, who)
+	if err == nil && person.Ambiguity != "" {
+		err = &lethe.AmbiguousError{Ambiguity: person.Ambiguity, Subjects: person.Subjects}
+	}
+	return person, err
+}
+
+func (a *app) previewErasure(ctx context.Context, log *lethe.Log, who lethe.Who) error {
+	person, err := erasable(ctx, log, who)
+	if err != nil {
+		return err
+	}
+	return show(a, person, func(person lethe.Person) error {
+		err := describePerson(a.out, person)
+		a.out.linef("Would erase %s from log %s. Nothing was changed.", display.Count(len(person.Subjects), "subject"), a.settings.Log)
+		return err
+	})
+}
+
+// confirmErasure returns the subjects that were shown and agreed to. An alias
+// could lead to more of them by the time of the answer.
+func (a *app) confirmErasure(ctx context.Context, log *lethe.Log, who lethe.Who) (lethe.Who, error) {
+	person, err := erasable(ctx, log, who)
+	if err != nil {
+		return lethe.Who{}, err
+	}
+	var question strings.Builder
+	if err := describePerson(&question, person); err != nil {
+		return lethe.Who{}, err
+	}
+	question.WriteString("\nErase this person from log " + a.settings.Log + "? It cannot be undone.")
+	if agreed, err := a.confirm(ctx, question.String()); !agreed {
+		return lethe.Who{}, both(err, errors.New("nothing was erased"))
+	}
+	var shown lethe.Who
+	for _, subject := range person.Subjects {
+		shown.Names = append(shown.Names, subject.ID)
+	}
+	return shown, nil
+}
+
+func (a *app) describeReceipt(receipt lethe.Receipt) error {
+	a.out.linef("Erased %s from log %s.", display.Count(len(receipt.Subjects), "subject"), receipt.Log)
+	a.out.line("")
+	a.out.linef("State        %s", receipt.State)
+	if receipt.Waiting != "" {
+		a.out.linef("Waiting for  %s", receipt.Waiting)
+	}
+	a.out.linef("Subjects     %s", strings.Join(receipt.Subjects, " "))
+	a.out.linef("Event        %d, at %s", receipt.Seq, display.Time(receipt.ErasedAt))
+	a.out.linef("Late events  stored redacted until %s", display.Time(receipt.LateUntil))
+	a.out.line("")
+	a.out.line("An erasure cannot reach:")
+	for _, copies := range receipt.OutOfReach {
+		a.out.linef("  - %s", copies)
+	}
+	if receipt.State == lethe.ReceiptPending {
+		a.notef("The person can no longer be read. To finish, run `lethe erase %s --yes`.", strings.Join(receipt.Subjects, " "))
+	}
+	return nil
+}

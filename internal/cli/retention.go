@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/model"
+)
+
+func (a *app) retentionCommand() *cobra.Command {
+	return parent("retention", "Set or show how long events stay in the database", a.retentionSetCommand(), a.retentionShowCommand())
+}
+
+// periodFlag is a period that may be left out.
+type periodFlag struct {
+	period lethe.Period
+	given  bool
+}
+
+func (f *periodFlag) Type() string   { return "PERIOD" }
+func (f *periodFlag) String() string { return "" }
+
+func (f *periodFlag) Set(text string) error {
+	f.given = true
+	return f.period.UnmarshalText([]byte(text))
+}
+
+func (f *periodFlag) or(current lethe.Period) lethe.Period {
+	if f.given {
+		return f.period
+	}
+	return current
+}
+
+func (a *app) retentionSetCommand() *cobra.Command {
+	var keep, lateWindow periodFlag
+	command := &cobra.Command{
+		Use:   "set",
+		Short: "Change the log's policy",
+		Long: `Change the periods that are given, and leave the others. A period is a number and
+a unit, such as 90d, 12w or 7y, and at least 1d; none clears it.
+
+No event moves until lethe prune is run.`,
+		Example: "  lethe retention set --keep 90d",
+		Args:    arguments(0, 0, "its periods as flags, such as --keep 90d"),
+	}
+	command.Flags().Var(&keep, "keep", "how long events stay in the database before a prune archives them")
+	command.Flags().Var(&lateWindow, "late-window", "how long after an erasure late events about the person are stored redacted")
+	command.RunE = a.action(func(ctx context.Context, _ []string) error {
+		if !keep.given && !lateWindow.given {
+			return usagef("nothing to set: give --keep or --late-window")
+		}
+		if err := (lethe.Retention{Keep: keep.period, LateWindow: lateWindow.period}).Check(); err != nil {
+			return err
+		}
+		return a.withLog(ctx, creates, func(log *lethe.Log) error {
+			policy, err := log.Retention(ctx)
+			if err != nil {
+				return err
+			}
+			policy.Keep, policy.LateWindow = keep.or(policy.Keep), lateWindow.or(policy.LateWindow)
+			if err := log.SetRetention(ctx, policy); err != nil {
+				return err
+			}
+			return a.showRetention(policy)
+		})
+	})
+	return command
+}
+
+func (a *app) retentionShowCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "show",
+		Short: "Show the log's policy",
+		Args:  noArguments,
+		RunE: a.action(func(ctx context.Context, _ []string) error {
+			return a.withLog(ctx, reads, func(log *lethe.Log) error {
+				policy, err := log.Retention(ctx)
+				if err != nil {
+					return err
+				}
+				return a.showRetention(policy)
+			})
+		}),
+	}
+}
+
+func (a *app) showRetention(policy lethe.Retention) error {
+	// Shown as "none", the default window would seem to be no window.
+	policy.LateWindow = cmp.Or(policy.LateWindow, model.DefaultLateWindow)
+	return show(a, policy, func(policy lethe.Retention) error {
+		effect := "`lethe prune` moves older events to the archive"
+		if policy.Keep == 0 {
+			effect = "events stay in the database until `lethe retention set --keep`"
+		}
+		a.out.linef("Keep         %-4s  %s", policy.Keep, effect)
+		a.out.linef("Late window  %-4s  late events about an erased person are stored redacted", policy.LateWindow)
+		return nil
+	})
+}

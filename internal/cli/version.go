@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"context"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+type version struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+// buildVersion reads what the Go toolchain stamped from the module or from git.
+func buildVersion() version {
+	built := version{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		built.Version = info.Main.Version
+	}
+	return built
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  noArguments,
+		RunE: a.action(func(context.Context, []string) error {
+			return show(a, buildVersion(), func(v version) error {
+				a.out.linef("lethe %s (%s, %s)", v.Version, v.Go, v.Platform)
+				return nil
+			})
+		}),
+	}
+}
