@@ -12,7 +12,7 @@ import (
 	"github.com/lethe/lethe/internal/testdb"
 )
 
-// cases are records in which every value of a person's own is distinctive.
+// erasureCases are records in which every value of a person's own is distinctive.
 var erasureCases = map[string]struct {
 	records []string
 	// own maps the name that a person is erased by to their values.
@@ -122,6 +122,22 @@ func TestOnlySafeFieldsAreInTheClear(t *testing.T) {
 					}
 				}
 			})
+		})
+	}
+}
+
+func TestImpersonationSharesTheAddressBetweenBothPeople(t *testing.T) {
+	record := kubernetesRecord(`"user":{"username":"zoraida"},"impersonatedUser":{"username":"yusufcan"},"sourceIPs":["203.0.113.71"]`)
+	path := write(t, filepath.Join(t.TempDir(), "audit"), record)
+	for erased, other := range map[string]string{"zoraida": "yusufcan", "yusufcan": "zoraida"} {
+		testdb.Each(t, func(t *testing.T, database string) {
+			log := openLog(t, database)
+			expectImport(t, log, Result{Appended: 1}, path)
+			erase(t, log, erased)
+			event := search(t, log, "")[0]
+			if strings.Contains(event, erased) || strings.Contains(event, "203.0.113.71") || !strings.Contains(event, other) {
+				t.Errorf("after erasing %s: %s", erased, event)
+			}
 		})
 	}
 }

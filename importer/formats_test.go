@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe"
 )
 
 func kubernetesRecord(fields string) string {
@@ -166,6 +168,26 @@ func TestRejectionsNameTheFieldAndQuoteNothing(t *testing.T) {
 		"f:4: not valid JSON, at byte 31",
 		"f:5: CloudTrailEvent: not a JSON object",
 		"f:6: not in a known format; as a native event: action: is required",
+	}
+	if !slices.Equal(got.rejected, want) {
+		t.Errorf("got\n%s", lines(got.rejected...))
+	}
+}
+
+func TestRecordsThatWouldTakeMuchWorkAreRefusedEarly(t *testing.T) {
+	var subjects []string
+	for i := range 3 * lethe.MaxPeople {
+		subjects = append(subjects, fmt.Sprintf(`{"kind":"User","name":"u%d"}`, i))
+	}
+	got := collectText(t, lines(
+		kubernetesRecord(`"requestObject":{"subjects":[`+strings.Join(subjects, ",")+`]}`),
+		cloudTrailRecord("s3", "Get", `"password":[`+strings.Repeat("0,", maxNodes)+`0]`),
+		`{"CloudTrailEvent":"{\"a\":`+strings.Repeat("[", 5000)+`"}`,
+	))
+	want := []string{
+		"f:1: names more than the limit of 1000 people an event",
+		"f:2: " + causeTooLarge,
+		"f:3: CloudTrailEvent: " + causeTooDeep,
 	}
 	if !slices.Equal(got.rejected, want) {
 		t.Errorf("got\n%s", lines(got.rejected...))

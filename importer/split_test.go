@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -99,6 +100,7 @@ func TestBadRecordsAreReportedAndTheRestImported(t *testing.T) {
 		}},
 		{"open list", `{"Records":[` + a + `,`, "a", []string{"f:1: the file ends before its list of records is closed"}},
 		{"an event with a wrapper's field", lines(`{"items":[],"action":"x"}`, a), "a", []string{"f:1: a record's fields stand beside a list of records"}},
+		{"a record with a wrapper's field", lines(`{"auditID":"1","items":[` + b + `]}`), "", []string{"f:1: verb: missing, and a kubernetes record needs it"}},
 		{"too large", lines(a, huge, b), "ab", []string{"f:2: " + causeTooLarge}},
 		{"too large in a list", "[" + huge + "," + a + "]", "a", []string{"f:1: record 1: " + causeTooLarge}},
 		{"too large and cut", lines(huge[:len(huge)-1]+`,"x":[`, a, b), "ab", []string{"f:1: " + causeTooLarge}},
@@ -136,6 +138,18 @@ func TestAnEndlessRecordIsRefusedInBoundedMemory(t *testing.T) {
 	if len(pieces) != 1 || pieces[0].cause != errGap.Error()+restNotRead || len(s.space) > 3*maxRecordBytes {
 		t.Errorf("got %+v with a buffer of %d bytes", pieces, len(s.space))
 	}
+}
+
+func TestACutLineDoesNotHoldUpAPipe(t *testing.T) {
+	var records int
+	s := splitter{emit: func(p piece) { records += min(len(p.text), 1) }}
+	s.reset(io.MultiReader(strings.NewReader(lines(`{"data":`, a, b)), readerFunc(func([]byte) (int, error) {
+		if records != 2 {
+			t.Errorf("waited for input after %d of 2 records", records)
+		}
+		return 0, io.EOF
+	})), true, true)
+	s.split()
 }
 
 // A line that is cut anywhere is one rejection, and costs no other line.
