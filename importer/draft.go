@@ -48,15 +48,21 @@ func (f *format) parse(r *record, text []byte) error {
 	return nil
 }
 
+// timeLayouts are RFC 3339 and what other tools make of it. All have a zone.
+var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700"}
+
 func (f *format) readTime(s scope) (time.Time, error) {
 	for _, o := range f.time {
-		if text := o.template.text(s); text != "" {
-			parsed, err := time.Parse(time.RFC3339Nano, text)
-			if err != nil {
-				err = fmt.Errorf("%s: not a time such as 2026-03-01T09:30:00Z", o.template[0].field)
-			}
-			return parsed, err
+		text := o.template.text(s)
+		if text == "" {
+			continue
 		}
+		for _, layout := range timeLayouts {
+			if parsed, err := time.Parse(layout, text); err == nil {
+				return parsed, nil
+			}
+		}
+		return time.Time{}, fmt.Errorf("%s: not a time such as 2026-03-01T09:30:00Z", o.template[0].field)
 	}
 	return time.Time{}, fmt.Errorf("%s: missing, and a %s record needs it", f.time[0].template[0].field, f.name)
 }

@@ -46,7 +46,7 @@ func TestRecordsBecomeEvents(t *testing.T) {
 			"kubernetes | pods.exec.create | success | user/zora | resource/pods",
 		},
 		"impersonation": {
-			kubernetesRecord(`"user":{"username":"system:admin"},"impersonatedUser":{"username":"zora"},"responseStatus":{"code":403}`),
+			kubernetesRecord(`"user":{"username":"system:admin"},"impersonatedUser":{"username":"zora"},"responseStatus":{"code":403.0}`),
 			"kubernetes | create | failure | user/zora | service/system:admin",
 		},
 		"impersonated machine, first stage": {
@@ -120,7 +120,7 @@ func TestTheLookupAPIGivesTheSameEventAsATrail(t *testing.T) {
 }
 
 func TestKubernetesTimes(t *testing.T) {
-	got := collectText(t, lines(kubernetesRecord(`"stageTimestamp":"2024-05-01T10:09:00Z"`), `{"auditID":"2","verb":"get","timestamp":"2017-01-02T03:04:05Z"}`))
+	got := collectText(t, lines(kubernetesRecord(`"stageTimestamp":"2024-05-01T10:09:00Z"`), `{"auditID":"2","verb":"get","timestamp":"2017-01-02 03:04:05+0000"}`))
 	if times := gjson.Get("["+strings.Join(got.events, ",")+"]", "#.time").Raw; times != `["2024-05-01T10:00:00.000001Z","2017-01-02T03:04:05Z"]` {
 		t.Errorf("got %s", times)
 	}

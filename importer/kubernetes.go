@@ -41,8 +41,8 @@ var kubernetes = &format{
 		use("{verb}"),
 	},
 	outcome: choice{
-		use("failure", is("{responseStatus.code}", "4??", "5??")),
-		use("success", has("{responseStatus.code}")),
+		use("failure", is("{responseStatus.code|before .}", "4??", "5??")),
+		use("success", is("{responseStatus.code|before .}", "1??", "2??", "3??")),
 	},
 
 	actor: []party{
