@@ -41,7 +41,8 @@ func Run(ctx context.Context, args []string, stdin, stdout, stderr *os.File) int
 		command, err = root.ExecuteContextC(ctx)
 	}
 	if err != nil && !a.parsed {
-		err = usagef("%v", err)
+		// Cobra indents its suggestions with a tab, which would be shown escaped.
+		err = usagef("%s", strings.TrimSpace(strings.ReplaceAll(err.Error(), "\n\t", "\n  ")))
 	}
 	if flushed := a.out.Flush(); !errors.Is(err, flushed) {
 		err = both(err, flushed)

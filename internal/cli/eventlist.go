@@ -19,9 +19,9 @@ func (a *app) newEventList() *eventList {
 	return &eventList{reading{app: a}, a.out.table(
 		display.Column{Title: "SEQ", Right: true},
 		display.Column{Title: "TIME"},
-		display.Column{Title: "ACTOR", Shrinks: true},
-		display.Column{Title: "ACTION", Shrinks: true},
-		display.Column{Title: "TARGETS", Shrinks: true},
+		display.Column{Title: "ACTOR", Share: 1},
+		display.Column{Title: "ACTION", Share: 2},
+		display.Column{Title: "TARGETS", Share: 1},
 		display.Column{Title: "OUTCOME"},
 	)}
 }

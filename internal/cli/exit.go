@@ -79,7 +79,6 @@ var nextSteps = []struct {
 	{lethe.ErrNewerStore, "Upgrade lethe. The store has not been changed."},
 	{lethe.ErrWrongMasterKey, "Point --master-key at the key that this store was made with. No other key can open it."},
 	{lethe.ErrWrongArchive, "Point --archive at the archive that this store was made with."},
-	{lethe.ErrBehindArchive, "Point --database at the current database. This one has lost history, and could show people who were erased."},
 	{lethe.ErrKeyLost, "`lethe verify` names the subject. Restore its key from a backup of the database, or erase it."},
 	{lethe.ErrDamaged, "`lethe verify` lists the damage."},
 	{lethe.ErrUnknownPerson, "Give an id, a login or an e-mail address exactly as `lethe search --json` shows it. Nothing leads to someone who was erased."},

@@ -41,8 +41,12 @@ the clear, and a later erasure cannot reach it.
 		if path == "" {
 			return usagef("-o is empty: give it a file, or leave it out for standard output")
 		}
+		text, err := queryText(args)
+		if err != nil {
+			return err
+		}
 		return a.withLog(ctx, reads, func(log *lethe.Log) error {
-			return a.export(ctx, log, strings.Join(args, " "), format, path)
+			return a.export(ctx, log, text, format, path)
 		})
 	})
 	return command

@@ -55,6 +55,8 @@ func writeBuffered(file *os.File, write func(io.Writer) error) error {
 	return buffer.Flush()
 }
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // readLines reads a small text file that may have been through an editor or a
 // mail. Each line comes back trimmed and ending in a line feed.
 func readLines(path string) (string, error) {
@@ -66,7 +68,7 @@ func readLines(path string) (string, error) {
 		return "", err
 	}
 	var text strings.Builder
-	for line := range strings.Lines(strings.TrimSpace(string(content))) {
+	for line := range strings.Lines(lineEnds.Replace(strings.TrimSpace(string(content)))) {
 		text.WriteString(strings.TrimSpace(line) + "\n")
 	}
 	return text.String(), nil

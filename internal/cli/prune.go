@@ -40,7 +40,7 @@ func (a *app) describePruned(pruned lethe.Pruned, dryRun bool) {
 	events, segments := display.Count(pruned.Pruned, "event"), display.Count(pruned.Segments, "segment")
 	switch {
 	case pruned.Pruned == 0 && pruned.Waiting == 0 && pruned.Reason != "":
-		a.out.linef("Nothing to prune: %s.", pruned.Reason)
+		a.out.linef("Nothing to prune now: %s.", pruned.Reason)
 	case pruned.Pruned == 0:
 		a.out.line("Nothing to prune.")
 	case dryRun:
@@ -49,6 +49,6 @@ func (a *app) describePruned(pruned lethe.Pruned, dryRun bool) {
 		a.out.linef("Pruned %s to %s in the archive.", events, segments)
 	}
 	if pruned.Waiting > 0 {
-		a.out.linef("%s must wait: %s.", display.Count(pruned.Waiting, "old event"), pruned.Reason)
+		a.out.linef("Left %s in the database: %s.", display.Count(pruned.Waiting, "old event"), pruned.Reason)
 	}
 }

@@ -3,9 +3,12 @@ package cli
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/lethe/lethe/internal/query"
 )
 
 const queryHelp = `A query is terms that must all match. -term negates, a,b is OR, * is a wildcard,
@@ -16,6 +19,14 @@ and double quotes keep spaces and make * and , literal.
   data.to:admin  context.ip:203.0.113.*           a value at a path
   since:2026-01-01  until:7d                      a date, a time or a period ago
   billing                                         a word in any readable value`
+
+// queryText joins a query's terms. Checking it needs no store, so wrong usage is
+// reported first.
+func queryText(terms []string) (string, error) {
+	text := strings.Join(terms, " ")
+	_, err := query.Parse(text, time.Now())
+	return text, err
+}
 
 // queryAnnotation marks a command whose arguments are a query.
 const queryAnnotation = "query"

@@ -25,11 +25,13 @@ func (a *app) searchCommand() *cobra.Command {
 	}
 	command.Flags().IntVar(&query.Limit, "limit", 50, "show at most `N` events; 0 is all")
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "show the newest events oldest first, then wait for more")
-	command.RunE = a.action(func(ctx context.Context, args []string) error {
+	command.RunE = a.action(func(ctx context.Context, args []string) (err error) {
 		if query.Limit < 0 {
 			return usagef("--limit takes a number of events, or 0 for all")
 		}
-		query.Text = strings.Join(args, " ")
+		if query.Text, err = queryText(args); err != nil {
+			return err
+		}
 		return a.withLog(ctx, reads, func(log *lethe.Log) error {
 			list := a.newEventList()
 			if follow {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/engine"
 )
 
 // access is what a command may do to a store.
@@ -52,6 +53,10 @@ func (a *app) withStore(ctx context.Context, mode access, work func(*lethe.Store
 
 // withLog runs work on the log that the settings name.
 func (a *app) withLog(ctx context.Context, mode access, work func(*lethe.Log) error) error {
+	// A name that will be refused must not leave a new store behind.
+	if err := engine.CheckLogName(a.settings.Log); err != nil {
+		return err
+	}
 	return a.withStore(ctx, mode, func(store *lethe.Store) error {
 		open := store.Log
 		if mode == creates {

@@ -99,6 +99,9 @@ func (a *app) verifyLog(ctx context.Context, options lethe.VerifyOptions) (repor
 	if fault, ok := errors.AsType[*lethe.Fault](err); ok {
 		return lethe.Report{Faults: []lethe.Fault{*fault}}, nil
 	}
+	if errors.Is(err, lethe.ErrBehindArchive) {
+		return lethe.Report{Faults: []lethe.Fault{{Problem: err.Error()}}}, nil
+	}
 	return report, err
 }
 

@@ -39,7 +39,7 @@ func TestTable(t *testing.T) {
 		24: "  N  NAME           END\n  1  山田           a\\nb\n100  system…ount:x  c\n",
 	} {
 		var got strings.Builder
-		table := NewTable(&got, screen, Column{Title: "N", Right: true}, Column{Title: "NAME", Shrinks: true}, Column{Title: "END"})
+		table := NewTable(&got, screen, Column{Title: "N", Right: true}, Column{Title: "NAME", Share: 1}, Column{Title: "END"})
 		for _, err := range []error{table.Add("1", "山田", "a\nb"), table.Add("100", "system:serviceaccount:x", "c"), table.Flush()} {
 			if err != nil {
 				t.Fatal(err)

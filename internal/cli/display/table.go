@@ -13,7 +13,7 @@ const (
 	// widest keeps one long cell from padding every row. Such a cell sticks out.
 	widest = 64
 	// narrowest is as far as a column shrinks to fit a terminal.
-	narrowest = 12
+	narrowest = 7
 	gap       = "  "
 )
 
@@ -22,8 +22,9 @@ type Column struct {
 	Title string
 	// Right aligns the cells to the right, as suits numbers.
 	Right bool
-	// Shrinks lets cells be cut short, so that a row fits the terminal.
-	Shrinks bool
+	// Share, if set, lets cells be cut short so that a row fits the terminal.
+	// Such columns divide the room in proportion to it.
+	Share int
 }
 
 // Table writes aligned rows as they come. Without rows it writes nothing.
@@ -74,7 +75,7 @@ func (t *Table) Flush() error {
 	for _, row := range t.rows {
 		var line strings.Builder
 		for i, cell := range row {
-			if t.screen > 0 && t.columns[i].Shrinks {
+			if t.screen > 0 && t.columns[i].Share > 0 {
 				cell = cut(cell, widths[i])
 			}
 			padding := strings.Repeat(" ", max(0, widths[i]-uniseg.StringWidth(cell)))
@@ -91,7 +92,7 @@ func (t *Table) Flush() error {
 	return err
 }
 
-// widths narrows the widest column that shrinks, until a row fits the screen.
+// widths narrows the column that is furthest over its share, until a row fits the screen.
 func (t *Table) widths() []int {
 	widths := append([]int(nil), t.natural...)
 	total := len(gap) * (len(widths) - 1)
@@ -99,10 +100,10 @@ func (t *Table) widths() []int {
 		total += width
 	}
 	for ; t.screen > 0 && total > t.screen; total-- {
-		victim, most := -1, narrowest
+		victim, most := -1, 0
 		for i, width := range widths {
-			if t.columns[i].Shrinks && width > most {
-				victim, most = i, width
+			if share := t.columns[i].Share; share > 0 && width > narrowest && width/share > most {
+				victim, most = i, width/share
 			}
 		}
 		if victim < 0 {

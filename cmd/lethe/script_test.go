@@ -1,0 +1,152 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/lethe/lethe/internal/testdb"
+)
+
+// binary is the command as users build it.
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "lethe-bin-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	binary = filepath.Join(dir, "lethe")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		log.Panicf("building the command: %v\n%s", err, output)
+	}
+	m.Run()
+}
+
+// TestScripts runs each transcript on both databases. On SQLite no variable is
+// set, so that the defaults are what is tested.
+func TestScripts(t *testing.T) {
+	events, err := os.ReadFile("testdata/events.ndjson")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testdb.Each(t, func(t *testing.T, database string) {
+		postgres := testdb.IsPostgres(database)
+		testscript.Run(t, testscript.Params{
+			Dir: "testdata",
+			Setup: func(env *testscript.Env) error {
+				env.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+env.Getenv("PATH"))
+				tb := env.T().(testing.TB)
+				env.Values[testKey{}] = tb
+				if postgres {
+					env.Setenv("LETHE_DATABASE", testdb.Postgres(tb))
+					env.Setenv("OTHER_DATABASE", testdb.Postgres(tb))
+				} else {
+					env.Setenv("OTHER_DATABASE", testdb.SQLite(tb))
+				}
+				return os.WriteFile(filepath.Join(env.WorkDir, "events.ndjson"), events, 0o600)
+			},
+			Condition: func(name string) (bool, error) {
+				if name != "postgres" {
+					return false, fmt.Errorf("unknown condition %q", name)
+				}
+				return postgres, nil
+			},
+			Cmds: map[string]func(*testscript.TestScript, bool, []string){
+				"exits": exits, "capture": capture, "mode": mode, "flip": flip, "files": files, "sql": tamper, "windows-text": windowsText,
+			},
+		})
+	})
+}
+
+type testKey struct{}
+
+// exits CODE COMMAND... runs a command that must exit with that code.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	code := 0
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		code, err = exit.ExitCode(), nil
+	}
+	ts.Check(err)
+	if strconv.Itoa(code) != args[0] {
+		ts.Fatalf("exited %d, want %s", code, args[0])
+	}
+}
+
+// capture NAME PATTERN sets a variable to the pattern's group in standard output.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if match == nil {
+		ts.Fatalf("no match for %#q", args[1])
+	}
+	ts.Setenv(args[0], match[1])
+}
+
+// mode FILE OCTAL checks a file's permissions.
+func mode(ts *testscript.TestScript, _ bool, args []string) {
+	info, err := os.Stat(ts.MkAbs(args[0]))
+	ts.Check(err)
+	if got := fmt.Sprintf("%04o", info.Mode().Perm()); got != args[1] {
+		ts.Fatalf("%s has mode %s, want %s", args[0], got, args[1])
+	}
+}
+
+func find(ts *testscript.TestScript, pattern string) (paths []string) {
+	wanted := regexp.MustCompile(pattern)
+	ts.Check(fs.WalkDir(os.DirFS(ts.MkAbs(".")), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && wanted.MatchString(path) {
+			paths = append(paths, ts.MkAbs(path))
+		}
+		return err
+	}))
+	return paths
+}
+
+// files COUNT PATTERN checks how many files have a path that matches.
+func files(ts *testscript.TestScript, _ bool, args []string) {
+	if paths := find(ts, args[1]); strconv.Itoa(len(paths)) != args[0] {
+		ts.Fatalf("want %s files, found %q", args[0], paths)
+	}
+}
+
+// flip PATTERN changes the middle byte of the first file whose path matches.
+func flip(ts *testscript.TestScript, _ bool, args []string) {
+	paths := find(ts, args[0])
+	if len(paths) == 0 {
+		ts.Fatalf("no file matches %#q", args[0])
+	}
+	content := []byte(ts.ReadFile(paths[0]))
+	content[len(content)/2] ^= 1
+	ts.Check(os.WriteFile(paths[0], content, 0o600))
+}
+
+// sql STATEMENT changes the database behind Lethe's back.
+func tamper(ts *testscript.TestScript, _ bool, args []string) {
+	database := ts.Getenv("LETHE_DATABASE")
+	if database == "" {
+		database = ts.MkAbs("lethe-data/lethe.db")
+	}
+	db := testdb.Open(ts.Value(testKey{}).(testing.TB), database)
+	_, err := db.Exec(args[0])
+	ts.Check(errors.Join(err, db.Close()))
+}
+
+// windows-text FILE saves a file again with a byte order mark and CRLF.
+func windowsText(ts *testscript.TestScript, _ bool, args []string) {
+	text := "\ufeff" + strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n")
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
+}
