@@ -16,7 +16,7 @@ import (
 // memory, which is outside the Go heap.
 const (
 	gcPercent   = 400
-	memoryLimit = 144 << 20
+	memoryLimit = 128 << 20
 )
 
 func main() {

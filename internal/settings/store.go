@@ -10,17 +10,14 @@ import (
 	"github.com/lethe/lethe/masterkey"
 )
 
-var (
-	postgresURL = regexp.MustCompile(`^postgres(ql)?://`)
-	// Taken as a path, a mistyped URL or a keyword string would become a new
-	// SQLite file, with the password in its name.
-	connectionString = regexp.MustCompile(`(?i)^\s*[a-z][a-z0-9+.-]+:|://|:.*@|\b(host|user|password|dbname)\s*=`)
-)
+// brokenURL has a password, as in user:password@host, and no scheme:// before it.
+var brokenURL = regexp.MustCompile(`^[^:]*:(/?[^/].*)?@`)
 
-// CheckDatabase refuses what is neither a PostgreSQL URL nor a path.
+// CheckDatabase refuses a mistyped URL. Taken as a path it would become a new
+// SQLite file, with the password in its name.
 func (s Settings) CheckDatabase() error {
-	if !postgresURL.MatchString(s.Database) && connectionString.MatchString(s.Database) {
-		return model.Invalidf("the database is neither a postgres:// URL nor the path of a SQLite file")
+	if brokenURL.MatchString(s.Database) {
+		return model.Invalidf("the database looks like a mistyped URL: start it with postgres://")
 	}
 	return nil
 }
