@@ -15,8 +15,16 @@ import (
 // a duplicate and is not stored again. A refused event is an [*EventError].
 // After any error but an [*UnknownCommitError], nothing was stored.
 func (l *Log) Append(ctx context.Context, events ...Event) (Appended, error) {
-	if err := engine.CheckBatchLength(len(events)); err != nil {
+	drafts, err := draftEvents(events)
+	if err != nil {
 		return Appended{}, err
+	}
+	return l.engine.Append(ctx, drafts, engine.NoExpectation)
+}
+
+func draftEvents(events []Event) ([]*draft.Draft, error) {
+	if err := engine.CheckBatchLength(len(events)); err != nil {
+		return nil, err
 	}
 	drafts := make([]*draft.Draft, len(events))
 	for i := range events {
@@ -25,15 +33,15 @@ func (l *Log) Append(ctx context.Context, events ...Event) (Appended, error) {
 			if refused, ok := errors.AsType[*EventError](err); ok {
 				refused.Item = i + 1
 			}
-			return Appended{}, err
+			return nil, err
 		}
 	}
-	return l.engine.Append(ctx, drafts)
+	return drafts, nil
 }
 
 // AppendDrafts is [Log.Append] for events that are already checked.
 func (l *Log) AppendDrafts(ctx context.Context, drafts ...Draft) (Appended, error) {
-	return l.engine.Append(ctx, unwrapDrafts(drafts))
+	return l.engine.Append(ctx, unwrapDrafts(drafts), engine.NoExpectation)
 }
 
 // Bulk starts a run of appends that keeps its order, and seals each batch while

@@ -25,11 +25,14 @@ var (
 	// ErrReadOnly refuses a write to a store opened with [Options.ReadOnly].
 	ErrReadOnly = model.ErrReadOnly
 	// ErrKeyLost means that a subject's key is missing although nobody erased it.
-	// Restore the key table from a backup, or erase the subject.
+	// Restore the key table from a backup, or call [Log.AcknowledgeLoss].
 	ErrKeyLost = model.ErrKeyLost
 	// ErrDamaged means that something stored is not as Lethe wrote it. The error
 	// is a [*Fault]; [Log.Verify] finds the rest.
 	ErrDamaged = model.ErrDamaged
+	// ErrMissingProjection means that a prune or rebuild needs a projection that the
+	// store declares and [Options.Projections] lacks. Run it from the application.
+	ErrMissingProjection = model.ErrMissingProjection
 	// ErrUnknownPerson means that a name leads to no subject. That is also so for
 	// the aliases of someone who was erased.
 	ErrUnknownPerson = model.ErrUnknownPerson
@@ -42,6 +45,12 @@ type (
 	// AmbiguousError lists subjects that may be more than one person. Ask again
 	// with subject ids, or with a source.
 	AmbiguousError = model.AmbiguousError
+	// ConflictError refuses an append to a stream that is not at the version
+	// expected. Read the stream again, decide again, and append again.
+	ConflictError = model.ConflictError
+	// ProjectionError reports a projection that failed on an event. It wraps the
+	// handler's own error.
+	ProjectionError = model.ProjectionError
 	// UnknownCommitError reports an append that may or may not have been stored.
 	// Append the same events again with the ids that it lists.
 	UnknownCommitError = model.UnknownCommitError

@@ -21,7 +21,8 @@ type Options struct {
 	// 0700 when a new store needs it.
 	Dir string
 	// Database is a postgres:// URL or the path of a SQLite file. The default is
-	// Dir/lethe.db.
+	// Dir/lethe.db. It may be the application's own: Lethe's tables all start with
+	// "lethe_", and a SQLite file is put in WAL mode.
 	Database string
 	// Archive defaults to the directory Dir/archive.
 	Archive archive.Archive
@@ -32,6 +33,11 @@ type Options struct {
 	MustExist bool
 	// ReadOnly changes nothing in the database or the archive. It implies MustExist.
 	ReadOnly bool
+	// Projections are applied in this order. Open makes the tables of a new one,
+	// or of a new version, and fills them from the history before it returns.
+	Projections []Projection
+	// Listeners are told of the events that this Store commits.
+	Listeners []Listener
 	// Now is the clock. The default is [time.Now].
 	Now func() time.Time
 }
@@ -50,6 +56,8 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		MustExist: options.MustExist || options.ReadOnly,
 		ReadOnly:  options.ReadOnly,
 		Now:       options.Now,
+		Projections: options.Projections,
+		Listeners: options.Listeners,
 	}
 	if config.Archive == nil {
 		config.Archive = archive.Dir(filepath.Join(dir, "archive"))

@@ -10,6 +10,8 @@ type (
 	Party = model.Party
 	// StoredEvent is an event as it is read back.
 	StoredEvent = model.StoredEvent
+	// SealedValue describes a tagged field of a typed event that was read.
+	SealedValue = model.SealedValue
 	// Appended is the outcome of an append.
 	Appended = model.Appended
 	// Query selects events.

@@ -19,6 +19,7 @@ var (
 	ErrClosed         = errors.New("the store is closed")
 	ErrKeyLost        = errors.New("a key is lost")
 	ErrDamaged        = errors.New("stored data is damaged")
+	ErrMissingProjection = errors.New("this program lacks the code of a projection")
 	ErrUnknownPerson  = errors.New("the log knows no such person")
 )
 
@@ -71,6 +72,31 @@ func (e *AmbiguousError) Error() string {
 	}
 	return text.String()
 }
+
+// ConflictError refuses an append to a stream that is not at the version expected.
+// Read the stream again, decide again, and append again.
+type ConflictError struct {
+	Stream           string
+	Expected, Actual int64
+}
+
+func (e *ConflictError) Error() string {
+	return fmt.Sprintf("stream %q is at version %d, not %d", e.Stream, e.Actual, e.Expected)
+}
+
+// ProjectionError reports a projection that failed on an event.
+type ProjectionError struct {
+	Projection string
+	// Seq is the event's sequence number, or the one that it would have had.
+	Seq int64
+	Err error
+}
+
+func (e *ProjectionError) Error() string {
+	return fmt.Sprintf("projection %q failed on event %d: %v", e.Projection, e.Seq, e.Err)
+}
+
+func (e *ProjectionError) Unwrap() error { return e.Err }
 
 // UnknownCommitError reports an append that may or may not have been stored.
 // Append the same events again with these ids: any that were stored count as

@@ -17,6 +17,7 @@ const (
 	ActionErased       = OwnPrefix + "erased"
 	ActionPruned       = OwnPrefix + "pruned"
 	ActionRetentionSet = OwnPrefix + "retention_set"
+	ActionLossAcknowledged = OwnPrefix + "loss_acknowledged"
 )
 
 // Limits. Input past one is refused at once, by name.
@@ -49,6 +50,47 @@ type Event struct {
 	Outcome string
 	// Data is any JSON. Strings and keys in it that mention a person are sealed.
 	Data json.RawMessage
+	// Stream, if set, puts the event on a stream, which numbers its events from 1.
+	// The name is stored in the clear, and must not hold an e-mail address.
+	Stream string
+	// Payload is a typed event's value, in place of Data. A registered type's New
+	// sets it.
+	Payload Payload
+}
+
+// Payload is the value of a typed event.
+type Payload interface {
+	// Encode returns the value as it is appended to a stream, or to none.
+	Encode(stream string) (*EncodedPayload, error)
+}
+
+// EncodedPayload is a typed event's data, with what is personal in it.
+type EncodedPayload struct {
+	// Data is compact JSON.
+	Data    string
+	Version int
+	// Owners become the event's first targets.
+	Owners []PayloadOwner
+	Values []PayloadValue
+}
+
+// PayloadOwner is a person who owns values of a typed event.
+type PayloadOwner struct {
+	ID        string
+	Addresses []string
+}
+
+// PayloadValue is a span of the data, sealed under one of the owners.
+type PayloadValue struct{ Start, End, Owner int }
+
+// SealedValue describes a tagged field of a typed event that was read.
+type SealedValue struct {
+	// Path leads to it from the data, by JSON keys and list indexes, with dots between.
+	Path string
+	// Subject is its owner, or empty if the event arrived after their erasure.
+	Subject string
+	// Redacted reports that the value is not readable.
+	Redacted bool
 }
 
 // Party is someone or something that acts or is acted on. It is a person when
@@ -68,8 +110,16 @@ type Party struct {
 // StoredEvent is an event as it is read back.
 type StoredEvent struct {
 	Event
+	// Log is the name of the event's log.
+	Log string
 	Seq        int64
 	RecordedAt time.Time
+	// StreamVersion is the event's number on its stream, if it is on one.
+	StreamVersion int64
+	// DataVersion is the version of a typed event's type, and Sealed lists its
+	// tagged fields. Both are zero for any other event.
+	DataVersion int
+	Sealed []SealedValue
 	// Format names the system that an imported event came from.
 	Format string
 	// Erased reports that a value reads [Redacted] because its owner was erased.
@@ -82,8 +132,8 @@ type StoredEvent struct {
 	// Cursor continues a search after this event. It stays valid for ever.
 	Cursor string
 	// JSON is the whole event on one line, with every value as it was given,
-	// plus "seq", "recorded_at", "subject" on each person and, where it
-	// applies, "key_lost".
+	// plus "seq", "recorded_at", "subject" on each person and, where they
+	// apply, "stream_version" and "key_lost".
 	JSON json.RawMessage
 }
 
@@ -96,7 +146,13 @@ type Appended struct {
 	Duplicates int `json:"duplicates"`
 	// LastSeq is the log's size just after the append.
 	LastSeq int64 `json:"last_seq"`
+	// StreamVersion is the version of the last event's stream just after the
+	// append, if that event is on one.
+	StreamVersion int64 `json:"stream_version,omitempty"`
 }
+
+// AnyVersion appends to a stream whatever its version is.
+const AnyVersion = -1
 
 // Query selects events.
 type Query struct {
@@ -134,4 +190,6 @@ type LogInfo struct {
 	// Events counts the whole history, of which Pruned are in the archive.
 	Events int64 `json:"events"`
 	Pruned int64 `json:"pruned"`
+	// Queued counts the committed calls of AppendTx whose events are not in the log yet.
+	Queued int64 `json:"queued,omitempty"`
 }

@@ -1,0 +1,56 @@
+package model
+
+import "time"
+
+// Severity says how much a finding matters.
+type Severity string
+
+// The severities, from the worst.
+const (
+	// SeverityCritical is a fault. One about keys or a projection stops pruning.
+	SeverityCritical Severity = "critical"
+	SeverityWarning  Severity = "warning"
+	SeverityInfo     Severity = "info"
+)
+
+// Finding is one thing that a health check has to say. It holds nothing personal.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	// Code names the kind of finding, for scripts.
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Fix is the command, or the step, that mends it.
+	Fix string `json:"fix"`
+	// Subjects are the first 100 of those concerned.
+	Subjects []string `json:"subjects,omitempty"`
+}
+
+// DoctorOptions adjust a health check.
+type DoctorOptions struct {
+	// Repair first destroys keys that have come back, finishes pending erasures,
+	// drains the inbox and catches projections up. Without it nothing is changed.
+	Repair bool
+}
+
+// Health is the outcome of a health check. Times that do not apply are zero.
+type Health struct {
+	// OK is false if any finding is critical.
+	OK       bool      `json:"ok"`
+	Findings []Finding `json:"findings"`
+	// Repaired says what a repair did.
+	Repaired []string `json:"repaired,omitempty"`
+
+	Log       string    `json:"log"`
+	CheckedAt time.Time `json:"checked_at"`
+	Events    int64     `json:"events"`
+	// OldestLive is the time from which the age of the first live event runs.
+	OldestLive time.Time `json:"oldest_live,omitzero"`
+	Keep       Period    `json:"keep"`
+	// Pruned is the last event that a prune took, at PrunedAt.
+	Pruned   int64     `json:"pruned"`
+	PrunedAt time.Time `json:"pruned_at,omitzero"`
+	// Checkpoint is the size that the archive's newest checkpoint states. The
+	// archive took it at CheckpointAt.
+	Checkpoint   int64     `json:"checkpoint"`
+	CheckpointAt time.Time `json:"checkpoint_at,omitzero"`
+}

@@ -1,0 +1,87 @@
+package lethe
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/lethe/lethe/internal/model"
+)
+
+// Projections and listeners.
+type (
+	// Projection is SQL tables derived from events, applied with the append.
+	Projection = model.Projection
+	// Personal declares columns of one table that belong to one person.
+	Personal = model.Personal
+	// Handler applies some events to a projection's tables. [On] makes a typed one.
+	Handler = model.Handler
+	// Tables runs a handler's SQL.
+	Tables = model.Tables
+	// Row is one row of a handler's query.
+	Row = model.Row
+	// Listener has side effects, after the commit. [Listen] makes a typed one.
+	Listener = model.Listener
+	// RebuildOptions adjust a rebuild.
+	RebuildOptions = model.RebuildOptions
+	// Rebuilt is the outcome of a rebuild.
+	Rebuilt = model.Rebuilt
+	// Table describes one table of the database.
+	Table = model.Table
+	// TableClass says what a table is to the history.
+	TableClass = model.TableClass
+)
+
+// The classes of table.
+const (
+	ClassEvents      = model.ClassEvents
+	ClassDerived     = model.ClassDerived
+	ClassOperational = model.ClassOperational
+)
+
+// On returns the handler of one type of event.
+func On[T any](eventType *Type[T], apply func(tables Tables, event Typed[T]) error) Handler {
+	return Handler{Action: eventType.Action(), Apply: func(tables Tables, event StoredEvent) error {
+		decoded, err := eventType.Decode(event)
+		if err != nil {
+			return err
+		}
+		return apply(tables, decoded)
+	}}
+}
+
+// Listen returns the listener of one type of event. It is not called for an event
+// that the type cannot decode.
+func Listen[T any](eventType *Type[T], notify func(ctx context.Context, event Typed[T])) Listener {
+	return Listener{Action: eventType.Action(), Notify: func(ctx context.Context, event StoredEvent) {
+		if decoded, err := eventType.Decode(event); err == nil {
+			notify(ctx, decoded)
+		}
+	}}
+}
+
+// DB returns connections to the store's database, for reading projections and for
+// the application's own tables. They close with the Store.
+func (s *Store) DB() *sql.DB { return s.engine.DB() }
+
+// Tables describes every table of the database, by name.
+func (s *Store) Tables(ctx context.Context) ([]Table, error) { return s.engine.Tables(ctx) }
+
+// DropProjection drops the tables and the declaration of a projection that the
+// application no longer has. Until then, its logs are not pruned.
+func (s *Store) DropProjection(ctx context.Context, name string) error {
+	return s.engine.DropProjection(ctx, name)
+}
+
+// CatchUp applies the events that were appended without this Store's projections:
+// by another program, such as the lethe command, or through [Log.AppendTx]. Appends
+// do so too, and so does the Store every minute. A projection that fails stays at
+// its cursor, and the error is a [*ProjectionError].
+func (l *Log) CatchUp(ctx context.Context) error { return l.engine.CatchUp(ctx) }
+
+// Rebuild replaces the log's rows in projections with a replay: the newest snapshot,
+// then every later event, archived or live. It replays in scratch tables while
+// appends go on, and readers see the old rows until they see all the new ones. If it
+// fails, the old rows stay. It calls no listener.
+func (l *Log) Rebuild(ctx context.Context, options RebuildOptions) (Rebuilt, error) {
+	return l.engine.Rebuild(ctx, options)
+}
