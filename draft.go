@@ -1,6 +1,10 @@
 package lethe
 
-import "github.com/lethe/lethe/internal/draft"
+import (
+	"time"
+
+	"github.com/lethe/lethe/internal/draft"
+)
 
 // Draft is an event that has been checked, and whose personal values have been
 // found. Making one needs no store, so that an importer can refuse events one by
@@ -22,6 +26,9 @@ func NewDraft(event Event) (Draft, error) {
 
 // JSON returns the event as compact JSON, with its personal values in the clear.
 func (d Draft) JSON() string { return d.draft.Text }
+
+// Time returns the event's time, which is zero if it has none.
+func (d Draft) Time() time.Time { return d.draft.Time }
 
 // HasID reports whether the event has an id.
 func (d Draft) HasID() bool { return d.draft.HasID() }

@@ -14,8 +14,8 @@ import (
 
 // Archive stores files that never change. It can neither replace nor delete one.
 //
-// A name is a slash-separated path as [io/fs.ValidPath] defines it. All methods
-// may be called at the same time, from many processes. Lethe does not retry a
+// A name is a slash-separated path as [io/fs.ValidPath] defines it, no part of
+// which starts with a dot. All methods may be called at the same time, from many processes. Lethe does not retry a
 // failed call within one operation.
 type Archive interface {
 	// Put stores size bytes under a new name. When it returns nil the file is

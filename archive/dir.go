@@ -24,18 +24,32 @@ func (d directory) String() string { return string(d) }
 
 func (d directory) path(ctx context.Context, name string) (string, error) {
 	local, err := filepath.Localize(name)
-	if err != nil {
+	if err != nil || strings.Contains("/"+name, "/.") {
 		return "", &fs.PathError{Op: "archive", Path: name, Err: fs.ErrInvalid}
 	}
 	return filepath.Join(string(d), local), ctx.Err()
 }
 
-func (d directory) Put(ctx context.Context, name string, content io.Reader, _ int64) error {
+func (d directory) Put(ctx context.Context, name string, content io.Reader, size int64) error {
 	path, err := d.path(ctx, name)
 	if err != nil {
 		return err
 	}
-	return durable.Create(path, content)
+	return durable.Create(path, &exactReader{content, size})
+}
+
+// exactReader fails unless its content has the size that was stated.
+type exactReader struct {
+	content io.Reader
+	left    int64
+}
+
+func (r *exactReader) Read(buffer []byte) (int, error) {
+	count, err := r.content.Read(buffer)
+	if r.left -= int64(count); r.left < 0 || r.left > 0 && err == io.EOF {
+		return count, errors.New("the content does not have the size that was stated")
+	}
+	return count, err
 }
 
 func (d directory) Get(ctx context.Context, name string) (io.ReadCloser, error) {

@@ -32,6 +32,9 @@ func Env(name string) Source { return envSource(name) }
 
 type fileSource string
 
+// Path lets a health check see where the key is kept.
+func (f fileSource) Path() string { return string(f) }
+
 func (f fileSource) Open(_ context.Context, newStore bool) (Key, error) {
 	path := string(f)
 	content, err := os.ReadFile(path)

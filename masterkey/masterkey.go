@@ -37,7 +37,12 @@ var (
 
 // Parse returns the source at a location: a path, or env:NAME.
 func Parse(location string) (Source, error) {
-	if name, ok := strings.CutPrefix(location, "env:"); ok {
+	// Taken as a name, a key would end up in messages and as a file's name.
+	name := strings.TrimPrefix(location, "env:")
+	if _, err := decode(name); err == nil && (strings.HasSuffix(name, "=") || !strings.Contains(name, "/")) {
+		return nil, errors.New("the master key's location looks like a key: put the key in a file or a variable, and give the path or env:NAME")
+	}
+	if name != location {
 		if name == "" {
 			return nil, errors.New("the master key's location env: names no variable")
 		}
@@ -48,10 +53,6 @@ func Parse(location string) (Source, error) {
 	}
 	if location == "" {
 		return nil, errors.New("the master key's location is empty: give a path or env:NAME")
-	}
-	// Taken as a path, the key would end up in messages and as a file's name.
-	if _, err := decode(location); err == nil && (strings.HasSuffix(location, "=") || !strings.Contains(location, "/")) {
-		return nil, errors.New("the master key's location looks like a key: put the key in a file or a variable, and give the path or env:NAME")
 	}
 	return File(location), nil
 }

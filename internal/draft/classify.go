@@ -14,6 +14,10 @@ import (
 // record lists each of them.
 const maxShares = 100_000
 
+// maxSearched bounds an event's bytes of text times its people's names, because
+// each name is looked for in each string.
+const maxSearched = 256 << 20
+
 var errTooDeep = model.EventError{Problem: "the event is nested deeper than the limit of 64 levels"}
 
 // singleOwners lets a value with one owner do without an allocation.
@@ -41,8 +45,11 @@ type classifier struct {
 	mentioned map[string]int
 	// ipOwner is set when the actor is a person.
 	ipOwner []int
-	shares  int
-	err     error
+	// markersOnly turns the search for people off.
+	markersOnly bool
+	// shares and searched count towards their limits.
+	shares, searched int
+	err              error
 }
 
 func (p *parser) classify(f *fields) error {
@@ -67,6 +74,8 @@ func (p *parser) classify(f *fields) error {
 	switch {
 	case p.format != nil:
 		p.classifyRecord(f.data, parties)
+	case p.payload != nil:
+		p.classifyPayload(f.data, parties)
 	case p.isOwn():
 		if reason := f.data.Get("reason"); p.reasonOwner[0] == Nobody && reason.Exists() {
 			p.add(reason, p.reasonOwner)
@@ -153,9 +162,26 @@ func (c *classifier) scan(value gjson.Result, depth int, enclosing []int) {
 		}
 		value.ForEach(func(key, item gjson.Result) bool {
 			c.scan(key, depth, enclosing)
+			if item.Type == gjson.Number {
+				c.scanNumber(key.Str, item, enclosing)
+			}
 			c.scan(item, depth+1, enclosing)
 			return c.err == nil
 		})
+	}
+}
+
+// scanNumber seals a number that is a person's id, unless it is so short that it
+// may be a count, and its key does not say otherwise.
+func (c *classifier) scanNumber(key string, number gjson.Result, enclosing []int) {
+	var people []int
+	for _, id := range c.ids {
+		if number.Raw == id.text && !c.markersOnly && (len(id.text) >= 5 || strings.HasSuffix(strings.ToLower(key), "id")) {
+			people = append(people, id.person)
+		}
+	}
+	if owners := union(enclosing, people); len(owners) > len(enclosing) {
+		c.add(number, owners)
 	}
 }
 
@@ -168,6 +194,13 @@ func (c *classifier) tooDeep(depth int) bool {
 
 // mentions returns the people that text names, in any order.
 func (c *classifier) mentions(text string, withIPs bool) (people []int) {
+	if c.markersOnly || c.err != nil {
+		return nil
+	}
+	if c.searched += len(text) * (len(c.names) + len(c.addresses)); c.searched > maxSearched {
+		c.err = refuse("", "the event's bytes of text, times its people's names and addresses, are over the limit of 256 MiB")
+		return nil
+	}
 	for _, id := range c.ids {
 		if text == id.text {
 			people = append(people, id.person)

@@ -4,6 +4,7 @@ package draft
 
 import (
 	"crypto/sha256"
+	"strings"
 	"time"
 
 	"github.com/lethe/lethe/internal/model"
@@ -38,6 +39,9 @@ type Draft struct {
 	ID string
 	// AddedID reports that ID is not in Text.
 	AddedID bool
+	// QueuedAt is set for an event from the inbox. If it has no time, this says
+	// whether it happened before an erasure.
+	QueuedAt time.Time
 }
 
 // Person is someone whom an event names.
@@ -54,6 +58,21 @@ type Value struct {
 	Start, End int
 	// Owners are sorted indexes into [Draft.People], or the constants above.
 	Owners []int
+}
+
+// Happened is when the event happened, if that is known.
+func (d *Draft) Happened() time.Time {
+	if d.Time.IsZero() {
+		return d.QueuedAt
+	}
+	return d.Time
+}
+
+// HasSoundID reports false for an added id that could be personal or be misread.
+func (d *Draft) HasSoundID() bool {
+	return !d.AddedID || d.ID != "" && !strings.ContainsFunc(d.ID, func(r rune) bool {
+		return r != '-' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
+	})
 }
 
 // HasID reports whether the event has an id.

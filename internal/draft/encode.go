@@ -2,6 +2,7 @@ package draft
 
 import (
 	"encoding/json"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,7 +12,10 @@ import (
 
 // FromEvent checks an event that a caller built in Go.
 func FromEvent(event *model.Event) (*Draft, error) {
-	text, err := encode(event, "")
+	if event.Payload != nil {
+		return fromTyped(*event)
+	}
+	text, err := encode(event, "", 0)
 	if err != nil {
 		return nil, err
 	}
@@ -30,11 +34,12 @@ type encoder struct {
 	err  error
 }
 
-func encode(event *model.Event, format string) (string, error) {
+func encode(event *model.Event, format string, dataVersion int) (string, error) {
 	e := encoder{text: append(make([]byte, 0, 384+len(event.Context)+len(event.Data)), '{')}
 	e.string("id", event.ID)
 	e.string("source", event.Source)
 	e.string("format", format)
+	e.string("stream", event.Stream)
 	e.string("action", event.Action)
 	if !event.Time.IsZero() {
 		e.name("time")
@@ -59,6 +64,10 @@ func encode(event *model.Event, format string) (string, error) {
 	}
 	e.raw("context", event.Context)
 	e.string("outcome", event.Outcome)
+	if dataVersion != 0 {
+		e.name("data_version")
+		e.text = strconv.AppendInt(e.text, int64(dataVersion), 10)
+	}
 	e.raw("data", event.Data)
 	return string(append(e.text, '}')), e.err
 }

@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -55,12 +56,15 @@ func NewFormat(name string, safe []string) *Format {
 
 // Draft checks an event whose Data is a record of this format.
 func (f *Format) Draft(event *model.Event, owned []Owned) (*Draft, error) {
+	if err := checkName("format", gjson.Result{Type: gjson.String, Str: f.name}); err != nil {
+		return nil, err
+	}
 	for _, value := range owned {
 		if value.Party < 0 || value.Party > len(event.Targets) {
 			return nil, refuse("", "a value is owned by party %d, which the event does not have", value.Party)
 		}
 	}
-	text, err := encode(event, f.name)
+	text, err := encode(event, f.name, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -108,11 +112,29 @@ func (p *parser) classifyValue(value gjson.Result, level int, r rules, parties [
 			if key.Type == gjson.Number {
 				name = strconv.Itoa(int(key.Num))
 			}
-			p.scan(key, depth, nil)
-			p.classifyValue(item, level+1, r.descend(name, level, ownedHere, safe[:0]), parties)
+			below := r.descend(name, level, ownedHere, safe[:0])
+			if key.Type == gjson.String && !whole && !r.lists(name) && !isFieldName(name) {
+				p.seal(key, depth, r.owner)
+			} else {
+				p.scan(key, depth, nil)
+			}
+			p.classifyValue(item, level+1, below, parties)
 			return p.err == nil
 		})
 	}
+}
+
+// lists reports whether a safe path names this very key.
+func (r rules) lists(name string) bool {
+	return slices.ContainsFunc(r.safe, func(path *safePath) bool { return path.below[name] != nil })
+}
+
+// isFieldName tells a key that a schema gave from one that may be data, such as a
+// name or a telephone number.
+func isFieldName(key string) bool {
+	isLetter := func(r rune) bool { return 'a' <= r|0x20 && r|0x20 <= 'z' }
+	return key != "" && (isLetter(rune(key[0])) || strings.ContainsRune("_@$", rune(key[0]))) &&
+		!strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 // descend returns the rules for one member of a value.

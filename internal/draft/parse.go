@@ -14,6 +14,7 @@ import (
 
 	"github.com/lethe/lethe/internal/mention"
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/typed"
 )
 
 // maxSpacedBytes bounds an event before its white space is dropped.
@@ -82,8 +83,9 @@ func appendCompact(dst []byte, field string, text []byte) ([]byte, error) {
 type parser struct {
 	classifier
 	source string
-	// format and owned are set for an imported event, reasonOwner for one of
-	// Lethe's own.
+	// format and owned are set for an imported event, payload for a typed one, and
+	// reasonOwner for one of Lethe's own.
+	payload     *model.EncodedPayload
 	format      *Format
 	owned       []Owned
 	reasonOwner []int
@@ -93,7 +95,7 @@ func (p *parser) isOwn() bool { return p.reasonOwner != nil }
 
 // fields are an event's top-level values.
 type fields struct {
-	id, source, action, time, actor, targets, context, outcome, data gjson.Result
+	id, source, stream, action, time, actor, targets, context, outcome, data gjson.Result
 	// idStart is the offset of the id's key.
 	idStart int
 }
@@ -146,6 +148,8 @@ func (p *parser) split(text string, f *fields) (err error) {
 			f.id, f.idStart = value, key.Index
 		case "source":
 			f.source = value
+		case "stream":
+			f.stream = value
 		case "action":
 			f.action = value
 		case "time":
@@ -161,8 +165,8 @@ func (p *parser) split(text string, f *fields) (err error) {
 		case "data":
 			f.data = value
 		default:
-			if key.Str != "format" || p.format == nil {
-				err = refuse("", "unknown field %s: an event has id, source, action, time, actor, targets, context, outcome and data", quoteField(key.Str))
+			if (key.Str != "format" || p.format == nil) && (key.Str != "data_version" || p.payload == nil) {
+				err = refuse("", "unknown field %s: an event has id, source, stream, action, time, actor, targets, context, outcome and data", quoteField(key.Str))
 			}
 		}
 		return err == nil
@@ -191,6 +195,12 @@ func (p *parser) checkNames(f *fields) error {
 	}
 	p.source = f.source.Str
 	if err := checkName("action", f.action); err != nil {
+		return err
+	}
+	if p.payload == nil && typed.IsRegistered(f.action.Str) {
+		return refuse("action", "has a registered type, whose tags say what is personal: make the event with the type's New")
+	}
+	if err := checkName("stream", f.stream); err != nil {
 		return err
 	}
 	return checkName("source", f.source)

@@ -19,12 +19,6 @@ type party struct {
 	owner []int
 }
 
-// IsPlaceholder reports a value that systems write when they know nobody.
-func IsPlaceholder(value string) bool {
-	value = strings.TrimSpace(value)
-	return value == "" || value == "0" || value == model.Redacted || strings.EqualFold(value, "unknown")
-}
-
 // parties returns the actor, which may be absent, and then the targets.
 func (p *parser) parties(f *fields) ([]party, error) {
 	parties := make([]party, 1, 4)
@@ -103,7 +97,7 @@ func (p *parser) party(object gjson.Result) (party, error) {
 	if err != nil {
 		return party{}, err
 	}
-	if who.kind != "" && !strings.EqualFold(who.kind, "user") && who.email == "" && !who.hasPersonal {
+	if kind := strings.TrimSpace(who.kind); kind != "" && !strings.EqualFold(kind, "user") && who.email == "" && !who.hasPersonal {
 		return party{object: object}, nil
 	}
 	aliases, err := who.aliases(p.source)
@@ -114,7 +108,7 @@ func (p *parser) party(object gjson.Result) (party, error) {
 		if p.format != nil {
 			return party{object, true, only(Everyone)}, nil
 		}
-		if !IsPlaceholder(who.name) || !IsPlaceholder(who.email) || who.hasPersonal {
+		if !model.IsPlaceholder(who.name) || !model.IsPlaceholder(who.email) || who.hasPersonal {
 			return party{}, refuse("", "a person needs an id, a login or an e-mail address, or no erasure could find them; "+
 				`give one, or give a type other than "user" if this is not a person`)
 		}
@@ -126,13 +120,13 @@ func (p *parser) party(object gjson.Result) (party, error) {
 		case model.AliasID:
 			p.ids = append(p.ids, needle{alias.Value, person})
 		case model.AliasLogin:
-			p.names = append(p.names, needle{mention.Fold(alias.Value), person})
+			p.names = append(p.names, needle{mention.Name(alias.Value), person})
 		case model.AliasAddress:
 			p.addresses = append(p.addresses, needle{alias.Value, person})
 		}
 	}
-	if !IsPlaceholder(who.name) {
-		p.names = append(p.names, needle{mention.Fold(strings.TrimSpace(who.name)), person})
+	if !model.IsPlaceholder(who.name) {
+		p.names = append(p.names, needle{mention.Name(who.name), person})
 	}
 	return party{object, true, only(person)}, nil
 }
@@ -141,7 +135,7 @@ func (p *parser) party(object gjson.Result) (party, error) {
 func (who identity) aliases(source string) ([]model.Alias, error) {
 	aliases := make([]model.Alias, 0, 2)
 	add := func(alias model.Alias) {
-		if !IsPlaceholder(alias.Value) && !slices.Contains(aliases, alias) {
+		if !model.IsPlaceholder(alias.Value) && !slices.Contains(aliases, alias) {
 			aliases = append(aliases, alias)
 		}
 	}
@@ -155,8 +149,8 @@ func (who identity) aliases(source string) ([]model.Alias, error) {
 	}
 	for _, name := range [...]string{who.id, who.login} {
 		// Also "oidc:ana@example.org", as single sign-on writes a user's name.
-		if strings.Contains(name, "@") {
-			for _, address := range mention.Addresses(mention.Fold(name)) {
+		if strings.ContainsAny(name, "@%") {
+			for _, address := range mention.Addresses(mention.Readable(name)) {
 				add(model.Alias{Kind: model.AliasAddress, Value: address})
 			}
 		}
@@ -167,12 +161,12 @@ func (who identity) aliases(source string) ([]model.Alias, error) {
 // EmailAddresses returns the aliases in a value that is known to be an address.
 // It takes forms that free text would not be searched for, such as "root@localhost".
 func EmailAddresses(value string) []string {
-	folded := mention.Fold(strings.TrimSpace(value))
+	folded := mention.Fold(strings.Trim(value, " \t\r\n\"'()[]."))
 	if folded == "" {
 		return nil
 	}
 	if strings.Count(folded, "@") != 1 || strings.ContainsAny(folded, " <>:,;") {
-		if found := mention.Addresses(folded); len(found) > 0 {
+		if found := mention.Addresses(mention.Readable(folded)); len(found) > 0 {
 			return found
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -16,32 +17,44 @@ func CheckBatchLength(events int) error {
 	return nil
 }
 
+// checkBatch refuses what cannot be one append, and returns its size.
+func checkBatch(drafts []*draft.Draft) (bytes int, err error) {
+	if err := CheckBatchLength(len(drafts)); err != nil {
+		return 0, err
+	}
+	for i, d := range drafts {
+		if d == nil {
+			return 0, &model.EventError{Item: i + 1, Problem: "the draft is the zero Draft"}
+		}
+		if !d.HasSoundID() {
+			return 0, &model.EventError{Item: i + 1, Field: "id", Problem: "an id given with WithID is ASCII letters, digits and dashes"}
+		}
+		bytes += len(d.Text)
+	}
+	if bytes > model.MaxBatchBytes {
+		return 0, model.Invalidf("%d bytes of events are over the limit of 32 MiB in one append", bytes)
+	}
+	return bytes, nil
+}
+
 // newRequest does all the work on an append that needs no lock.
 func (l *Log) newRequest(ctx context.Context, drafts []*draft.Draft) (*request, error) {
 	if l.store.readOnly {
 		return nil, model.ErrReadOnly
 	}
-	if err := CheckBatchLength(len(drafts)); err != nil {
-		return nil, err
+	bytes, err := checkBatch(drafts)
+	if err = cmp.Or(err, ctx.Err(), refuseInsideUpdate(ctx)); err == nil {
+		// What this process has committed through AppendTx comes first.
+		err = l.drainIfUsed(ctx)
 	}
-	r := &request{log: l, done: make(chan struct{})}
-	for i, d := range drafts {
-		if d == nil {
-			return nil, &model.EventError{Item: i + 1, Problem: "the draft is the zero Draft"}
-		}
-		r.bytes += len(d.Text)
-	}
-	if r.bytes > model.MaxBatchBytes {
-		return nil, model.Invalidf("%d bytes of events are over the limit of 32 MiB in one append", r.bytes)
-	}
-	if err := ctx.Err(); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	v, err := l.recent(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r.batch = l.store.newBatch(drafts)
+	r := &request{log: l, batch: l.store.newBatch(drafts), bytes: bytes, done: make(chan struct{})}
 	if err := v.prepare(ctx, r.batch); err != nil && !errors.Is(err, errStale) {
 		return nil, err
 	}
@@ -49,9 +62,10 @@ func (l *Log) newRequest(ctx context.Context, drafts []*draft.Draft) (*request, 
 }
 
 // Append stores events, all or none.
-func (l *Log) Append(ctx context.Context, drafts []*draft.Draft) (model.Appended, error) {
+func (l *Log) Append(ctx context.Context, drafts []*draft.Draft, expected Expectation) (model.Appended, error) {
 	r, err := l.newRequest(ctx, drafts)
 	if err == nil {
+		r.batch.expected = expected
 		err = l.store.submit(r)
 	}
 	if err != nil {

@@ -20,6 +20,8 @@ var errStale = errors.New("an erased subject still has an alias")
 type binding struct {
 	key   bindingKey
 	owner seal.Owner
+	// subject is set for a pointer: the binding of its subject's own alias.
+	subject *binding
 	// late is set if the alias was erased.
 	late   sqlstore.Late
 	stored atomic.Bool
@@ -28,8 +30,9 @@ type binding struct {
 	wrapped []byte
 }
 
-// bind returns a binding for each key.
-func (v *view) bind(ctx context.Context, keys []bindingKey) ([]*binding, error) {
+// bind returns a binding for each key. For pointers, subjects has the binding of
+// each one's subject.
+func (v *view) bind(ctx context.Context, keys []bindingKey, subjects []*binding) ([]*binding, error) {
 	bindings := make([]*binding, len(keys))
 	fresh := map[bindingKey]*binding{}
 	var missing []*binding
@@ -40,11 +43,13 @@ func (v *view) bind(ctx context.Context, keys []bindingKey) ([]*binding, error) 
 		} else if fresh[key] == nil {
 			// Without copies, the cache would keep whole events alive.
 			key.alias.Source, key.alias.Value = strings.Clone(key.alias.Source), strings.Clone(key.alias.Value)
-			fresh[key] = &binding{key: key, owner: seal.Owner{ID: key.subject}, row: sqlstore.Alias{
+			fresh[key] = &binding{key: key, row: sqlstore.Alias{
 				Subject: key.subject, Hash: seal.LookupHash(v.keys.alias, key.alias),
 				Kind: key.alias.Kind, Source: key.alias.Source, Own: key.subject == "",
 			}}
-			missing = append(missing, fresh[key])
+			if missing = append(missing, fresh[key]); subjects != nil {
+				fresh[key].subject, fresh[key].owner = subjects[i], subjects[i].owner
+			}
 		}
 	}
 	if len(missing) == 0 {
@@ -77,7 +82,8 @@ func (v *view) loadBindings(ctx context.Context, bindings []*binding) error {
 		return err
 	}
 	if !bindings[0].row.Own {
-		return v.loadPointers(ctx, bindings)
+		// A subject that is only proposed has none.
+		return v.loadPointers(ctx, slices.DeleteFunc(slices.Clone(bindings), func(b *binding) bool { return !b.subject.stored.Load() }))
 	}
 	rows, err := v.ownAliases(ctx, bindings)
 	if err != nil {
@@ -141,20 +147,34 @@ func (v *view) ownAliases(ctx context.Context, bindings []*binding) (map[aliasNa
 	return byName, err
 }
 
-// loadPointers asks only about erased aliases, where it matters whether a subject
-// has them already. Storing any other pointer twice does nothing.
+// pointerName is one subject's alias.
+type pointerName struct {
+	subject string
+	aliasName
+}
+
+func (b *binding) pointerName() pointerName { return pointerName{b.owner.ID, nameOf(b.row)} }
+
+// loadPointers finds out which of some pointers are stored.
 func (v *view) loadPointers(ctx context.Context, bindings []*binding) error {
-	for _, b := range bindings {
-		if b.late.Hash == "" {
-			continue
-		}
-		rows, err := v.q.AliasesOf(ctx, v.number, []string{b.owner.ID})
-		if err != nil {
-			return err
-		}
-		b.stored.Store(slices.ContainsFunc(rows, func(row sqlstore.Alias) bool { return nameOf(row) == nameOf(b.row) }))
+	if len(bindings) == 0 {
+		return nil
 	}
-	return nil
+	subjects, hashes := make([]string, len(bindings)), make([]string, len(bindings))
+	for i, b := range bindings {
+		subjects[i], hashes[i] = b.owner.ID, b.row.Hash
+	}
+	rows, err := v.q.AliasesAmong(ctx, v.number, subjects, hashes)
+	stored := make(map[pointerName]bool, len(rows))
+	for _, row := range rows {
+		stored[pointerName{row.Subject, nameOf(row)}] = true
+	}
+	for _, b := range bindings {
+		if stored[b.pointerName()] {
+			b.stored.Store(true)
+		}
+	}
+	return err
 }
 
 func (v *view) loadLate(ctx context.Context, bindings []*binding) error {
@@ -176,16 +196,10 @@ func (v *view) loadLate(ctx context.Context, bindings []*binding) error {
 	return err
 }
 
-// proposal is a binding to store, with the owner whose key seals its alias.
-type proposal struct {
-	*binding
-	subject seal.Owner
-}
-
 // aliasRow returns the row that a proposal stores.
-func (l *Log) aliasRow(p proposal) (row sqlstore.Alias, err error) {
-	row = p.row
-	row.Subject = p.subject.ID
-	row.Sealed, err = l.aliasPlace(row, p.subject.Key).Seal(p.key.alias.Value)
+func (l *Log) aliasRow(b *binding) (row sqlstore.Alias, err error) {
+	row = b.row
+	row.Subject = b.owner.ID
+	row.Sealed, err = l.aliasPlace(row, b.owner.Key).Seal(b.key.alias.Value)
 	return row, err
 }

@@ -21,7 +21,7 @@ func (l *Log) checkpoint(ctx context.Context) (v *view, signed []byte, err error
 	if err != nil {
 		return nil, nil, err
 	}
-	if v.head.Token != v.scope.token {
+	if v.head.cacheToken() != v.scope.token {
 		return l.checkpoint(ctx) // the head was read again, and an erasure came in between
 	}
 	if signed, err = l.signer.Checkpoint(v.head.tree.State()); err != nil || l.store.readOnly {

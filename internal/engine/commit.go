@@ -39,18 +39,20 @@ type request struct {
 func (r *request) wait(ctx context.Context) (model.Appended, error) {
 	select {
 	case <-r.done:
-		return r.result, r.err
 	case <-ctx.Done():
+		if r.claimed.CompareAndSwap(false, true) {
+			return model.Appended{}, ctx.Err()
+		}
+		select {
+		case <-r.done:
+		case <-time.After(commitGrace):
+			return model.Appended{}, r.unknownCommit(ctx.Err())
+		}
 	}
-	if r.claimed.CompareAndSwap(false, true) {
-		return model.Appended{}, ctx.Err()
+	if r.err == nil {
+		r.log.store.notify(ctx, r.batch.heard)
 	}
-	select {
-	case <-r.done:
-		return r.result, r.err
-	case <-time.After(commitGrace):
-		return model.Appended{}, r.unknownCommit(ctx.Err())
-	}
+	return r.result, r.err
 }
 
 func (r *request) unknownCommit(cause error) error {
@@ -114,6 +116,9 @@ func (c *committer) take() (group []*request) {
 func (c *committer) commit(group []*request) {
 	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
 	defer cancel()
+	for _, r := range group {
+		r.err = nil
+	}
 	var locked []*logTx
 	began := false
 	err := c.store.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
@@ -127,17 +132,17 @@ func (c *committer) commit(group []*request) {
 		}
 		return
 	}
+	unknown := errors.Is(err, sqlstore.ErrUnknownCommit)
 	for _, r := range group {
 		refusal := r.err
-		r.result, r.err = model.Appended{}, err
-		switch {
-		case errors.Is(err, sqlstore.ErrUnknownCommit):
+		if r.result, r.err, r.batch.scope = (model.Appended{}), err, nil; unknown {
 			r.err = cmp.Or(refusal, r.unknownCommit(err))
-		case began && len(group) > 1 && ctx.Err() == nil:
-			// Nothing was stored. Alone, each learns whether it was the cause.
-			r.err, r.batch.scope = nil, nil
-			c.commit([]*request{r})
 		}
+	}
+	// Nothing was stored. Halving the group finds the request that was the cause.
+	if began && !unknown && len(group) > 1 && ctx.Err() == nil {
+		c.commit(group[:len(group)/2])
+		c.commit(group[len(group)/2:])
 	}
 }
 
@@ -149,26 +154,45 @@ func appendGroup(ctx context.Context, tx *sqlstore.Tx, group []*request) (locked
 		for count < len(group) && group[count].log == group[0].log {
 			count++
 		}
-		t, refusal := group[0].log.lock(ctx, tx)
-		for _, r := range group[:count] {
-			if r.err = refusal; refusal == nil {
-				r.err = t.check(ctx, r.batch)
-			}
-			if errors.Is(r.err, sqlstore.ErrDatabase) { // the transaction cannot go on
-				return nil, r.err
-			}
-			if r.err == nil {
-				if r.result, err = t.append(r.batch); err != nil {
-					return nil, err
-				}
-			}
+		t, err := group[0].log.lock(ctx, tx)
+		if errors.Is(err, sqlstore.ErrDatabase) {
+			return nil, err
 		}
-		if group = group[count:]; refusal == nil {
-			if err := t.finish(ctx); err != nil {
+		for _, r := range group[:count] {
+			r.err = err
+		}
+		if err == nil {
+			if err := t.appendRequests(ctx, group[:count]); err != nil {
 				return nil, err
 			}
 			locked = append(locked, t)
 		}
+		group = group[count:]
 	}
 	return locked, nil
+}
+
+func (t *logTx) appendRequests(ctx context.Context, requests []*request) error {
+	if _, err := t.catchUpProjections(ctx); err != nil {
+		return err
+	}
+	batches := make([]*batch, len(requests))
+	for i, r := range requests {
+		batches[i] = r.batch
+	}
+	if err := t.lookAhead(ctx, batches); err != nil {
+		return err
+	}
+	for _, r := range requests {
+		var err error
+		if r.err = t.check(ctx, r.batch); errors.Is(r.err, sqlstore.ErrDatabase) {
+			return r.err // the transaction cannot go on
+		} else if r.err == nil {
+			r.result, err = t.appendAndProject(ctx, r.batch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return t.finish(ctx)
 }

@@ -68,33 +68,40 @@ func (v *view) markInSegment(ctx context.Context, anchor segment.Anchor, events 
 
 // markLiveDuplicates compares a batch with the events in the database.
 func (v *view) markLiveDuplicates(ctx context.Context, b *batch) error {
-	var suspects []*pendingEvent
-	var probes []sqlstore.Probe
-	var probed map[sqlstore.Probe]bool
-	for i := range b.events {
-		event := &b.events[i]
-		if event.isNew || event.duplicate || event.identity.Time > v.head.LatestTime {
-			continue
-		}
-		probe := sqlstore.Probe{Time: event.identity.Time, ID: event.identity.ID, PartyFrom: event.identity.Party, PartyTo: event.identity.Party}
-		if event.maybeErased {
-			probe.PartyFrom, probe.PartyTo = 0, math.MaxInt32
-		}
-		if probed == nil {
-			probed = make(map[sqlstore.Probe]bool, len(b.events)-i)
-		}
-		if suspects = append(suspects, event); !probed[probe] {
-			probed[probe], probes = true, append(probes, probe)
-		}
-	}
-	if len(probes) == 0 {
+	if b.liveChecked {
 		return nil
 	}
-	seqs, err := v.q.FindEvents(ctx, v.number, probes)
+	suspects, seqs, err := v.findLive(ctx, b)
 	if err != nil {
 		return err
 	}
 	return v.markAmong(ctx, suspects, seqs)
+}
+
+// findLive returns the events that could be duplicates, and the stored events that
+// have their identities.
+func (v *view) findLive(ctx context.Context, batches ...*batch) (suspects []*pendingEvent, seqs []int64, err error) {
+	var probes []sqlstore.Probe
+	probed := map[sqlstore.Probe]bool{}
+	for _, b := range batches {
+		for i := range b.events {
+			event := &b.events[i]
+			if event.isNew || event.duplicate || event.identity.Time > v.head.LatestTime {
+				continue
+			}
+			probe := sqlstore.Probe{Time: event.identity.Time, ID: event.identity.ID, PartyFrom: event.identity.Party, PartyTo: event.identity.Party}
+			if event.maybeErased {
+				probe.PartyFrom, probe.PartyTo = 0, math.MaxInt32
+			}
+			if suspects = append(suspects, event); !probed[probe] {
+				probed[probe], probes = true, append(probes, probe)
+			}
+		}
+	}
+	if len(probes) > 0 {
+		seqs, err = v.q.FindEvents(ctx, v.number, probes)
+	}
+	return suspects, seqs, err
 }
 
 // markAmong marks the suspects that are duplicates of one of some stored events.
@@ -164,21 +171,26 @@ type unwritten struct {
 
 // add reports false for the duplicate of an event that was added before.
 func (u *unwritten) add(event *pendingEvent) bool {
-	if event.isNew {
-		return true
+	switch {
+	case event.isNew:
+	case u.first[event.identity] == nil:
+		u.first[event.identity] = event
+	case u.has(event):
+		return false
+	default:
+		u.repeated[event.identity].AddPlain(event.draft.Plain())
 	}
+	return true
+}
+
+// has reports whether add would refuse an event.
+func (u *unwritten) has(event *pendingEvent) bool {
 	first := u.first[event.identity]
 	if first == nil {
-		u.first[event.identity] = event
-		return true
+		return false
 	}
 	if u.repeated[event.identity] == nil {
 		u.repeated.at(event.identity).AddPlain(first.draft.Plain())
 	}
-	contents, plain := u.repeated[event.identity], event.draft.Plain()
-	if contents.Has(plain) {
-		return false
-	}
-	contents.AddPlain(plain)
-	return true
+	return u.repeated[event.identity].Has(event.draft.Plain())
 }

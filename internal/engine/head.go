@@ -28,6 +28,9 @@ func newToken() int64 {
 	return int64(binary.BigEndian.Uint64(token[:]))
 }
 
+// cacheToken changes whenever cached keys stop being valid.
+func (h *head) cacheToken() int64 { return h.Token + h.KeyChanges }
+
 func (h *head) retention() model.Retention {
 	second := model.Period(time.Second)
 	return model.Retention{Keep: model.Period(h.KeepSeconds) * second, LateWindow: model.Period(h.LateSeconds) * second}
@@ -62,7 +65,8 @@ func (l *Log) openHead(row *sqlstore.Head) (head, error) {
 		return head{}, model.EventFault(0, "the head of log %q is missing", l.name)
 	}
 	frontier, err := tree.NewFrontier(row.Size, row.Frontier)
-	if err != nil || !hmac.Equal(row.MAC, l.headMAC(row)) {
+	// The signer was made for the epoch that the row had then, before any check.
+	if err != nil || row.Epoch != l.signer.Origin.Epoch || !hmac.Equal(row.MAC, l.headMAC(row)) {
 		return head{}, model.EventFault(0, "the head of log %q was changed outside Lethe", l.name)
 	}
 	return head{*row, frontier}, nil
@@ -91,6 +95,20 @@ func (t *tagger) tag(leaf tree.Hash) int64 {
 	t.mac.Reset()
 	t.mac.Write(t.buffer[:])
 	return int64(binary.BigEndian.Uint64(t.mac.Sum(t.buffer[:0])))
+}
+
+// aliasSum adds up the aliases' shares of [sqlstore.Head.AliasSum].
+func (t *tagger) aliasSum(aliases ...sqlstore.Alias) (sum int64) {
+	for _, alias := range aliases {
+		message := []byte{2}
+		for _, field := range []string{alias.Subject, alias.Hash, string(alias.Kind), alias.Source} {
+			message = seal.AppendField(message, field)
+		}
+		t.mac.Reset()
+		t.mac.Write(message)
+		sum += int64(binary.BigEndian.Uint64(t.mac.Sum(t.buffer[:0])))
+	}
+	return sum
 }
 
 func forgedRow(seq int64) *model.Fault {

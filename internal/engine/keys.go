@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/seal"
+	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 	"github.com/lethe/lethe/masterkey"
 )
@@ -43,7 +45,7 @@ func (v *view) subjectKeys(ctx context.Context, subjects []string) (record.Keys,
 		return nil, err
 	}
 	for _, entry := range erased {
-		keys[entry.Subject] = record.KeyState{Erased: true}
+		keys[entry.Subject] = record.KeyState{Erased: true, GivenUp: entry.Cause == segment.CauseLoss}
 	}
 	for _, key := range stored {
 		if !keys[key.Subject].Erased {
@@ -92,4 +94,51 @@ func (l *Log) openAlias(row sqlstore.Alias, key *seal.Key) (model.Alias, error) 
 		return model.Alias{}, model.EventFault(0, "an alias of subject %s was changed outside Lethe", row.Subject)
 	}
 	return alias, nil
+}
+
+// eachSubjectPage visits all subjects that have a key's row or an alias.
+func (v *view) eachSubjectPage(ctx context.Context, visit func(subjects []string) error) error {
+	for after := ""; ; {
+		subjects, err := v.q.SubjectsAfter(ctx, v.number, after)
+		if err != nil || len(subjects) == 0 {
+			return err
+		}
+		if err := visit(subjects); err != nil {
+			return err
+		}
+		after = subjects[len(subjects)-1]
+	}
+}
+
+// sumAliases works out what [sqlstore.Head.AliasSum] should be.
+func (v *view) sumAliases(ctx context.Context) (sum int64, err error) {
+	tagger := v.newTagger()
+	err = v.eachSubjectPage(ctx, func(subjects []string) error {
+		aliases, err := v.q.AliasesOf(ctx, v.number, subjects)
+		sum += tagger.aliasSum(aliases...)
+		return err
+	})
+	return sum, err
+}
+
+// resurrected returns those of some erased subjects that have a key or an alias.
+func (v *view) resurrected(ctx context.Context, erased []string) (back []string, err error) {
+	if len(erased) == 0 {
+		return nil, nil
+	}
+	keys, err := v.q.SubjectKeys(ctx, v.number, erased)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		if !seal.Destroyed(key.Wrapped) {
+			back = append(back, key.Subject)
+		}
+	}
+	aliases, err := v.q.AliasesOf(ctx, v.number, erased)
+	for _, alias := range aliases {
+		back = append(back, alias.Subject)
+	}
+	slices.Sort(back)
+	return slices.Compact(back), err
 }

@@ -23,7 +23,7 @@ import (
 // storeLogName is reserved for events about the whole store.
 const storeLogName = "lethe"
 
-var logNamePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 // Log is an open log.
 type Log struct {
@@ -44,6 +44,10 @@ type Log struct {
 	// attention, in microseconds, or 0.
 	checkpointDue atomic.Bool
 	tidyAt        atomic.Int64
+	// usesInbox is set by AppendTx, and lagging by a commit that left a projection behind.
+	usesInbox, lagging atomic.Bool
+	// grown, if someone waits for new events, is closed by the next commit.
+	grown atomic.Pointer[chan struct{}]
 }
 
 // logKeys are a log's own keys.
@@ -56,10 +60,17 @@ func (k *logKeys) byPurpose() map[seal.Purpose]**seal.Key {
 	}
 }
 
+func checkName(of, name string) error {
+	if !namePattern.MatchString(name) {
+		return model.Invalidf("a %s's name is 1 to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit", of)
+	}
+	return nil
+}
+
 // CheckLogName refuses a name that a caller's log cannot have.
 func CheckLogName(name string) error {
-	if !logNamePattern.MatchString(name) {
-		return model.Invalidf("a log's name is 1 to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit")
+	if err := checkName("log", name); err != nil {
+		return err
 	}
 	if strings.EqualFold(name, storeLogName) {
 		return model.Invalidf("the log name %q is reserved for events about the whole store", storeLogName)
@@ -100,13 +111,18 @@ func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
 		return nil, err
 	}
 	s.mu.Lock()
-	if opened := s.logs[name]; opened != nil {
-		log = opened
+	opened := s.logs[name]
+	if opened == nil {
+		s.logs[name] = log
 	}
-	s.logs[name] = log
 	s.mu.Unlock()
+	if opened != nil {
+		return opened, nil
+	}
 	if !s.readOnly {
+		// Whatever another process left undone; the doctor reports what still is.
 		log.tidy(ctx)
+		_ = log.catchUpAll(ctx, true)
 	}
 	return log, nil
 }
@@ -192,5 +208,6 @@ func (l *Log) Info(ctx context.Context) (model.LogInfo, error) {
 	if err != nil {
 		return model.LogInfo{}, err
 	}
-	return model.LogInfo{Name: l.name, ID: l.id, CreatedAt: l.createdAt, Events: v.head.Size, Pruned: v.head.Pruned}, nil
+	queued, _, err := v.q.CountQueued(ctx, l.number)
+	return model.LogInfo{Name: l.name, ID: l.id, CreatedAt: l.createdAt, Events: v.head.Size, Pruned: v.head.Pruned, Queued: queued}, err
 }

@@ -2,16 +2,13 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
 
-	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/index"
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/record"
-	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 	"github.com/lethe/lethe/internal/tree"
@@ -32,12 +29,14 @@ type logTx struct {
 	rows    []sqlstore.Event
 	flushed int
 	nodes   []sqlstore.Node
-	// proposed holds the bindings that the transaction stores, and subjectOf its
-	// new own aliases. newKeys and newAliases have not been sent yet.
-	proposed   map[*binding]bool
-	subjectOf  map[aliasName]string
-	newKeys    []sqlstore.Key
-	newAliases []sqlstore.Alias
+	people  newPeople
+	streams streamVersions
+	// cursors are those of this process's projections of the log.
+	cursors []*cursor
+	// unreadable is set when they are behind an event that cannot be read.
+	unreadable bool
+	// heard are appended events for listeners, apart from those of callers' batches.
+	heard []model.StoredEvent
 }
 
 // lock takes the head lock.
@@ -50,12 +49,18 @@ func (l *Log) lock(ctx context.Context, tx *sqlstore.Tx) (*logTx, error) {
 		}
 		return l.openHead(row)
 	})
+	if err != nil {
+		return nil, err
+	}
 	t.next, t.now = head{t.head.Head, t.head.tree.Clone()}, l.store.now().UTC()
-	return t, err
+	return t, t.loadCursors(ctx)
 }
 
 // change runs work under the head lock, in a transaction of its own.
 func (l *Log) change(ctx context.Context, work func(t *logTx) error) error {
+	if err := refuseInsideUpdate(ctx); err != nil {
+		return err
+	}
 	var t *logTx
 	err := l.store.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
 		if t, err = l.lock(ctx, tx); err != nil {
@@ -68,6 +73,7 @@ func (l *Log) change(ctx context.Context, work func(t *logTx) error) error {
 	})
 	if err == nil {
 		t.committed()
+		l.store.notify(ctx, t.heard)
 	}
 	return err
 }
@@ -93,46 +99,30 @@ func (t *logTx) check(ctx context.Context, b *batch) error {
 	if err := t.markArchivedDuplicates(ctx, b); err != nil {
 		return err
 	}
-	return t.markLiveDuplicates(ctx, b)
+	if err := t.markLiveDuplicates(ctx, b); err != nil {
+		return err
+	}
+	return t.checkStreams(ctx, b)
 }
 
-// stillValid reports false if there has been an erasure since a batch was
-// prepared, or if someone else has given one of its people a subject first.
-func (t *logTx) stillValid(ctx context.Context, b *batch) (bool, error) {
-	if b.scope != t.scope {
-		return false, nil
+// lookAhead makes, for several batches at once, the look-ups that check would make
+// for each.
+func (t *logTx) lookAhead(ctx context.Context, batches []*batch) error {
+	batches = slices.DeleteFunc(batches, func(b *batch) bool { return b.scope != t.scope })
+	if len(batches) < 2 {
+		return nil
 	}
-	var proposed []*binding
-	for i := range b.events {
-		for _, p := range b.events[i].proposals {
-			if p.row.Own && !p.stored.Load() && !t.proposed[p.binding] {
-				proposed = append(proposed, p.binding)
-			}
-		}
-	}
-	if len(proposed) == 0 {
-		return true, nil
-	}
-	stored, err := t.ownAliases(ctx, proposed)
+	_, seqs, err := t.findLive(ctx, batches...)
 	if err != nil {
-		return false, err
+		return err
 	}
-	valid := true
-	for _, b := range proposed {
-		subject, taken := t.subjectOf[nameOf(b.row)]
-		if row, found := stored[nameOf(b.row)]; found {
-			subject, taken = row.Subject, true
-		}
-		switch {
-		case taken && subject == b.owner.ID:
-			// A commit that has only just ended, or whose outcome was unknown.
-			b.stored.Store(true)
-		case taken:
-			t.store.caches.bindings.Remove(b.key)
-			valid = false
-		}
+	for _, b := range batches {
+		b.liveChecked = len(seqs) == 0
 	}
-	return valid, nil
+	if err := t.lookUpPeople(ctx, batches...); err != nil {
+		return err
+	}
+	return t.loadStreams(ctx, batches...)
 }
 
 // append sequences a checked batch.
@@ -156,11 +146,13 @@ func (t *logTx) append(b *batch) (result model.Appended, err error) {
 			result.Duplicates++
 			continue
 		}
-		if err := t.propose(event.proposals); err != nil {
+		if err := t.propose(event.proposals, tagger); err != nil {
 			return result, err
 		}
 		stamp.Seq = t.next.tree.Size() + 1
+		stamp.StreamVersion = t.streams.advance(event.sealed.Facts.Stream, stamp.Seq)
 		line := event.sealed.Line(stamp)
+		event.line = line
 		leaf := tree.LeafHash(line)
 		t.next.tree.Append(leaf, keepNode)
 		t.next.LatestTime = max(t.next.LatestTime, event.identity.Time)
@@ -171,74 +163,10 @@ func (t *logTx) append(b *batch) (result model.Appended, err error) {
 		})
 		result.Appended++
 	}
-	result.LastSeq = t.next.tree.Size()
+	if result.LastSeq = t.next.tree.Size(); len(b.events) > 0 {
+		result.StreamVersion = t.streams.version(b.events[len(b.events)-1].sealed.Facts.Stream)
+	}
 	return result, nil
-}
-
-func (t *logTx) propose(proposals []proposal) error {
-	for _, p := range proposals {
-		if p.stored.Load() || t.proposed[p.binding] {
-			continue
-		}
-		if t.proposed == nil {
-			t.proposed, t.subjectOf = map[*binding]bool{}, map[aliasName]string{}
-		}
-		row, err := t.aliasRow(p)
-		if err != nil {
-			return err
-		}
-		t.proposed[p.binding], t.newAliases = true, append(t.newAliases, row)
-		if row.Own {
-			t.subjectOf[nameOf(row)] = row.Subject
-			t.newKeys = append(t.newKeys, sqlstore.Key{Purpose: seal.PurposeSubject, Subject: row.Subject, Wrapped: p.wrapped})
-		}
-	}
-	return nil
-}
-
-// ownEvent is one of Lethe's own events.
-type ownEvent[Data any] struct {
-	Action  string     `json:"action"`
-	Time    time.Time  `json:"time"`
-	Targets []ownParty `json:"targets,omitempty"`
-	Data    Data       `json:"data"`
-
-	discardReason bool
-	prunesThrough int64
-}
-
-type ownParty struct {
-	Type    string `json:"type"`
-	Subject string `json:"subject"`
-}
-
-// appendOwn appends one of Lethe's own events, and returns its sequence number.
-func appendOwn[Data any](ctx context.Context, t *logTx, event ownEvent[Data]) (int64, error) {
-	event.Time = t.now
-	text, err := json.Marshal(event)
-	if err != nil {
-		return 0, err
-	}
-	d, err := draft.Own(text, event.discardReason)
-	if err != nil {
-		return 0, err
-	}
-	b := t.store.newBatch([]*draft.Draft{d})
-	b.events[0].prunesThrough = event.prunesThrough
-	if err := t.check(ctx, b); err != nil {
-		return 0, err
-	}
-	result, err := t.append(b)
-	return result.LastSeq, err
-}
-
-func (t *logTx) flushPeople(ctx context.Context) error {
-	if err := t.tx.InsertKeys(ctx, t.number, t.newKeys); err != nil {
-		return err
-	}
-	err := t.tx.InsertAliases(ctx, t.number, t.newAliases)
-	t.newKeys, t.newAliases = nil, nil
-	return err
 }
 
 // flush sends what has been appended to the database.
@@ -256,8 +184,14 @@ func (t *logTx) flush(ctx context.Context) error {
 
 // finish writes the rest, the index blocks that are now whole, and the head.
 func (t *logTx) finish(ctx context.Context) error {
-	if len(t.rows) == 0 && t.next.PruneIntent == t.head.PruneIntent {
+	if err := t.saveCursors(ctx); err != nil {
+		return err
+	}
+	if len(t.rows) == 0 && t.next.PruneIntent == t.head.PruneIntent && t.next.Token == t.head.Token {
 		return nil
+	}
+	if err := t.tx.SaveStreams(ctx, t.number, t.streams.changed); err != nil {
+		return err
 	}
 	if err := t.flush(ctx); err != nil {
 		return err
@@ -270,12 +204,24 @@ func (t *logTx) finish(ctx context.Context) error {
 
 // committed fills the caches, now that the transaction is durable.
 func (t *logTx) committed() {
-	for b := range t.proposed {
+	for _, b := range t.people.bindings {
 		b.stored.Store(true)
 	}
-	t.checkpointDue.Store(true)
+	if t.unwritten.first != nil { // something was appended, if only duplicates
+		t.checkpointDue.Store(true)
+	}
 	if t.next.Token == t.head.Token {
 		t.extendTail()
 		t.publish(state{t.next, t.scope})
+	} else {
+		t.latest.Store(nil) // this process's searches stop at once
+		t.store.caches.forget(t.Log)
+	}
+	if grown := t.grown.Swap(nil); grown != nil {
+		close(*grown)
+	}
+	if t.isLagging() && !t.unreadable {
+		t.lagging.Store(true)
+		t.store.wakeUp()
 	}
 }

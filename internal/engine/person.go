@@ -79,19 +79,22 @@ func (l *Log) eachEventOf(ctx context.Context, subjects []model.Subject, visit f
 		ids[subject.ID] = true
 	}
 	isOther := func(party model.Party) bool { return !ids[party.Subject] }
-	return l.search(ctx, query.Person(slices.Collect(maps.Keys(ids))), model.Query{}, func(event model.StoredEvent, _ error) bool {
+	return l.newSearch(query.Person(slices.Collect(maps.Keys(ids))), model.Query{}, func(event model.StoredEvent, _ error) bool {
 		var actor []model.Party
 		if event.Actor != nil && !isOther(*event.Actor) {
 			actor = append(actor, *event.Actor)
 		}
 		visit(&event, actor, slices.DeleteFunc(event.Targets, isOther))
 		return true
-	})
+	}).run(ctx)
 }
 
 // Person reports what the log holds about someone. If their events cannot be
 // counted, the subjects are returned with the error.
 func (l *Log) Person(ctx context.Context, who model.Who) (model.Person, error) {
+	if err := l.drain(ctx); err != nil {
+		return model.Person{}, err
+	}
 	v, err := l.read(ctx)
 	if err != nil {
 		return model.Person{}, err
@@ -107,10 +110,7 @@ func (l *Log) Person(ctx context.Context, who model.Who) (model.Person, error) {
 		if event.Archived {
 			person.Archived++
 		}
-		when := event.Time
-		if when.IsZero() {
-			when = event.RecordedAt
-		}
+		when := event.When()
 		if !when.IsZero() && (person.First.IsZero() || when.Before(person.First)) {
 			person.First = when
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/index"
+	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/parallel"
 	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/seal"
@@ -20,6 +21,11 @@ type batch struct {
 	scope *scope
 	// archiveChecked is the last archived event that they were compared with.
 	archiveChecked int64
+	// liveChecked is set when a look for several batches at once found nothing.
+	liveChecked bool
+	expected    Expectation
+	// heard are its appended events that listeners want.
+	heard []model.StoredEvent
 }
 
 type pendingEvent struct {
@@ -35,11 +41,13 @@ type pendingEvent struct {
 type prepared struct {
 	subjects []seal.Owner
 	// proposals are stored with the event, and only if the event is.
-	proposals []proposal
+	proposals []*binding
 	// maybeErased is set if one of its people may be someone who was erased. Only
 	// then can it be the duplicate of an event that has erased values.
 	maybeErased bool
 	duplicate   bool
+	// line is the record, once the event has been appended.
+	line string
 
 	sealed   record.Sealed
 	entry    index.Entry
@@ -47,7 +55,7 @@ type prepared struct {
 }
 
 func (s *Store) newBatch(drafts []*draft.Draft) *batch {
-	b := &batch{events: make([]pendingEvent, len(drafts))}
+	b := &batch{events: make([]pendingEvent, len(drafts)), expected: NoExpectation}
 	for i, d := range drafts {
 		if b.events[i].draft = d; !d.HasID() {
 			b.events[i].draft, b.events[i].isNew = d.WithID(s.newID()), true
@@ -59,7 +67,7 @@ func (s *Store) newBatch(drafts []*draft.Draft) *batch {
 // prepare finds each person's subject, seals the events, and looks for their
 // duplicates in the archive.
 func (v *view) prepare(ctx context.Context, b *batch) error {
-	b.scope, b.archiveChecked = nil, 0
+	b.scope, b.archiveChecked, b.liveChecked = nil, 0, false
 	if err := v.identify(ctx, b.events); err != nil {
 		return err
 	}
@@ -91,21 +99,22 @@ func (v *view) identify(ctx context.Context, events []pendingEvent) error {
 			keys = append(keys, bindingKey{scope: v.scope, alias: person.Aliases[0]})
 		}
 	}
-	own, err := v.bind(ctx, keys)
+	own, err := v.bind(ctx, keys, nil)
 	if err != nil {
 		return err
 	}
 	keys = keys[:0]
 	next := 0
+	pointedTo := make([]*binding, 0, len(own))
 	for i := range events {
 		for _, person := range events[i].draft.People {
 			for _, alias := range person.Aliases[1:] {
-				keys = append(keys, bindingKey{v.scope, alias, own[next].owner.ID})
+				keys, pointedTo = append(keys, bindingKey{v.scope, alias, own[next].owner.ID}), append(pointedTo, own[next])
 			}
 			next++
 		}
 	}
-	pointers, err := v.bind(ctx, keys)
+	pointers, err := v.bind(ctx, keys, pointedTo)
 	if err != nil {
 		return err
 	}
@@ -131,7 +140,8 @@ func (v *view) subjectFor(event *pendingEvent, own *binding, pointers []*binding
 	consider := func(b *binding) {
 		if b.late.LateUntil > now {
 			event.maybeErased = true
-			isLate = isLate || !event.draft.Time.IsZero() && event.draft.Time.UnixMicro() <= b.late.ErasedAt
+			at := event.draft.Happened()
+			isLate = isLate || !at.IsZero() && at.UnixMicro() <= b.late.ErasedAt
 		}
 	}
 	consider(own)
@@ -150,11 +160,11 @@ func (v *view) subjectFor(event *pendingEvent, own *binding, pointers []*binding
 		event.maybeErased = event.maybeErased || !own.stored.Load() || int64(id.Time()) >= erasures.FirstAt/1000
 	}
 	if !own.stored.Load() {
-		event.proposals = append(event.proposals, proposal{own, own.owner})
+		event.proposals = append(event.proposals, own)
 	}
 	for _, pointer := range pointers {
 		if !pointer.stored.Load() {
-			event.proposals = append(event.proposals, proposal{pointer, own.owner})
+			event.proposals = append(event.proposals, pointer)
 		}
 	}
 	return own.owner

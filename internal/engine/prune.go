@@ -25,6 +25,10 @@ type pruning struct {
 	// of its last event, and so has an end although it makes checkpoints itself.
 	newest *segment.Checkpoint
 	now    time.Time
+	// limit is the last event that the run may take, and ready is set once the log
+	// has been found fit to prune.
+	limit int64
+	ready bool
 }
 
 // Prune moves old events to the archive, a segment at a time.
@@ -60,6 +64,14 @@ func (p *pruning) run(ctx context.Context) error {
 	}
 	if err := p.announce(ctx); err != nil {
 		return err
+	}
+	// An erasure's event stays until the archive has its notice.
+	pending, err := p.q.PendingErasures(ctx, p.number)
+	if err != nil {
+		return err
+	}
+	if p.limit = p.newest.Size - 1; len(pending) > 0 && pending[0].Seq > p.head.Pruned {
+		p.limit = min(p.limit, pending[0].Seq-1)
 	}
 	start := p.head.Pruned
 	for done := start; ; {
@@ -112,7 +124,7 @@ func (p *pruning) step(ctx context.Context, first int64) (last, young int64, err
 }
 
 func (p *pruning) plan(ctx context.Context, first int64) (plan, error) {
-	keep, limit := p.head.retention().Keep, p.newest.Size-1
+	keep, limit := p.head.retention().Keep, p.limit
 	if keep == 0 {
 		return plan{}, nil
 	}
@@ -129,6 +141,9 @@ func (p *pruning) plan(ctx context.Context, first int64) (plan, error) {
 // write commits the intended range, stores its segment, and returns the manifest
 // as the archive gives it back.
 func (p *pruning) write(ctx context.Context, manifest *segment.Manifest, events []segment.Event) (*segment.Manifest, error) {
+	if err := p.checkReady(ctx); err != nil {
+		return nil, err
+	}
 	if err := p.checkKeys(ctx, events); err != nil {
 		return nil, err
 	}
@@ -156,6 +171,9 @@ func (p *pruning) write(ctx context.Context, manifest *segment.Manifest, events 
 		return nil
 	})
 	if err != nil {
+		return nil, err
+	}
+	if manifest.Snapshot, err = p.snapshotIfLast(ctx, manifest.Last); err != nil {
 		return nil, err
 	}
 	manifest.Keep, manifest.PrunedAt = p.head.retention().Keep, p.now
@@ -186,6 +204,9 @@ func (v *view) treeBefore(ctx context.Context, first int64) (end tree.Frontier, 
 // the prune event and delete the rows. The check ties the segment to a checkpoint
 // in the archive, which the head is known to extend.
 func (p *pruning) commit(ctx context.Context, manifest *segment.Manifest) error {
+	if err := p.checkReady(ctx); err != nil {
+		return err
+	}
 	if _, err := p.files.Check(ctx, manifest); err != nil {
 		return fmt.Errorf("the segment does not read back, so nothing was deleted: %w", err)
 	}

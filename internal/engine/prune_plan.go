@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/lethe/lethe/internal/model"
@@ -78,4 +79,47 @@ func (v *view) checkKeys(ctx context.Context, events []segment.Event) error {
 		err = keyProblem(subjects[i], keys[subjects[i]])
 	}
 	return err
+}
+
+// checkReady stops a prune while the doctor would find a fault in the keys or the
+// projections, or while a snapshot could not be made.
+func (p *pruning) checkReady(ctx context.Context) error {
+	if p.ready {
+		return nil
+	}
+	declarations, err := p.q.Declarations(ctx)
+	if err != nil {
+		return err
+	}
+	for _, declaration := range declarations {
+		if declaration.Follows(p.name) && p.store.projectorOf(declaration) == nil {
+			return missingProjection(declaration)
+		}
+	}
+	if err := p.catchUpAll(ctx, true); err != nil {
+		return fmt.Errorf("nothing is pruned while a projection is behind: %w", err)
+	}
+	var survey *keySurvey
+	err = p.inspect(ctx, func(v *view, notices []segment.ErasureNotice) (err error) {
+		survey, err = v.surveyKeys(ctx, notices)
+		return err
+	})
+	if err == nil {
+		err = survey.problem()
+	}
+	p.ready = err == nil
+	return err
+}
+
+// snapshotIfLast stores a snapshot after a segment, unless another segment follows.
+func (p *pruning) snapshotIfLast(ctx context.Context, last int64) (*segment.Snapshot, error) {
+	projectors := p.store.projectorsOf(p.name)
+	if len(projectors) == 0 {
+		return nil, nil
+	}
+	next, err := p.planSegment(ctx, last+1, min(p.limit, last+firstPage), p.head.retention().Keep, p.now)
+	if err != nil || len(next.events) > 0 {
+		return nil, err
+	}
+	return p.writeSnapshot(ctx, projectors, last)
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"strconv"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/parallel"
@@ -124,9 +125,7 @@ func (v *view) open(ctx context.Context, seqs []int64) ([]storedEvent, error) {
 	for i := range page {
 		if event := &page[i]; event.err == nil {
 			if records[i], event.err = segment.ParseRecord(event.line, v.id, event.seq); event.err == nil {
-				for _, envelope := range records[i].Envelopes {
-					owners = append(owners, envelope.Owners...)
-				}
+				owners = records[i].AppendOwners(owners)
 			}
 		}
 	}
@@ -143,6 +142,35 @@ func (v *view) open(ctx context.Context, seqs []int64) ([]storedEvent, error) {
 		}
 		return nil
 	})
+}
+
+// decode returns an event as callers read it. For one that is damaged, it returns
+// only where that is, and leaves the fault in stored.
+func (l *Log) decode(stored *storedEvent) (event model.StoredEvent) {
+	if stored.err == nil {
+		event, stored.err = stored.opened.Decode()
+		stored.err = faultOf(stored.seq, stored.err)
+	}
+	if stored.err != nil {
+		event = model.StoredEvent{Seq: stored.seq}
+	}
+	event.Log, event.Archived, event.Cursor = l.name, stored.archived, l.cursorPrefix()+strconv.FormatInt(stored.seq, 10)
+	return event
+}
+
+// events reads a page of events, all of which must be sound.
+func (v *view) events(ctx context.Context, first, last int64) ([]model.StoredEvent, error) {
+	page, err := v.open(ctx, seqRange(first, min(last, first+maxPage-1)))
+	if err != nil {
+		return nil, err
+	}
+	events := make([]model.StoredEvent, len(page))
+	for i := range page {
+		if events[i] = v.decode(&page[i]); page[i].err != nil {
+			return nil, page[i].err
+		}
+	}
+	return events, nil
 }
 
 // faultOf makes any error about an event a fault that names it.

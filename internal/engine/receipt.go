@@ -2,12 +2,10 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/projection"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
@@ -18,38 +16,51 @@ var outOfReach = []string{
 	"Values in the clear, such as actions, times and free text that no rule tied to the person. They stay under a pseudonym.",
 }
 
-func (l *Log) receipt(ctx context.Context, seq int64, unfinished error) (model.Receipt, error) {
-	erasure, err := l.store.db.Erasure(ctx, l.number, seq)
-	if err == nil && erasure == nil {
-		err = model.EventFault(seq, "the ledger names it as an erasure, and there is none")
-	}
-	var subjects []string
-	if err == nil {
-		subjects, err = l.store.db.ErasedBy(ctx, l.number, seq)
-	}
-	if err != nil {
-		return model.Receipt{}, fmt.Errorf("the erasure is event %d, but its receipt could not be read: %w", seq, err)
-	}
+func (l *Log) receipt(ctx context.Context, notice *segment.ErasureNotice, unfinished error) model.Receipt {
 	receipt := model.Receipt{
-		State: model.ReceiptComplete, Log: l.name, Seq: seq, Subjects: subjects, OutOfReach: slices.Clone(outOfReach),
-		ErasedAt: time.UnixMicro(erasure.ErasedAt).UTC(), LateUntil: time.UnixMicro(erasure.LateUntil).UTC(),
+		State: model.ReceiptComplete, Log: l.name, Seq: notice.Seq, Subjects: notice.Subjects, OutOfReach: slices.Clone(outOfReach),
+		ErasedAt: notice.ErasedAt, LateUntil: notice.LateUntil,
 	}
-	if !erasure.Complete {
-		receipt.State, receipt.Waiting = model.ReceiptPending, fmt.Sprint(unfinished)
+	if unfinished != nil {
+		// What failed may have been another erasure's.
+		if row, _ := l.store.db.Erasure(ctx, l.number, notice.Seq); row == nil || !row.Complete {
+			receipt.State, receipt.Waiting = model.ReceiptPending, unfinished.Error()
+		}
 	}
-	return receipt, nil
+	return receipt
 }
 
-// noticeOf returns the notice of an erasure event, or nil for any other event.
-func noticeOf(event *segment.Event) *segment.ErasureNotice {
-	if event.Facts.Action != model.ActionErased {
-		return nil
+// erasureAt returns the notice of an event that the ledger calls an erasure. It
+// comes from the event, which is authentic.
+func (v *view) erasureAt(ctx context.Context, seq int64) (*segment.ErasureNotice, error) {
+	if 1 <= seq && seq <= v.head.Size {
+		events, err := v.derive(ctx, []int64{seq})
+		if err != nil {
+			return nil, err
+		}
+		if notice := events[0].Erasure(); notice != nil {
+			return notice, nil
+		}
 	}
-	notice := &segment.ErasureNotice{Seq: event.Seq, ErasedAt: event.Facts.Time}
-	for _, target := range event.Facts.Targets {
-		notice.Subjects = append(notice.Subjects, strings.Clone(target.Subject))
+	return nil, model.EventFault(seq, "it is listed as an erasure, and is none")
+}
+
+// scrub rewrites what has held the log's personal values outside envelopes.
+func (l *Log) scrub(ctx context.Context) error {
+	declarations, err := l.store.db.Declarations(ctx)
+	if err != nil {
+		return err
 	}
-	return notice
+	tables := []projection.Table{sqlstore.Inbox}
+	for _, declaration := range declarations {
+		for _, table := range declaration.Tables {
+			isPersonal := slices.ContainsFunc(declaration.Personal, func(p projection.Personal) bool { return p.Table == table.Name })
+			if isPersonal && declaration.Follows(l.name) {
+				tables = append(tables, table)
+			}
+		}
+	}
+	return l.store.db.Scrub(ctx, tables)
 }
 
 // finishErasures does what follows the commit of an erasure, for all that any
@@ -69,31 +80,22 @@ func (l *Log) finishErasures(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	seqs := make([]int64, len(pending))
-	for i, erasure := range pending {
-		seqs[i] = erasure.Seq
-	}
-	// What is signed comes from the event, which is authentic, and not from the ledger.
-	err = v.eachLine(ctx, seqs, func(seq int64, line string) error {
-		event, err := segment.Derive(line, l.id, seq)
+	for _, erasure := range pending {
+		notice, err := v.erasureAt(ctx, erasure.Seq)
+		if err == nil {
+			err = l.files.PutErasureNotice(ctx, l.signer, *notice)
+		}
 		if err != nil {
 			return err
 		}
-		if notice := noticeOf(&event); notice != nil {
-			return l.files.PutErasureNotice(ctx, l.signer, *notice)
-		}
-		return model.EventFault(seq, "it is listed as an erasure, and is none")
-	})
-	if err == nil {
-		err = l.store.db.Scrub(ctx)
 	}
-	if err != nil {
+	if err := l.scrub(ctx); err != nil {
 		return err
 	}
 	l.tidyAt.Store(1) // there is now a late window to end
 	return l.store.db.Write(ctx, func(tx *sqlstore.Tx) error {
-		for _, seq := range seqs {
-			if err := tx.CompleteErasure(ctx, l.number, seq); err != nil {
+		for _, erasure := range pending {
+			if err := tx.CompleteErasure(ctx, l.number, erasure.Seq); err != nil {
 				return err
 			}
 		}
@@ -129,7 +131,7 @@ func (l *Log) expireLate(ctx context.Context) (int64, error) {
 	if err := db.Write(ctx, func(tx *sqlstore.Tx) error { return tx.DeleteExpiredLate(ctx, l.number, now) }); err != nil {
 		return 0, err
 	}
-	if err := db.Scrub(ctx); err != nil {
+	if err := db.Scrub(ctx, nil); err != nil {
 		return 0, err
 	}
 	return db.NextLateExpiry(ctx, l.number)

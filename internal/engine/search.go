@@ -11,6 +11,7 @@ import (
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/parallel"
 	"github.com/lethe/lethe/internal/query"
+	"github.com/lethe/lethe/internal/segment"
 )
 
 const (
@@ -18,7 +19,8 @@ const (
 	// A page that has been held for longer than maxStale, as by a slow reader, is
 	// not handed out further until the head's token has been checked again.
 	maxStale = time.Millisecond
-	// followInterval is how often a search that follows looks for new events.
+	// followInterval is how often a search that follows looks for the events of
+	// other processes.
 	followInterval = 200 * time.Millisecond
 )
 
@@ -30,7 +32,10 @@ func (l *Log) Search(ctx context.Context, options model.Query) iter.Seq2[model.S
 	return func(yield func(model.StoredEvent, error) bool) {
 		parsed, err := query.Parse(options.Text, l.store.now())
 		if err == nil {
-			err = l.search(ctx, parsed, options, yield)
+			err = l.drain(ctx)
+		}
+		if err == nil {
+			err = l.newSearch(parsed, options, yield).run(ctx)
 		}
 		if err != nil {
 			yield(model.StoredEvent{}, err)
@@ -49,19 +54,26 @@ type search struct {
 	// queue holds candidates that have not been read yet.
 	queue []int64
 	// position is the last event dealt with, in the order of the search.
-	position int64
+	// last is the last event to consider.
+	position, last int64
+	// idle, if set, is called before a search that follows waits.
+	idle     func(position int64) error
 	pageSize int
 	yielded  int
 	// checked is when the view was read.
 	checked time.Time
 }
 
-func (l *Log) search(ctx context.Context, parsed *query.Query, options model.Query, yield func(model.StoredEvent, error) bool) error {
-	if options.Limit < 0 {
+func (l *Log) newSearch(parsed *query.Query, options model.Query, yield func(model.StoredEvent, error) bool) *search {
+	s := &search{view: &view{Log: l}, Query: options, query: parsed, yield: yield, pageSize: firstPage, last: segment.MaxLogSize}
+	s.planner.descending = !options.OldestFirst && !options.Follow
+	return s
+}
+
+func (s *search) run(ctx context.Context) error {
+	if s.Limit < 0 {
 		return model.Invalidf("the limit of a search cannot be negative")
 	}
-	s := &search{view: &view{Log: l}, Query: options, query: parsed, yield: yield, pageSize: firstPage}
-	s.planner.descending = !options.OldestFirst && !options.Follow
 	if err := s.start(ctx); err != nil {
 		return err
 	}
@@ -98,7 +110,7 @@ func (s *search) start(ctx context.Context) (err error) {
 	if _, err := s.refresh(ctx); err != nil {
 		return err
 	}
-	s.planner.first, s.planner.last = 1, s.head.Size
+	s.planner.first, s.planner.last = 1, min(s.head.Size, s.last)
 	if s.planner.descending && (s.position == 0 || s.position > s.head.Size) {
 		s.position = s.head.Size + 1
 	}
@@ -107,7 +119,7 @@ func (s *search) start(ctx context.Context) (err error) {
 }
 
 // cursorPrefix ties a cursor to its log.
-func (l *Log) cursorPrefix() string { return strings.ToLower(l.id[len(l.id)-6:]) + "-" }
+func (l *Log) cursorPrefix() string { return l.id[len(l.id)-6:] + "-" }
 
 // rewind plans again from the last event dealt with.
 func (s *search) rewind() {
@@ -136,16 +148,36 @@ func (s *search) resolve(ctx context.Context) error {
 	return err
 }
 
+// nextCommit returns a channel that this process's next commit to the log closes.
+func (l *Log) nextCommit() <-chan struct{} {
+	for {
+		if grown := l.grown.Load(); grown != nil {
+			return *grown
+		}
+		l.grown.CompareAndSwap(nil, new(make(chan struct{})))
+	}
+}
+
 func (s *search) awaitMore(ctx context.Context) error {
 	s.position = max(s.position, s.planner.last)
-	for s.head.Size <= s.position {
+	for {
+		grown := s.nextCommit()
+		if _, err := s.refresh(ctx); err != nil {
+			return err
+		}
+		if s.head.Size > s.position {
+			break
+		}
+		if s.idle != nil {
+			if err := s.idle(s.position); err != nil {
+				return err
+			}
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-grown:
 		case <-time.After(followInterval):
-		}
-		if _, err := s.refresh(ctx); err != nil {
-			return err
 		}
 	}
 	s.planner.first, s.planner.last = s.position+1, s.head.Size
@@ -195,22 +227,12 @@ func (s *search) page(ctx context.Context) error {
 // zero event for the others.
 func (s *search) match(page []storedEvent) []model.StoredEvent {
 	matches := make([]model.StoredEvent, len(page))
-	prefix := s.cursorPrefix()
 	_ = parallel.Chunks(len(page), func(start, end int) error {
 		for i := start; i < end; i++ {
 			stored := &page[i]
-			var event model.StoredEvent
-			if stored.err == nil {
-				event, stored.err = stored.opened.Decode()
-				stored.err = faultOf(stored.seq, stored.err)
+			if event := s.decode(stored); stored.err != nil || s.query.Matches(&event, stored.opened.Record) {
+				matches[i] = event
 			}
-			if stored.err != nil {
-				event = model.StoredEvent{Seq: stored.seq}
-			} else if !s.query.Matches(&event, stored.opened.Record) {
-				continue
-			}
-			event.Archived, event.Cursor = stored.archived, prefix+strconv.FormatInt(stored.seq, 10)
-			matches[i] = event
 		}
 		return nil
 	})

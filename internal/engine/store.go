@@ -5,6 +5,7 @@ package engine
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,7 +24,6 @@ import (
 )
 
 const (
-	checkpointInterval = time.Minute
 	// closeTimeout bounds the wait for the database and the archive, for each log.
 	closeTimeout = 30 * time.Second
 )
@@ -35,19 +35,29 @@ type Config struct {
 	MasterKey           masterkey.Source
 	MustExist, ReadOnly bool
 	Now                 func() time.Time
+	Projections         []model.Projection
+	Listeners           []model.Listener
 	// Ticks, if set, replaces the timer that makes checkpoints every minute.
 	Ticks <-chan time.Time
 }
 
 // Store is an open store.
 type Store struct {
-	id       string
-	db       *sqlstore.DB
-	archive  archive.Archive
-	master   masterkey.Key
-	now      func() time.Time
-	readOnly bool
-	caches   *caches
+	id      string
+	db      *sqlstore.DB
+	archive archive.Archive
+	master  masterkey.Key
+	// key seals the inbox, and masterPath is the master key's file, if it has one.
+	key        *seal.Key
+	masterPath string
+	now        func() time.Time
+	readOnly   bool
+	caches     *caches
+	// projectors do not change once Open has returned.
+	projectors []*projector
+	listeners  []model.Listener
+	// wake tells the background work of the first AppendTx, or of a lagging projection.
+	wake chan struct{}
 
 	committers []*committer
 	// stopTicking ends the work that is done every minute.
@@ -58,15 +68,25 @@ type Store struct {
 	mu     sync.Mutex
 	closed bool
 	logs   map[string]*Log
+	// applicationDB is opened when it is first asked for.
+	applicationDB *sql.DB
 }
 
 // Open opens a store, and makes it if there is none and config allows.
 func Open(ctx context.Context, config Config) (*Store, error) {
+	projectors, err := newProjectors(config.Projections, config.Listeners)
+	if err != nil {
+		return nil, err
+	}
 	db, err := sqlstore.Open(ctx, config.Database, sqlstore.Options{ReadOnly: config.ReadOnly, MustExist: config.MustExist})
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{db: db, archive: config.Archive, now: config.Now, readOnly: config.ReadOnly, caches: newCaches(), logs: map[string]*Log{}}
+	s.listeners, s.wake = slices.Clone(config.Listeners), make(chan struct{}, 1)
+	if file, ok := config.MasterKey.(interface{ Path() string }); ok {
+		s.masterPath = file.Path()
+	}
 	if s.now == nil {
 		s.now = time.Now
 	}
@@ -78,9 +98,13 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	}
 	ticking, stop := context.WithCancel(context.Background())
 	s.stopTicking = stop
-	if !s.readOnly {
-		s.running.Go(func() { s.tick(ticking, config.Ticks) })
+	if s.readOnly {
+		return s, nil
 	}
+	if err := s.install(ctx, projectors); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.running.Go(func() { s.tick(ticking, config.Ticks) })
 	return s, nil
 }
 
@@ -113,7 +137,7 @@ func (s *Store) identify(ctx context.Context, config Config) error {
 	case archiveID != "" && archiveID != s.id:
 		return fmt.Errorf("%w: it belongs to store %s, and the database is store %s", model.ErrWrongArchive, archiveID, s.id)
 	case archiveID == "" && row.ArchiveBound:
-		return fmt.Errorf("%w: it is empty or missing, and store %s already has one; every process must use that same archive", model.ErrWrongArchive, s.id)
+		return s.missingArchive()
 	case row.ArchiveBound || s.readOnly:
 		return nil
 	}
@@ -123,14 +147,30 @@ func (s *Store) identify(ctx context.Context, config Config) error {
 	return s.db.Write(ctx, func(tx *sqlstore.Tx) error { return tx.BindArchive(ctx) })
 }
 
+func (s *Store) missingArchive() error {
+	return fmt.Errorf("%w: it is empty or missing, and store %s already has one; every process must use that same archive", model.ErrWrongArchive, s.id)
+}
+
+// DB returns connections for the application.
+func (s *Store) DB() *sql.DB {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.applicationDB == nil {
+		if s.applicationDB = s.db.NewPool(); s.closed {
+			_ = s.applicationDB.Close()
+		}
+	}
+	return s.applicationDB
+}
+
 func storeSlot(id string) seal.Slot { return seal.Slot{LogID: id, Purpose: seal.PurposeStore} }
 
 func (s *Store) create(ctx context.Context, source masterkey.Source) (row *sqlstore.Store, err error) {
 	if s.master, err = source.Open(ctx, true); err != nil {
 		return nil, err
 	}
-	row = &sqlstore.Store{ID: s.newID()}
-	if row.KeyCheck, err = seal.Wrap(ctx, s.master, storeSlot(row.ID), seal.NewKey()); err != nil {
+	row, s.key = &sqlstore.Store{ID: s.newID()}, seal.NewKey()
+	if row.KeyCheck, err = seal.Wrap(ctx, s.master, storeSlot(row.ID), s.key); err != nil {
 		return nil, err
 	}
 	return row, s.db.Write(ctx, func(tx *sqlstore.Tx) error { return tx.CreateStore(ctx, *row) })
@@ -143,7 +183,7 @@ func (s *Store) openMasterKey(ctx context.Context, source masterkey.Source, row 
 	} else if err != nil {
 		return err
 	}
-	_, err = seal.Unwrap(ctx, s.master, storeSlot(row.ID), row.KeyCheck)
+	s.key, err = seal.Unwrap(ctx, s.master, storeSlot(row.ID), row.KeyCheck)
 	switch {
 	case !errors.Is(err, masterkey.ErrUnwrap):
 		return err
@@ -165,50 +205,4 @@ func (s *Store) openLogs() []*Log {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Values(s.logs))
-}
-
-func (s *Store) tick(ctx context.Context, ticks <-chan time.Time) {
-	if ticks == nil {
-		ticker := time.NewTicker(checkpointInterval)
-		defer ticker.Stop()
-		ticks = ticker.C
-	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-		// What fails stays due, so it is tried again and Close reports it.
-		for _, log := range s.openLogs() {
-			_ = log.checkpointIfDue(ctx)
-			log.tidyIfDue(ctx)
-		}
-	}
-}
-
-// Close waits for appends, makes the checkpoints that are due, and disconnects.
-func (s *Store) Close() error {
-	s.mu.Lock()
-	wasClosed := s.closed
-	s.closed = true
-	s.mu.Unlock()
-	if wasClosed {
-		return nil
-	}
-	s.stopTicking()
-	s.running.Wait()
-	var failures []error
-	for _, log := range s.openLogs() {
-		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-		err := log.checkpointIfDue(ctx)
-		cancel()
-		if err != nil {
-			failures = append(failures, fmt.Errorf("the events of log %q are stored, but their checkpoint is not: %w", log.name, err))
-		}
-		if errors.Is(err, context.DeadlineExceeded) {
-			break // the other logs would wait as long
-		}
-	}
-	return errors.Join(append(failures, s.db.Close())...)
 }

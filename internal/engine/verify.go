@@ -35,6 +35,8 @@ type verification struct {
 	// firstSeen is each subject's first event.
 	firstSeen map[string]int64
 	erasures  map[int64]*segment.ErasureNotice
+	// streams is what the events say of each stream.
+	streams map[string]*sqlstore.Stream
 }
 
 // Verify checks the whole log. It works on a log that refuses other reads.
@@ -60,7 +62,7 @@ func (l *Log) Verify(ctx context.Context, options model.VerifyOptions) (model.Re
 	err = l.store.db.Snapshot(ctx, func(q sqlstore.Queries) error {
 		c := &verification{
 			view: view{Log: l, q: q, private: true, state: state{scope: &scope{}}}, audit: audit, progress: options.Progress,
-			firstSeen: map[string]int64{}, erasures: map[int64]*segment.ErasureNotice{},
+			firstSeen: map[string]int64{}, erasures: map[int64]*segment.ErasureNotice{}, streams: map[string]*sqlstore.Stream{},
 		}
 		return c.run(ctx)
 	})
@@ -84,7 +86,7 @@ func (c *verification) run(ctx context.Context) error {
 			c.nodes = append(c.nodes, sqlstore.Node{ID: id, Hash: slices.Clone(hash[:])})
 		}
 	}
-	for _, step := range []func(context.Context) error{c.checkSegments, c.checkRows, c.checkEnd, c.checkErasures, c.checkSubjects} {
+	for _, step := range []func(context.Context) error{c.checkSegments, c.checkRows, c.checkEnd, c.checkStreams, c.checkErasures, c.checkSubjects} {
 		if c.audit.Full() {
 			break
 		}
@@ -102,7 +104,18 @@ func (c *verification) see(event *segment.Event) {
 			c.firstSeen[strings.Clone(subject)] = event.Seq
 		}
 	}
-	if notice := noticeOf(event); notice != nil {
+	if name := event.Facts.Stream; name != "" {
+		if c.streams[name] == nil {
+			name = strings.Clone(name)
+			c.streams[name] = &sqlstore.Stream{Name: name, FirstSeq: event.Seq}
+		}
+		stream := c.streams[name]
+		if event.StreamVersion != stream.Version+1 && c.audit.Report().OK {
+			c.audit.Fault(model.EventFault(event.Seq, "it is version %d of its stream, and follows version %d", event.StreamVersion, stream.Version))
+		}
+		stream.Version, stream.LastSeq = event.StreamVersion, event.Seq
+	}
+	if notice := event.Erasure(); notice != nil {
 		c.erasures[event.Seq] = notice
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/lethe/lethe/internal/model"
-	"github.com/lethe/lethe/internal/seal"
+	"github.com/lethe/lethe/internal/sqlstore"
 )
 
 // checkErasures checks that the erasure events, the ledger and the archive's
@@ -21,15 +21,26 @@ func (c *verification) checkErasures(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listed, complete := map[int64][]string{}, map[int64]bool{}
+	listed, complete, windows := map[int64][]string{}, map[int64]bool{}, map[sqlstore.Late]bool{}
 	for _, entry := range ledger {
 		listed[entry.Seq] = append(listed[entry.Seq], entry.Subject)
-		if c.erasures[entry.Seq] == nil && !c.unread {
+		if event := c.erasures[entry.Seq]; event == nil && !c.unread || event != nil && event.Cause != entry.Cause {
 			c.audit.Fault(model.EventFault(c.firstSeen[entry.Subject], "the ledger lists subject %s as erased, and no erasure event does", entry.Subject))
 		}
 	}
 	for _, row := range rows {
-		complete[row.Seq] = row.Complete
+		complete[row.Seq], row.Complete = row.Complete, false
+		windows[sqlstore.Late{ErasedAt: row.ErasedAt, LateUntil: row.LateUntil}] = true
+		if event := c.erasures[row.Seq]; event == nil && !c.unread || event != nil && row != erasureRow(event) {
+			c.audit.Fault(model.EventFault(row.Seq, "the row of an erasure does not match it"))
+		}
+	}
+	late, err := c.q.LateWindows(ctx, c.number)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(late, func(window sqlstore.Late) bool { return !windows[window] }) {
+		c.audit.Fault(model.EventFault(0, "a late window is not that of any erasure, and could make new values read as erased"))
 	}
 	for _, seq := range slices.Sorted(maps.Keys(c.erasures)) {
 		isComplete, hasRow := complete[seq]
@@ -61,18 +72,15 @@ func (c *verification) checkNotice(ctx context.Context, seq int64) error {
 
 // checkSubjects checks every subject that has a key's row or is in an event.
 func (c *verification) checkSubjects(ctx context.Context) error {
-	for after := ""; ; {
-		subjects, err := c.q.SubjectsAfter(ctx, c.number, after)
-		if err != nil {
-			return err
-		}
-		if len(subjects) == 0 {
-			break
-		}
-		if err := c.checkSubjectPage(ctx, subjects); err != nil {
-			return err
-		}
-		after = subjects[len(subjects)-1]
+	if err := c.eachSubjectPage(ctx, func(subjects []string) error { return c.checkSubjectPage(ctx, subjects) }); err != nil {
+		return err
+	}
+	sum, err := c.sumAliases(ctx)
+	if err != nil {
+		return err
+	}
+	if sum != c.head.AliasSum && c.audit.Report().OK {
+		c.audit.Fault(model.EventFault(0, "an alias was removed or added outside Lethe, which could hide a person from a search or an erasure"))
 	}
 	// Those left have no row.
 	for subjects := range slices.Chunk(slices.Sorted(maps.Keys(c.firstSeen)), maxPage) {
@@ -95,9 +103,7 @@ func (c *verification) checkSubjectPage(ctx context.Context, subjects []string) 
 	fault := func(subject, format string) { c.audit.Fault(model.EventFault(c.firstSeen[subject], format, subject)) }
 	findable := map[string]bool{}
 	for _, row := range aliases {
-		if state := keys[row.Subject]; state.Erased {
-			fault(row.Subject, "subject %s was erased, and has an alias again")
-		} else if state.Key != nil {
+		if state := keys[row.Subject]; state.Key != nil {
 			if _, err := c.openAlias(row, state.Key); err != nil {
 				fault(row.Subject, "an alias of subject %s was changed, which could hide it from a search or an erasure")
 			}
@@ -117,16 +123,12 @@ func (c *verification) checkSubjectPage(ctx context.Context, subjects []string) 
 			fault(subject, "the alias of subject %s is missing, which hides it from a search or an erasure")
 		}
 	}
-	if len(erased) > 0 {
-		stored, err := c.q.SubjectKeys(ctx, c.number, erased)
-		if err != nil {
-			return err
-		}
-		for _, key := range stored {
-			if !seal.Destroyed(key.Wrapped) {
-				fault(key.Subject, "subject %s was erased, and its key is back")
-			}
-		}
+	back, err := c.resurrected(ctx, erased)
+	if err != nil {
+		return err
+	}
+	for _, subject := range back {
+		fault(subject, "subject %s was erased, and its key is back, or an alias")
 	}
 	for _, subject := range subjects {
 		delete(c.firstSeen, subject)

@@ -2,7 +2,10 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/lethe/lethe/internal/index"
 	"github.com/lethe/lethe/internal/model"
@@ -132,5 +135,32 @@ func (c *verification) checkBlock(ctx context.Context, number int64) error {
 		}
 	}
 	c.audit.Fault(fault)
+	return nil
+}
+
+// checkStreams compares the table of streams with their events.
+func (c *verification) checkStreams(ctx context.Context) error {
+	fault := func(seq int64, name string) {
+		c.audit.Fault(model.EventFault(seq, "the row of stream %q does not match its events, which could hide them", name))
+	}
+	for after := ""; !c.unread; {
+		rows, err := c.q.StreamsAfter(ctx, c.number, after)
+		if err != nil {
+			return err
+		}
+		if len(rows) == 0 {
+			for _, name := range slices.Sorted(maps.Keys(c.streams)) {
+				fault(c.streams[name].FirstSeq, name)
+			}
+			break
+		}
+		for _, row := range rows {
+			if want := cmp.Or(c.streams[row.Name], &sqlstore.Stream{}); row != *want {
+				fault(want.FirstSeq, row.Name)
+			}
+			delete(c.streams, row.Name)
+			after = row.Name
+		}
+	}
 	return nil
 }

@@ -62,7 +62,7 @@ func (v *view) admit(ctx context.Context, readHead func() (head, error)) (err er
 	}
 	connections := v.store.db.Connections()
 	trusted := known != nil && known.scope.connections == connections && known.head.Size <= v.head.Size
-	if trusted && known.scope.token == v.head.Token {
+	if trusted && known.scope.token == v.head.cacheToken() {
 		v.scope = known.scope
 		v.publish(v.state)
 		return nil
@@ -77,7 +77,7 @@ func (v *view) admit(ctx context.Context, readHead func() (head, error)) (err er
 	if err != nil {
 		return err
 	}
-	v.scope.token, v.scope.erasures = v.head.Token, *erasures
+	v.scope.token, v.scope.erasures = v.head.cacheToken(), *erasures
 	v.scope = v.replaceScope(known, v.state)
 	return nil
 }
@@ -126,7 +126,15 @@ func (v *view) checkArchive(ctx context.Context, readHead func() (head, error)) 
 	} else if later {
 		return nil, behindArchive(fmt.Sprintf("log %q has gone on in a later epoch", v.name))
 	}
-	if newest, err = v.files.NewestCheckpoint(ctx); err != nil || newest == nil {
+	if newest, err = v.files.NewestCheckpoint(ctx); err != nil {
+		return nil, err
+	}
+	if newest == nil {
+		// A log that is new, or an archive whose disk is no longer there.
+		id, err := segment.StoreID(ctx, v.store.archive)
+		if err == nil && id != v.store.id && (v.head.Size > 0 || !v.store.readOnly) {
+			err = v.store.missingArchive()
+		}
 		return nil, err
 	}
 	if newest.Size > v.head.Size {

@@ -4,6 +4,7 @@
 package index
 
 import (
+	"cmp"
 	"encoding/binary"
 	"hash/fnv"
 	"math"
@@ -30,6 +31,7 @@ const (
 	ID           Field = 'i'
 	Outcome      Field = 'o'
 	Source       Field = 's'
+	Stream       Field = 'S'
 )
 
 // Term is a 40-bit hash of a field and its value.
@@ -77,6 +79,7 @@ func NewEntry(facts *record.Facts, recordedAt time.Time) Entry {
 	add(ID, facts.ID)
 	add(Outcome, facts.Outcome)
 	add(Source, record.Clear{Text: facts.Source})
+	add(Stream, record.Clear{Text: facts.Stream})
 	add(ActorSubject, record.Clear{Text: facts.Actor.Subject})
 	add(ActorID, facts.Actor.ID)
 	for _, target := range facts.Targets {
@@ -131,9 +134,9 @@ type Identity struct {
 	Time int64
 	// ID is a hash of the source, the action and the id.
 	ID int64
-	// Party is a hash of the first subject. It keeps apart the many events whose
-	// clear fields, and so whose derived ids, are alike. It is not equal once
-	// that subject has been erased.
+	// Party is a hash of the record's mark, or else of its first subject. It keeps
+	// apart the many events whose clear fields, and so whose derived ids, are alike.
+	// It is not equal once an owner has been erased.
 	Party int64
 }
 
@@ -146,7 +149,7 @@ func NewIdentity(facts *record.Facts) Identity {
 		// With no time to lead, the ids that Lethe gives keep their own order.
 		identity.ID = int64(id.Time()>>10<<31) | identity.ID&(1<<31-1)
 	}
-	subject := facts.Actor.Subject
+	subject := cmp.Or(facts.Mark, facts.Actor.Subject)
 	for i := 0; subject == "" && i < len(facts.Targets); i++ {
 		subject = facts.Targets[i].Subject
 	}

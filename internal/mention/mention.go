@@ -3,6 +3,7 @@
 package mention
 
 import (
+	"encoding/json"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -25,18 +26,56 @@ func Fold(text string) string {
 	return strings.ToLower(text)
 }
 
-var percentEscapes = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
+var (
+	percentEscapes = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
+	jsonEscapes    = regexp.MustCompile(`(\\u[0-9A-Fa-f]{4}|\\[nrt])+`)
+)
 
-// Readable folds text after undoing percent escapes, because logs hold URLs and
-// "ana%40example.org" names Ana as plainly as her address does.
+// Name returns a name in the form in which [HasName] looks for it.
+func Name(name string) string { return strings.Join(strings.Fields(Fold(name)), " ") }
+
+// Readable folds text as a person would read it. Logs hold URLs and JSON inside
+// strings, and "ana%40example.org" names Ana as plainly as her address does. Where
+// it is unclear whether something is an escape, both readings are returned.
 func Readable(text string) string {
-	if strings.IndexByte(text, '%') >= 0 {
-		text = percentEscapes.ReplaceAllStringFunc(text, func(escaped string) string {
-			plain, _ := url.PathUnescape(escaped) // the pattern admits valid escapes only
-			return strings.ToValidUTF8(plain, " ")
-		})
+	for range 2 {
+		if strings.IndexByte(text, '%') >= 0 {
+			text = percentEscapes.ReplaceAllStringFunc(text, func(escaped string) string {
+				plain, _ := url.PathUnescape(escaped) // the pattern admits valid escapes only
+				return strings.ToValidUTF8(plain, " ")
+			})
+		}
 	}
-	return Fold(text)
+	if strings.IndexByte(text, '\\') >= 0 {
+		unescaped := jsonEscapes.ReplaceAllStringFunc(text, func(escaped string) (plain string) {
+			_ = json.Unmarshal([]byte(`"`+escaped+`"`), &plain) // likewise
+			return plain
+		})
+		if unescaped != text {
+			text = unescaped + otherReading + text
+		}
+	}
+	text = Fold(text)
+	if hasOddSpacing(text) {
+		// Without its @ signs, this reading adds no address.
+		words := strings.FieldsFunc(text, func(r rune) bool { return r == '+' || r == '@' || unicode.IsSpace(r) })
+		text += otherReading + strings.Join(words, " ")
+	}
+	return text
+}
+
+// otherReading keeps two readings of a text apart.
+const otherReading = " | "
+
+// hasOddSpacing reports text in which the words of a name could be set apart by
+// anything but one space.
+func hasOddSpacing(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c <= '+' && (c < ' ' || c == '+' || c == ' ' && i > 0 && text[i-1] == ' ') {
+			return true
+		}
+	}
+	return false
 }
 
 // Addresses returns the e-mail addresses in folded text.
@@ -60,9 +99,9 @@ func localPart(before string) string {
 	edge, _ := utf8.DecodeLastRuneInString(before)
 	rest := strings.TrimRightFunc(before, func(r rune) bool {
 		// Text in a script without spaces runs right up to an address.
-		return strings.ContainsRune("._+-'", r) || isWordRune(r) && (!unspaced(r) || unspaced(edge))
+		return strings.ContainsRune("._+-'#", r) || isWordRune(r) && (!unspaced(r) || unspaced(edge))
 	})
-	return strings.TrimLeft(before[len(rest):], ".'-")
+	return strings.TrimLeft(before[len(rest):], ".'-#")
 }
 
 func domainPart(after string) string {
@@ -107,7 +146,14 @@ func HasName(folded, name string) bool {
 		if !joined(before, first) && (!joined(last, after) || strings.Contains(name, " ")) {
 			return true
 		}
-		from = start + width
+		// No name starts inside a word, so the rest of this one is passed over.
+		for from = start + width; from < len(folded); from += width {
+			var next rune
+			if next, width = utf8.DecodeRuneInString(folded[from:]); !joined(first, next) {
+				break
+			}
+			first = next
+		}
 	}
 }
 

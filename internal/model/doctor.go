@@ -43,7 +43,7 @@ type Health struct {
 	Log       string    `json:"log"`
 	CheckedAt time.Time `json:"checked_at"`
 	Events    int64     `json:"events"`
-	// OldestLive is the time from which the age of the first live event runs.
+	// OldestLive is the time from which the age of the oldest live event runs.
 	OldestLive time.Time `json:"oldest_live,omitzero"`
 	Keep       Period    `json:"keep"`
 	// Pruned is the last event that a prune took, at PrunedAt.

@@ -3,6 +3,7 @@ package model
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -14,9 +15,9 @@ const OwnPrefix = "lethe."
 
 // The actions of Lethe's own events.
 const (
-	ActionErased       = OwnPrefix + "erased"
-	ActionPruned       = OwnPrefix + "pruned"
-	ActionRetentionSet = OwnPrefix + "retention_set"
+	ActionErased           = OwnPrefix + "erased"
+	ActionPruned           = OwnPrefix + "pruned"
+	ActionRetentionSet     = OwnPrefix + "retention_set"
 	ActionLossAcknowledged = OwnPrefix + "loss_acknowledged"
 )
 
@@ -111,7 +112,7 @@ type Party struct {
 type StoredEvent struct {
 	Event
 	// Log is the name of the event's log.
-	Log string
+	Log        string
 	Seq        int64
 	RecordedAt time.Time
 	// StreamVersion is the event's number on its stream, if it is on one.
@@ -119,7 +120,7 @@ type StoredEvent struct {
 	// DataVersion is the version of a typed event's type, and Sealed lists its
 	// tagged fields. Both are zero for any other event.
 	DataVersion int
-	Sealed []SealedValue
+	Sealed      []SealedValue
 	// Format names the system that an imported event came from.
 	Format string
 	// Erased reports that a value reads [Redacted] because its owner was erased.
@@ -192,4 +193,20 @@ type LogInfo struct {
 	Pruned int64 `json:"pruned"`
 	// Queued counts the committed calls of AppendTx whose events are not in the log yet.
 	Queued int64 `json:"queued,omitempty"`
+}
+
+// When is the event's time, or else its recording time.
+func (e *StoredEvent) When() time.Time {
+	if e.Time.IsZero() {
+		return e.RecordedAt
+	}
+	return e.Time
+}
+
+// MatchesAction reports whether a handler's or listener's pattern takes an action.
+func MatchesAction(pattern, action string) bool {
+	if start, isPrefix := strings.CutSuffix(pattern, "*"); isPrefix {
+		return strings.HasPrefix(action, start)
+	}
+	return pattern == action
 }

@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // AliasKind says what sort of value leads to a subject.
 type AliasKind string
@@ -94,4 +97,10 @@ type Receipt struct {
 	Waiting string `json:"waiting,omitempty"`
 	// OutOfReach lists the copies that an erasure cannot reach.
 	OutOfReach []string `json:"out_of_reach"`
+}
+
+// IsPlaceholder reports a value that systems write when they know nobody.
+func IsPlaceholder(value string) bool {
+	value = strings.TrimSpace(value)
+	return value == "" || value == "0" || value == Redacted || strings.EqualFold(value, "unknown")
 }

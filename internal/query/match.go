@@ -48,6 +48,7 @@ var indexed = map[field]struct{ values, subjects []index.Field }{
 	fieldPerson:  {nil, []index.Field{index.ActorSubject, index.TargetSubject, index.OtherSubject}},
 	fieldID:      {values: []index.Field{index.ID}},
 	fieldOutcome: {values: []index.Field{index.Outcome}},
+	fieldStream:  {values: []index.Field{index.Stream}},
 	fieldSource:  {values: []index.Field{index.Source}},
 }
 
@@ -105,16 +106,14 @@ func (t *term) holds(event *model.StoredEvent, stored *record.Record) bool {
 		return t.hasValue(event.ID)
 	case fieldSource:
 		return t.hasValue(event.Source)
+	case fieldStream:
+		return t.hasValue(event.Stream)
 	case fieldData:
 		return t.hasValueAt(gjson.ParseBytes(event.Data), t.path)
 	case fieldContext:
 		return t.hasValueAt(gjson.ParseBytes(event.Context), t.path)
 	case fieldSince, fieldUntil:
-		when := event.Time
-		if when.IsZero() {
-			when = event.RecordedAt
-		}
-		return when.Before(t.at) == (t.field == fieldUntil)
+		return event.When().Before(t.at) == (t.field == fieldUntil)
 	}
 	return t.hasWord(gjson.ParseBytes(event.JSON), true)
 }
@@ -150,6 +149,8 @@ func (t *term) hasValueAt(value gjson.Result, path string) (found bool) {
 	return found
 }
 
+var addedByLethe = []string{"seq", "stream_version", "recorded_at", "key_lost", "data_version"}
+
 // hasWord searches the values that the caller gave, and not those that Lethe
 // added, in which a short word would turn up by chance.
 func (t *term) hasWord(value gjson.Result, isEvent bool) (found bool) {
@@ -166,7 +167,7 @@ func (t *term) hasWord(value gjson.Result, isEvent bool) (found bool) {
 			found = slices.ContainsFunc(item.Array(), t.partyHasWord)
 		case key.Str == "id":
 			found = t.idHasWord(mention.Fold(record.Text(item)))
-		case key.Str != "seq" && key.Str != "recorded_at" && key.Str != "key_lost":
+		case !slices.Contains(addedByLethe, key.Str):
 			found = t.hasWord(item, false)
 		}
 		return !found

@@ -25,6 +25,7 @@ const (
 	fieldOutcome field = "outcome"
 	fieldID      field = "id"
 	fieldSource  field = "source"
+	fieldStream  field = "stream"
 	fieldData    field = "data"
 	fieldContext field = "context"
 	fieldSince   field = "since"
@@ -103,7 +104,7 @@ func (t *term) read(text string) (rest, problem string) {
 		case root == name && known.isSimple():
 			t.field, text = known, value
 		case looksLikeField(name, text):
-			return "", "has the unknown field " + `"` + root + `"` + ": use actor, target, person, action, outcome, id, source, " +
+			return "", "has the unknown field " + `"` + root + `"` + ": use actor, target, person, action, outcome, id, source, stream, " +
 				"data.PATH, context.PATH, since or until, or put the term in quotes to search for it as text"
 		}
 	}
@@ -114,7 +115,7 @@ func endsName(r rune) bool { return r == '"' || unicode.IsSpace(r) }
 
 func (f field) isSimple() bool {
 	switch f {
-	case fieldAction, fieldOutcome, fieldID, fieldSource, fieldSince, fieldUntil:
+	case fieldAction, fieldOutcome, fieldID, fieldSource, fieldStream, fieldSince, fieldUntil:
 		return true
 	}
 	return f.namesParty()
@@ -212,6 +213,11 @@ func Person(subjects []string) *Query {
 		t.subjects[subject] = true
 	}
 	return &Query{[]term{t}}
+}
+
+// Stream returns the query for the events of a stream.
+func Stream(name string) *Query {
+	return &Query{[]term{{field: fieldStream, values: []pattern{{name}}}}}
 }
 
 // Resolve asks which subjects each name in the query stands for.

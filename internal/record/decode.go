@@ -2,17 +2,21 @@ package record
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/typed"
 )
 
 // Decode returns the event as callers read it.
 func (o *Opened) Decode() (model.StoredEvent, error) {
 	text, err := o.JSON()
-	event := model.StoredEvent{Seq: o.Seq, RecordedAt: o.RecordedAt, Erased: o.Erased, KeyLost: o.KeyLost, JSON: text}
+	event := model.StoredEvent{Seq: o.Seq, StreamVersion: o.StreamVersion, RecordedAt: o.RecordedAt, Erased: o.Erased, KeyLost: o.KeyLost, JSON: text}
 	gjson.ParseBytes(text).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "id":
@@ -21,6 +25,10 @@ func (o *Opened) Decode() (model.StoredEvent, error) {
 			event.Source = value.Str
 		case "format":
 			event.Format = value.Str
+		case "stream":
+			event.Stream = value.Str
+		case "data_version":
+			event.DataVersion = int(value.Num)
 		case "action":
 			event.Action = value.Str
 		case "time":
@@ -40,7 +48,44 @@ func (o *Opened) Decode() (model.StoredEvent, error) {
 		}
 		return true
 	})
+	if event.DataVersion != 0 && len(o.Envelopes) > 0 {
+		event.Sealed = o.appendSealed(nil, gjson.Get(o.Event, "data"), "")
+	}
 	return event, err
+}
+
+// appendSealed lists the placeholders in a typed event's data.
+func (o *Opened) appendSealed(list []model.SealedValue, value gjson.Result, path string) []model.SealedValue {
+	if !strings.Contains(value.Raw, draft.Marker) {
+		return list
+	}
+	if value.Type == gjson.JSON {
+		value.ForEach(func(key, item gjson.Result) bool {
+			if strings.HasPrefix(key.Str, draft.Marker) {
+				key.Str = o.sealedKey(key.Raw)
+			}
+			if strings.Contains(item.Raw, draft.Marker) {
+				list = o.appendSealed(list, item, typed.ExtendPath(path, key))
+			}
+			return true
+		})
+		return list
+	}
+	envelope, _, _, ok := o.cutPlaceholder(value.Raw[strings.Index(value.Raw, draft.Marker):])
+	if !ok || slices.Contains(o.Envelopes[envelope].Owners, LogOwner) {
+		return list
+	}
+	sealed := model.SealedValue{Path: path, Redacted: o.values[envelope] == nil}
+	if owners := o.Envelopes[envelope].Owners; len(owners) > 0 {
+		sealed.Subject = owners[0]
+	}
+	return append(list, sealed)
+}
+
+// sealedKey reads a map's key that was sealed because it holds the marker.
+func (o *Opened) sealedKey(placeholder string) string {
+	key, _ := o.splice(nil, placeholder, false, func(bool) string { return `""` })
+	return gjson.ParseBytes(key).Str
 }
 
 func decodeParty(object gjson.Result) (party model.Party) {

@@ -14,8 +14,8 @@ import (
 // Facts are what a record says without any key. Columns and indexes are derived
 // from them alone, so they hold nothing personal.
 type Facts struct {
-	ID, Outcome    Clear
-	Source, Action string
+	ID, Outcome            Clear
+	Source, Stream, Action string
 	// Time is zero if the event has none.
 	Time    time.Time
 	Actor   PartyFacts
@@ -24,6 +24,8 @@ type Facts struct {
 	Subjects []string
 	// Data is the JSON of the event's data, with its placeholders.
 	Data string
+	// Mark is the record's keyed digest of its content, if it has one.
+	Mark string
 }
 
 // Clear is a value that may have been sealed.
@@ -40,12 +42,16 @@ type PartyFacts struct {
 
 // Facts reads the record's facts.
 func (r *Record) Facts() (*Facts, error) {
-	var owners []string
+	facts := &Facts{Mark: r.mark}
+	return facts, facts.read(r.Event, r.AppendOwners(nil))
+}
+
+// AppendOwners appends the owners of each envelope.
+func (r *Record) AppendOwners(owners []string) []string {
 	for _, envelope := range r.Envelopes {
 		owners = append(owners, envelope.Owners...)
 	}
-	facts := &Facts{}
-	return facts, facts.read(r.Event, owners)
+	return owners
 }
 
 func (f *Facts) read(event string, owners []string) (err error) {
@@ -57,6 +63,8 @@ func (f *Facts) read(event string, owners []string) (err error) {
 			f.ID = readClear(value)
 		case "source":
 			f.Source = value.Str
+		case "stream":
+			f.Stream = value.Str
 		case "action":
 			f.Action = value.Str
 		case "outcome":

@@ -25,6 +25,8 @@ type KeyState struct {
 	// present and does not unwrap. With none of the three, the key is lost.
 	Erased bool
 	Err    error
+	// GivenUp is set beside Erased when the key was lost, and the loss acknowledged.
+	GivenUp bool
 }
 
 // Keys gives the state of each owner's key.
@@ -64,7 +66,8 @@ func (r *Record) Open(keys Keys) (*Opened, error) {
 			if state.Err != nil {
 				return nil, state.Err
 			}
-			erased, lost = erased || state.Erased, lost || !state.Erased && state.Key == nil
+			isErased := state.Erased && !state.GivenUp
+			erased, lost = erased || isErased, lost || !isErased && state.Key == nil
 			envelope.Owners = append(envelope.Owners, seal.Owner{ID: id, Key: state.Key})
 		}
 		if erased || lost {
@@ -87,7 +90,7 @@ func (r *Record) Open(keys Keys) (*Opened, error) {
 // JSON returns the event as callers read it.
 func (o *Opened) JSON() ([]byte, error) {
 	text := append(make([]byte, 0, len(o.Line)), `{"seq":`...)
-	text = append(strconv.AppendInt(text, o.Seq, 10), beforeRecordedAt...)
+	text = append(appendNumbers(text, o.Seq, o.StreamVersion), beforeRecordedAt...)
 	text = append(append(text, FormatTime(o.RecordedAt)...), `",`...)
 	if o.KeyLost {
 		text = append(text, `"key_lost":true,`...)
@@ -125,6 +128,15 @@ func (o *Opened) hasRedactedKey(key string) bool {
 	return o.callerRedacted[key]
 }
 
+// cutPlaceholder reads the placeholder whose marker starts text.
+func (o *Opened) cutPlaceholder(text string) (envelope, number uint64, rest string, ok bool) {
+	address, rest, _ := strings.Cut(text[len(draft.Marker):], placeholderEnd)
+	envelopeText, valueText, _ := strings.Cut(address, ".")
+	envelope, envelopeErr := strconv.ParseUint(envelopeText, 10, 31)
+	number, valueErr := strconv.ParseUint(valueText, 10, 31)
+	return envelope, number, rest, envelopeErr == nil && valueErr == nil && int(envelope) < len(o.values)
+}
+
 // splice appends text with each placeholder replaced by its value, or by what
 // gap returns if that is not readable.
 func (o *Opened) splice(dst []byte, text string, outermost bool, gap func(isKey bool) string) ([]byte, error) {
@@ -134,11 +146,8 @@ func (o *Opened) splice(dst []byte, text string, outermost bool, gap func(isKey 
 		if at < 0 {
 			return append(dst, text...), nil
 		}
-		address, rest, _ := strings.Cut(text[at+len(draft.Marker):], placeholderEnd)
-		envelopeText, valueText, _ := strings.Cut(address, ".")
-		envelope, envelopeErr := strconv.ParseUint(envelopeText, 10, 31)
-		number, valueErr := strconv.ParseUint(valueText, 10, 31)
-		if at == 0 || envelopeErr != nil || valueErr != nil || int(envelope) >= len(o.values) {
+		envelope, number, rest, ok := o.cutPlaceholder(text[at:])
+		if at == 0 || !ok {
 			return nil, ErrMalformed
 		}
 		dst, text = append(dst, text[:at-1]...), rest

@@ -17,16 +17,18 @@ const LogOwner = "log"
 
 // A record has one layout, byte for byte, so it is read by cutting at these.
 const (
-	beforeLog        = `{"v":1,"log":"`
-	beforeSeq        = `","seq":`
-	beforeRecordedAt = `,"recorded_at":"`
-	beforeEvent      = `","event":`
-	beforeSalt       = `,"salt":"`
-	beforeEnvelopes  = `","sealed":[`
-	beforeOwners     = `{"owners":[`
-	beforeBox        = `],"box":"`
-	afterBox         = `"}`
-	afterEnvelopes   = `]}`
+	beforeLog           = `{"v":1,"log":"`
+	beforeSeq           = `","seq":`
+	beforeStreamVersion = `,"stream_version":`
+	beforeRecordedAt    = `,"recorded_at":"`
+	beforeEvent         = `","event":`
+	beforeSalt          = `,"salt":"`
+	beforeMark          = `","mark":"`
+	beforeEnvelopes     = `","sealed":[`
+	beforeOwners        = `{"owners":[`
+	beforeBox           = `],"box":"`
+	afterBox            = `"}`
+	afterEnvelopes      = `]}`
 )
 
 // ErrMalformed means that bytes are not a record of a known version.
@@ -38,10 +40,12 @@ type Record struct {
 	LogID      string
 	Seq        int64
 	RecordedAt time.Time
+	// StreamVersion is zero for an event on no stream.
+	StreamVersion int64
 	// Event is the event's JSON, with a placeholder for each sealed value.
-	Event     string
-	Envelopes []Envelope
-	salt      string
+	Event      string
+	Envelopes  []Envelope
+	salt, mark string
 }
 
 // Envelope holds the values that have the same owners. One without owners stands
@@ -57,7 +61,7 @@ func Parse(line string) (*Record, error) {
 	c := cutter{rest: line, ok: true}
 	c.expect(beforeLog)
 	r.LogID = c.until(beforeSeq)
-	seq := c.until(beforeRecordedAt)
+	seq, streamVersion, onStream := strings.Cut(c.until(beforeRecordedAt), beforeStreamVersion)
 	recordedAt := c.until(beforeEvent)
 	// Nothing after the event can hold this text, though the event itself may.
 	end := strings.LastIndex(c.rest, beforeSalt)
@@ -65,7 +69,7 @@ func Parse(line string) (*Record, error) {
 		return nil, ErrMalformed
 	}
 	r.Event, c.rest = c.rest[:end], c.rest[end+len(beforeSalt):]
-	r.salt = c.until(beforeEnvelopes)
+	r.salt, r.mark, _ = strings.Cut(c.until(beforeEnvelopes), beforeMark)
 	for c.ok && c.rest != afterEnvelopes {
 		if len(r.Envelopes) > 0 {
 			c.expect(",")
@@ -80,6 +84,9 @@ func Parse(line string) (*Record, error) {
 	}
 	var seqErr, timeErr error
 	r.Seq, seqErr = strconv.ParseInt(seq, 10, 64)
+	if onStream && seqErr == nil {
+		r.StreamVersion, seqErr = strconv.ParseInt(streamVersion, 10, 64)
+	}
 	r.RecordedAt, timeErr = time.Parse(time.RFC3339, recordedAt)
 	if !c.ok || seqErr != nil || timeErr != nil || r.Event[0] != '{' || r.Event[end-1] != '}' {
 		return nil, ErrMalformed
@@ -114,8 +121,8 @@ func (r *Record) decodeSalt() (seal.Salt, error) {
 
 // Stamp is the part of a record that is known only under the head lock.
 type Stamp struct {
-	LogID string
-	Seq   int64
+	LogID              string
+	Seq, StreamVersion int64
 	// RecordedAt is from [FormatTime].
 	RecordedAt string
 }
@@ -125,6 +132,13 @@ func FormatTime(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) 
 
 // Line completes a sealed event as a record.
 func (s *Sealed) Line(stamp Stamp) string {
-	return beforeLog + stamp.LogID + beforeSeq + strconv.FormatInt(stamp.Seq, 10) +
-		beforeRecordedAt + stamp.RecordedAt + beforeEvent + s.body
+	numbers := appendNumbers(make([]byte, 0, 64), stamp.Seq, stamp.StreamVersion)
+	return beforeLog + stamp.LogID + beforeSeq + string(numbers) + beforeRecordedAt + stamp.RecordedAt + beforeEvent + s.body
+}
+
+func appendNumbers(dst []byte, seq, streamVersion int64) []byte {
+	if dst = strconv.AppendInt(dst, seq, 10); streamVersion != 0 {
+		dst = strconv.AppendInt(append(dst, beforeStreamVersion...), streamVersion, 10)
+	}
+	return dst
 }

@@ -1,11 +1,15 @@
 package record
 
 import (
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/oklog/ulid/v2"
 
 	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/seal"
@@ -68,6 +72,13 @@ func (s *Sealer) Seal(d *draft.Draft, subjects []seal.Owner) (Sealed, error) {
 	}
 	envelope := seal.Envelope{LogID: s.LogID, Salt: newSalt(), Binding: binding[:]}
 	body = base64.StdEncoding.AppendEncode(append(body, beforeSalt...), envelope.Salt[:])
+	mark, err := s.mark()
+	if err != nil {
+		return Sealed{}, err
+	}
+	if mark != "" {
+		body = append(append(body, beforeMark...), mark...)
+	}
 	body = append(body, beforeEnvelopes...)
 	var owners []string
 	for i, group := range s.groups {
@@ -84,7 +95,6 @@ func (s *Sealer) Seal(d *draft.Draft, subjects []seal.Owner) (Sealed, error) {
 		}
 		body = append(body, beforeBox...)
 		if envelope.Owners = group.owners; len(group.owners) > 0 {
-			var err error
 			if s.box, err = envelope.Seal(s.box[:0], group.values); err != nil {
 				return Sealed{}, err
 			}
@@ -93,8 +103,32 @@ func (s *Sealer) Seal(d *draft.Draft, subjects []seal.Owner) (Sealed, error) {
 		body = append(body, afterBox...)
 	}
 	s.body = append(body, afterEnvelopes...)
-	sealed := Sealed{body: string(s.body)}
+	sealed := Sealed{body: string(s.body), Facts: Facts{Mark: mark}}
 	return sealed, sealed.Facts.read(sealed.body[:eventLength], owners)
+}
+
+// mark tells apart events that have no time and may share an id, so that finding
+// a duplicate need not open them all. It is keyed with every owner's key, and so
+// says nothing once any of them is erased.
+func (s *Sealer) mark() (string, error) {
+	if _, err := ulid.ParseStrict(s.draft.ID); err == nil || !s.draft.Time.IsZero() || s.draft.ID == "" {
+		return "", nil
+	}
+	owners := s.appendOwners(nil, []int{draft.Log, draft.Everyone})
+	if len(owners) == 0 {
+		return "", nil
+	}
+	var keys []byte
+	for _, owner := range owners {
+		keys = append(keys, owner.Key[:]...)
+	}
+	content, err := jsontext.AppendFormat([]byte("lethe mark v1"), s.draft.Plain(), jsontext.ReorderRawObjects(true))
+	if err != nil {
+		return "", ErrMalformed
+	}
+	mac := hmac.New(sha256.New, keys)
+	mac.Write(content)
+	return base64.StdEncoding.EncodeToString(mac.Sum(nil)[:6]), nil
 }
 
 // appendEvent appends the event with placeholders and subject ids.

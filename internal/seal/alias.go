@@ -44,26 +44,20 @@ type AliasPlace struct {
 	Own bool
 }
 
-func (p AliasPlace) envelope(salt Salt) *Envelope {
+func (p AliasPlace) envelope() Envelope {
 	role := "points"
 	if p.Own {
 		role = "own"
 	}
 	binding := AppendField(AppendField(AppendField(AppendField(nil, "lethe alias v1"), string(p.Kind)), p.Source), role)
-	return &Envelope{LogID: p.LogID, Salt: salt, Owners: []Owner{p.Subject}, Binding: binding}
+	return Envelope{LogID: p.LogID, Owners: []Owner{p.Subject}, Binding: binding}
 }
 
-// Seal returns an alias's value sealed under its subject, after a fresh salt.
-func (p AliasPlace) Seal(value string) ([]byte, error) {
-	salt := NewSalt()
-	return p.envelope(salt).Seal(append(make([]byte, 0, 112+len(value)), salt[:]...), []byte(value))
-}
+// Seal returns an alias's value sealed under its subject.
+func (p AliasPlace) Seal(value string) ([]byte, error) { return p.envelope().SealSalted([]byte(value)) }
 
 // Open returns the value that Seal sealed, or [ErrOpen].
 func (p AliasPlace) Open(sealed []byte) (string, error) {
-	if len(sealed) < SaltSize {
-		return "", ErrOpen
-	}
-	value, err := p.envelope(Salt(sealed)).Open(append([]byte(nil), sealed[SaltSize:]...))
+	value, err := p.envelope().OpenSalted(sealed)
 	return string(value), err
 }

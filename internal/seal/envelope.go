@@ -3,6 +3,7 @@
 package seal
 
 import (
+	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
@@ -24,8 +25,8 @@ const (
 	padTo = 32
 	// Compressing less than compressFrom costs more time than it saves space.
 	compressFrom = 1024
-	// maxPlaintext is far above what an event within the limits can need.
-	maxPlaintext = 16 << 20
+	// maxPlaintext is far above what an append within the limits can need.
+	maxPlaintext = 512 << 20
 )
 
 // How a plaintext is encoded, in its first byte.
@@ -177,4 +178,19 @@ func (e *Envelope) Open(box []byte) ([]byte, error) {
 		}
 	}
 	return nil, ErrOpen
+}
+
+// SealSalted seals outside a record: it returns a fresh salt, and then the box.
+func (e Envelope) SealSalted(plaintext []byte) ([]byte, error) {
+	e.Salt = NewSalt()
+	return e.Seal(append(make([]byte, 0, 112+len(plaintext)), e.Salt[:]...), plaintext)
+}
+
+// OpenSalted returns the plaintext of what SealSalted made, or [ErrOpen].
+func (e Envelope) OpenSalted(sealed []byte) ([]byte, error) {
+	if len(sealed) < SaltSize {
+		return nil, ErrOpen
+	}
+	e.Salt = Salt(sealed)
+	return e.Open(bytes.Clone(sealed[SaltSize:]))
 }

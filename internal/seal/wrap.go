@@ -16,7 +16,8 @@ type Purpose string
 
 // The purposes of keys.
 const (
-	// PurposeStore is a key that only proves the master key to be the right one.
+	// PurposeStore is the store's key. It seals the inbox, and proves the master key
+	// to be the right one.
 	PurposeStore   Purpose = "store"
 	PurposeSubject Purpose = "subject"
 	PurposeSigning Purpose = "signing"

@@ -51,7 +51,7 @@ func NewAudit(ctx context.Context, files Files, kept []byte) (*Audit, error) {
 		return nil, err
 	}
 	a.Segments = slices.Compact(slices.Sorted(slices.Values(append(manifests, pruned...))))
-	if a.Erasures, err = files.listNumbered(ctx, erasuresFolder, erasureExtension); err != nil {
+	if a.Erasures, err = files.ListErasures(ctx); err != nil {
 		return nil, err
 	}
 	for checkpoint, err := range files.listCheckpoints(ctx) {
@@ -62,6 +62,12 @@ func NewAudit(ctx context.Context, files Files, kept []byte) (*Audit, error) {
 			a.due = append(a.due, checkpoint)
 		} else if err := a.Note(err); err != nil {
 			return nil, err
+		}
+	}
+	// A notice is written only after a checkpoint that covers its event.
+	if len(a.Erasures) > 0 && len(a.report.Faults) == 0 {
+		if last := a.Erasures[len(a.Erasures)-1]; len(a.due) == 0 || a.due[0].Size < last {
+			a.Fault(model.FileFault(a.ErasureNoticeName(last), "the checkpoint that came before it is missing"))
 		}
 	}
 	a.report.Checkpoints = len(a.due)
@@ -198,6 +204,12 @@ func VerifyArchive(ctx context.Context, files archive.Archive, options model.Ver
 	}
 	if a.report.Checkpoints == 0 {
 		a.Fault(model.EventFault(0, "the archive has no checkpoint signed by this key"))
+	}
+	a.OnEvent = func(event *Event) {
+		// A prune never takes the event of an erasure that has no notice yet.
+		if _, listed := slices.BinarySearch(a.Erasures, event.Seq); event.Erasure() != nil && !listed {
+			a.Fault(model.FileFault(a.ErasureNoticeName(event.Seq), "is missing"))
+		}
 	}
 	for i, first := range a.Segments {
 		options.Progress.Report(first-1, a.Segments[len(a.Segments)-1])

@@ -74,15 +74,23 @@ type missingFile struct{ *model.Fault }
 
 func (m missingFile) Unwrap() []error { return []error{m.Fault, fs.ErrNotExist} }
 
-// read returns a file of at most limit bytes. The fault of a missing one also
-// matches [fs.ErrNotExist].
-func read(ctx context.Context, files archive.Archive, name string, limit int64) ([]byte, error) {
+// open opens a file. The fault of a missing one also matches [fs.ErrNotExist].
+func open(ctx context.Context, files archive.Archive, name string) (io.ReadCloser, error) {
 	file, err := files.Get(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, missingFile{model.FileFault(name, "is missing")}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the archive: %w", err)
+	}
+	return file, nil
+}
+
+// read returns a file of at most limit bytes.
+func read(ctx context.Context, files archive.Archive, name string, limit int64) ([]byte, error) {
+	file, err := open(ctx, files, name)
+	if err != nil {
+		return nil, err
 	}
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, limit+1))

@@ -2,7 +2,10 @@ package segment
 
 import (
 	"context"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/tree"
@@ -21,6 +24,34 @@ type ErasureNotice struct {
 	Seq      int64     `json:"seq"`
 	ErasedAt time.Time `json:"erased_at"`
 	Subjects []string  `json:"subjects"`
+	// Cause is [CauseErasure] or [CauseLoss].
+	Cause string `json:"cause"`
+	// LateUntil is the end of the erasure's late window.
+	LateUntil time.Time `json:"late_until"`
+}
+
+// Why keys were destroyed.
+const (
+	CauseErasure = "erasure"
+	// CauseLoss gives up keys that were already lost.
+	CauseLoss = "loss"
+)
+
+// Causes are those of the actions that destroy keys.
+var Causes = map[string]string{model.ActionErased: CauseErasure, model.ActionLossAcknowledged: CauseLoss}
+
+// Erasure returns the notice of an event that destroys keys, or nil for any other.
+func (e *Event) Erasure() *ErasureNotice {
+	facts := e.Facts
+	if !facts.IsOwn() || Causes[facts.Action] == "" {
+		return nil
+	}
+	notice := &ErasureNotice{Seq: e.Seq, ErasedAt: facts.Time.UTC(), Cause: Causes[facts.Action]}
+	notice.LateUntil = gjson.Get(facts.Data, "late_until").Time().UTC()
+	for _, target := range facts.Targets {
+		notice.Subjects = append(notice.Subjects, strings.Clone(target.Subject))
+	}
+	return notice
 }
 
 // Kind implements [tree.Statement].
@@ -31,9 +62,14 @@ func (f Files) ErasureNoticeName(seq int64) string {
 	return f.numbered(erasuresFolder, seq, erasureExtension)
 }
 
+// ListErasures returns the sequence numbers of the erasures that have a notice.
+func (f Files) ListErasures(ctx context.Context) ([]int64, error) {
+	return f.listNumbered(ctx, erasuresFolder, erasureExtension)
+}
+
 // PutErasureNotice signs and stores a notice.
 func (f Files) PutErasureNotice(ctx context.Context, signer *tree.Signer, notice ErasureNotice) error {
-	notice.ErasedAt = notice.ErasedAt.UTC()
+	notice.ErasedAt, notice.LateUntil = notice.ErasedAt.UTC(), notice.LateUntil.UTC()
 	return f.putNote(ctx, f.ErasureNoticeName(notice.Seq), signer, notice)
 }
 

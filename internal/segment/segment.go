@@ -51,6 +51,8 @@ type Manifest struct {
 	Consistency [][]byte `json:"consistency"`
 	Records     DataFile `json:"records"`
 	Index       DataFile `json:"index"`
+	// Snapshot, if there is one, is of the projections after Last.
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
 
 	name, sha256 string
 }
@@ -136,7 +138,12 @@ func (f Files) Write(ctx context.Context, signer *tree.Signer, manifest Manifest
 
 func (f Files) putData(ctx context.Context, content []byte, extension string) (DataFile, error) {
 	file := DataFile{hashOf(content), int64(len(content))}
-	return file, put(ctx, f.Archive, f.dataName(file, extension), content)
+	if err := put(ctx, f.Archive, f.dataName(file, extension), content); err != nil {
+		return file, err
+	}
+	// A manifest cannot be taken back, so it names only files that are really there.
+	_, _, err := f.readData(ctx, file, extension)
+	return file, err
 }
 
 // Manifest reads the manifest of the segment that starts at first.
@@ -166,9 +173,13 @@ func (f Files) readData(ctx context.Context, file DataFile, extension string) (n
 	name = f.dataName(file, extension)
 	content, err = read(ctx, f.Archive, name, min(file.Size, maxFileBytes))
 	if err == nil && hashOf(content) != file.SHA256 {
-		err = model.FileFault(name, "was changed: it does not have the hash in its manifest")
+		err = changedFile(name)
 	}
 	return name, content, err
+}
+
+func changedFile(name string) error {
+	return model.FileFault(name, "was changed: it does not have the hash in its manifest")
 }
 
 // Lines reads a segment's records.
@@ -239,6 +250,11 @@ func (f Files) Check(ctx context.Context, manifest *Manifest) ([]Event, error) {
 	}
 	if checkpoint.Size <= manifest.Last || !checkpoint.Extends(end.State(), manifest.Consistency) {
 		return nil, model.FileFault(manifest.name, "its events are not in the checkpoint of %d events", checkpoint.Size)
+	}
+	if manifest.Snapshot != nil {
+		if err := f.ReadSnapshot(ctx, manifest.Snapshot, nil); err != nil {
+			return events, err
+		}
 	}
 	return events, f.checkIndex(ctx, manifest, buildIndex(events))
 }

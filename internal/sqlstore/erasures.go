@@ -5,9 +5,6 @@ import (
 	"database/sql/driver"
 )
 
-// CauseErasure is the ledger's cause for a key that an erasure destroyed.
-const CauseErasure = "erasure"
-
 // LedgerEntry says that a subject's key was destroyed on purpose, by the event Seq.
 type LedgerEntry struct {
 	Subject, Cause string
@@ -28,11 +25,6 @@ func (q Queries) Ledger(ctx context.Context, log LogNumber) ([]LedgerEntry, erro
 	return collect(ctx, q, ledgerTargets, selectLedger+` ORDER BY seq, subject`, int64(log))
 }
 
-// ErasedBy returns the sorted subjects of one erasure.
-func (q Queries) ErasedBy(ctx context.Context, log LogNumber, seq int64) ([]string, error) {
-	return collect(ctx, q, column[string], `SELECT subject FROM lethe_ledger WHERE log = $1 AND seq = $2 ORDER BY subject`, int64(log), seq)
-}
-
 // Erasure is an erasure's row. Its times are in microseconds.
 type Erasure struct {
 	Seq                 int64
@@ -42,7 +34,9 @@ type Erasure struct {
 
 const selectErasures = `SELECT seq, erased_at, late_until, complete FROM lethe_erasures WHERE log = $1`
 
-func erasureTargets(e *Erasure) []any { return []any{&e.Seq, &e.ErasedAt, &e.LateUntil, &e.Complete} }
+func erasureTargets(e *Erasure) []any {
+	return []any{&e.Seq, &e.ErasedAt, &e.LateUntil, flagTarget{&e.Complete}}
+}
 
 // Erasure returns the erasure whose event is seq, or nil.
 func (q Queries) Erasure(ctx context.Context, log LogNumber, seq int64) (*Erasure, error) {
@@ -73,17 +67,19 @@ func (q Queries) ErasureTimes(ctx context.Context, log LogNumber) (*ErasureTimes
 		FROM lethe_erasures WHERE log = $1`, int64(log))
 }
 
-var ledgerTable = table{name: "lethe_ledger", columns: []string{"log", "subject", "cause", "seq"}}
+var ledgerTable = table{name: "lethe_ledger", columns: []string{"log", "subject", "cause", "seq"},
+	onConflict: "(log, subject) DO UPDATE SET cause = excluded.cause, seq = excluded.seq"}
 
-// InsertErasure records a pending erasure, and puts its subjects in the ledger.
-func (tx *Tx) InsertErasure(ctx context.Context, log LogNumber, erasure Erasure, subjects []string) error {
-	err := tx.exec(ctx, `INSERT INTO lethe_erasures (log, seq, erased_at, late_until, complete) VALUES ($1, $2, $3, $4, 0)`,
-		int64(log), erasure.Seq, erasure.ErasedAt, erasure.LateUntil)
+// InsertErasure records an erasure as pending, also one that is being done again,
+// and puts its subjects in the ledger.
+func (tx *Tx) InsertErasure(ctx context.Context, log LogNumber, erasure Erasure, cause string, subjects []string) error {
+	err := tx.exec(ctx, `INSERT INTO lethe_erasures (log, seq, erased_at, late_until, complete) VALUES ($1, $2, $3, $4, 0)
+		ON CONFLICT (log, seq) DO UPDATE SET complete = 0`, int64(log), erasure.Seq, erasure.ErasedAt, erasure.LateUntil)
 	if err != nil {
 		return err
 	}
 	return tx.insert(ctx, ledgerTable, len(subjects), func(i int, row []driver.Value) {
-		row[0], row[1], row[2], row[3] = int64(log), subjects[i], CauseErasure, erasure.Seq
+		row[0], row[1], row[2], row[3] = int64(log), subjects[i], cause, erasure.Seq
 	})
 }
 
@@ -103,6 +99,12 @@ type Late struct {
 func (q Queries) Late(ctx context.Context, log LogNumber, hashes []string) ([]Late, error) {
 	return collect(ctx, q, func(l *Late) []any { return []any{&l.Hash, &l.ErasedAt, &l.LateUntil} },
 		`SELECT hash, erased_at, late_until FROM lethe_late WHERE log = $1 AND `+q.dialect.in("hash", "$2"), int64(log), q.dialect.texts(hashes))
+}
+
+// LateWindows returns the distinct times of the log's hashes, without the hashes.
+func (q Queries) LateWindows(ctx context.Context, log LogNumber) ([]Late, error) {
+	return collect(ctx, q, func(l *Late) []any { return []any{&l.ErasedAt, &l.LateUntil} },
+		`SELECT DISTINCT erased_at, late_until FROM lethe_late WHERE log = $1`, int64(log))
 }
 
 var lateTable = table{name: "lethe_late", columns: []string{"log", "hash", "erased_at", "late_until"}}

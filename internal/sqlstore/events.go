@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"slices"
+	"time"
 
 	"github.com/lethe/lethe/internal/index"
 )
@@ -154,6 +155,17 @@ func (q Queries) CountEarlier(ctx context.Context, log LogNumber, seq, moment in
 		int64(log), int64(index.NoTime), moment, log.place(seq))
 }
 
+// EarliestTime returns the earliest own time of the events in the database, apart
+// from prune events.
+func (q Queries) EarliestTime(ctx context.Context, log LogNumber) (at time.Time, found bool, err error) {
+	micros, err := first(ctx, q, column[int64], `SELECT event_time FROM lethe_events
+		WHERE log = $1 AND event_time > $2 AND prunes_through IS NULL ORDER BY event_time LIMIT 1`, int64(log), int64(index.NoTime))
+	if micros == nil {
+		return at, false, err
+	}
+	return time.UnixMicro(*micros).UTC(), true, nil
+}
+
 // SetPruneGuard announces the prune event that this transaction is about to append.
 func (tx *Tx) SetPruneGuard(ctx context.Context, log LogNumber, pruneSeq int64) error {
 	return tx.exec(ctx, `INSERT INTO lethe_prune_guard (prune_place) VALUES ($1)`, log.place(pruneSeq))
@@ -162,9 +174,14 @@ func (tx *Tx) SetPruneGuard(ctx context.Context, log LogNumber, pruneSeq int64) 
 // DeletePruned deletes the rows that the announced prune event accounts for,
 // apart from earlier prune events, and lifts the guard.
 func (tx *Tx) DeletePruned(ctx context.Context, log LogNumber, first, last int64) error {
-	err := tx.exec(ctx, `DELETE FROM lethe_events WHERE place BETWEEN $1 AND $2 AND prunes_through IS NULL`, log.place(first), log.place(last))
-	if err != nil {
-		return err
+	// SQLite keeps every page that one statement changes in memory.
+	const step = 1024
+	for ; first <= last; first += step {
+		err := tx.exec(ctx, `DELETE FROM lethe_events WHERE place BETWEEN $1 AND $2 AND prunes_through IS NULL`,
+			log.place(first), log.place(min(first+step-1, last)))
+		if err != nil {
+			return err
+		}
 	}
 	return tx.exec(ctx, `DELETE FROM lethe_prune_guard`)
 }

@@ -39,10 +39,12 @@ func (q Queries) SubjectKeys(ctx context.Context, log LogNumber, subjects []stri
 	return collect(ctx, q, keyTargets, selectKeys+`purpose = 'subject' AND `+q.dialect.in("subject", "$2"), int64(log), q.dialect.texts(subjects))
 }
 
-// SubjectsAfter returns a page of the subjects that have a key's row, in order.
+// SubjectsAfter returns a page of the subjects that have a key's row or an alias, in order.
 func (q Queries) SubjectsAfter(ctx context.Context, log LogNumber, subject string) ([]string, error) {
-	return collect(ctx, q, column[string],
-		`SELECT subject FROM lethe_keys WHERE log = $1 AND purpose = 'subject' AND subject > $2 ORDER BY subject LIMIT 2048`, int64(log), subject)
+	return collect(ctx, q, column[string], `
+		SELECT subject FROM (SELECT subject FROM lethe_keys WHERE log = $1 AND purpose = 'subject' AND subject > $2 ORDER BY subject LIMIT 2048) k
+		UNION SELECT subject FROM (SELECT DISTINCT subject FROM lethe_aliases WHERE log = $1 AND subject > $2 ORDER BY subject LIMIT 2048) a
+		ORDER BY subject LIMIT 2048`, int64(log), subject)
 }
 
 // DestroySubjects writes zeros over the subjects' keys, and deletes their aliases.
@@ -71,13 +73,13 @@ type Alias struct {
 const selectAliases = `SELECT subject, hash, kind, source, own, sealed FROM lethe_aliases WHERE log = $1 AND `
 
 func aliasTargets(a *Alias) []any {
-	return []any{&a.Subject, &a.Hash, &a.Kind, &a.Source, &a.Own, &a.Sealed}
+	return []any{&a.Subject, &a.Hash, &a.Kind, &a.Source, flagTarget{&a.Own}, &a.Sealed}
 }
 
-var aliasesTable = table{name: "lethe_aliases", idempotent: true,
+var aliasesTable = table{name: "lethe_aliases",
 	columns: []string{"log", "subject", "hash", "kind", "source", "own", "sealed"}}
 
-// InsertAliases stores those of some aliases that their subjects do not have yet.
+// InsertAliases stores new aliases.
 func (tx *Tx) InsertAliases(ctx context.Context, log LogNumber, aliases []Alias) error {
 	return tx.insert(ctx, aliasesTable, len(aliases), func(i int, row []driver.Value) {
 		alias := &aliases[i]
@@ -94,6 +96,13 @@ func (q Queries) OwnAliases(ctx context.Context, log LogNumber, hashes []string)
 // AliasesByHash returns up to limit aliases with some hashes, from all sources.
 func (q Queries) AliasesByHash(ctx context.Context, log LogNumber, hashes []string, limit int) ([]Alias, error) {
 	return collect(ctx, q, aliasTargets, selectAliases+q.dialect.in("hash", "$2")+` LIMIT $3`, int64(log), q.dialect.texts(hashes), int64(limit))
+}
+
+// AliasesAmong returns the aliases of some subjects that have one of some hashes.
+func (q Queries) AliasesAmong(ctx context.Context, log LogNumber, subjects, hashes []string) ([]Alias, error) {
+	// The expression keeps a planner from looking up every pair of the two lists.
+	return collect(ctx, q, aliasTargets, selectAliases+q.dialect.in("subject", "$2")+` AND `+q.dialect.in("hash || ''", "$3"),
+		int64(log), q.dialect.texts(subjects), q.dialect.texts(hashes))
 }
 
 // AliasesOf returns all aliases of some subjects.

@@ -5,7 +5,7 @@ import "context"
 // Store is the row that says which store a database is.
 type Store struct {
 	ID string
-	// KeyCheck is a wrapped key, which tells whether a master key is the right one.
+	// KeyCheck is the store's wrapped key, which also tells whether a master key is the right one.
 	KeyCheck []byte
 	// ArchiveBound is set once the archive carries the store's id.
 	ArchiveBound bool
@@ -13,7 +13,7 @@ type Store struct {
 
 // Store returns the store's row, or nil.
 func (q Queries) Store(ctx context.Context) (*Store, error) {
-	return first(ctx, q, func(s *Store) []any { return []any{&s.ID, &s.KeyCheck, &s.ArchiveBound} },
+	return first(ctx, q, func(s *Store) []any { return []any{&s.ID, &s.KeyCheck, flagTarget{&s.ArchiveBound}} },
 		`SELECT id, key_check, archive_bound FROM lethe_store`)
 }
 
@@ -75,22 +75,26 @@ type Head struct {
 	// a prune that has begun.
 	Pruned, PruneIntent      int64
 	KeepSeconds, LateSeconds int64
-	MAC                      []byte
+	// AliasSum adds up a keyed hash of each alias, so that a removed one is noticed.
+	AliasSum int64
+	MAC      []byte
+	// KeyChanges is counted by triggers, and so is outside the MAC.
+	KeyChanges int64
 }
 
 // Numbers returns the head's numeric fields, in the order of their columns.
-func (h *Head) Numbers() [8]*int64 {
-	return [...]*int64{&h.Epoch, &h.Size, &h.Token, &h.LatestTime, &h.Pruned, &h.PruneIntent, &h.KeepSeconds, &h.LateSeconds}
+func (h *Head) Numbers() [9]*int64 {
+	return [...]*int64{&h.Epoch, &h.Size, &h.Token, &h.LatestTime, &h.Pruned, &h.PruneIntent, &h.KeepSeconds, &h.LateSeconds, &h.AliasSum}
 }
 
 const (
-	headColumns = `frontier, mac, epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds`
-	headValues  = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11`
-	selectHead  = `SELECT ` + headColumns + ` FROM lethe_heads WHERE log = $1`
+	headColumns = `frontier, mac, epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds, alias_sum`
+	headValues  = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12`
+	selectHead  = `SELECT key_changes, ` + headColumns + ` FROM lethe_heads WHERE log = $1`
 )
 
 func headTargets(h *Head) []any {
-	targets := append(make([]any, 0, 10), &h.Frontier, &h.MAC)
+	targets := append(make([]any, 0, 12), &h.KeyChanges, &h.Frontier, &h.MAC)
 	for _, number := range h.Numbers() {
 		targets = append(targets, number)
 	}
@@ -98,7 +102,7 @@ func headTargets(h *Head) []any {
 }
 
 func headArgs(log LogNumber, h *Head) []any {
-	args := append(make([]any, 0, 11), int64(log), blob(h.Frontier), h.MAC)
+	args := append(make([]any, 0, 12), int64(log), blob(h.Frontier), h.MAC)
 	for _, number := range h.Numbers() {
 		args = append(args, *number)
 	}

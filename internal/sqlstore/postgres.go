@@ -17,6 +17,7 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/projection"
 )
 
 const (
@@ -27,14 +28,9 @@ const (
 	maxValuesRows = 64
 )
 
-// beginWrite does not rely on the server's defaults: the head lock needs each
-// statement to see the latest commit, and an acknowledged commit must be durable.
-const beginWrite = `BEGIN ISOLATION LEVEL READ COMMITTED;
-SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
-
 type postgresDialect struct {
-	database string
-	db       *sql.DB
+	config *pgx.ConnConfig
+	db     *sql.DB
 	// locks has connections of its own, so that holders cannot use up the pool
 	// that their work needs.
 	locks     *sql.DB
@@ -50,7 +46,7 @@ func openPostgres(ctx context.Context, location string, _ Options) (*postgresDia
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
 	}
-	d := &postgresDialect{database: config.Database, locks: stdlib.OpenDB(*config)}
+	d := &postgresDialect{config: config, locks: stdlib.OpenDB(*config)}
 	d.locks.SetMaxIdleConns(0)
 	d.db = stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(context.Context, *pgx.Conn) error {
 		d.connected.Add(1)
@@ -66,36 +62,34 @@ func openPostgres(ctx context.Context, location string, _ Options) (*postgresDia
 
 func (d *postgresDialect) name() goose.Dialect { return goose.DialectPostgres }
 func (d *postgresDialect) where() string {
-	return "the PostgreSQL database " + strconv.Quote(d.database)
+	return "the PostgreSQL database " + strconv.Quote(d.config.Database)
 }
 func (d *postgresDialect) pool() *sql.DB       { return d.db }
-func (d *postgresDialect) reader() statements  { return d.db }
+func (d *postgresDialect) reader() statements  { return direct{d.db} }
+func (d *postgresDialect) newPool() *sql.DB    { return stdlib.OpenDB(*d.config) }
 func (d *postgresDialect) forUpdate() string   { return " FOR UPDATE" }
 func (d *postgresDialect) committers() int     { return postgresCommitters }
 func (d *postgresDialect) connections() uint64 { return d.connected.Load() }
 func (d *postgresDialect) close() error        { return errors.Join(d.db.Close(), d.locks.Close()) }
 
 // scrub has nothing to do: dead rows and the WAL are beyond a client's reach.
-func (d *postgresDialect) scrub(context.Context) error { return nil }
+func (d *postgresDialect) scrub(context.Context, []projection.Table) error { return nil }
 
 func (d *postgresDialect) beginSnapshot() string {
 	return "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 }
 
+// begin does not rely on the server's defaults: the head lock needs each statement
+// to see the latest commit, and an acknowledged commit must be durable.
 func (d *postgresDialect) begin(ctx context.Context) (*Tx, func(bool), error) {
-	for attempt := 0; ; attempt++ {
-		conn, err := d.db.Conn(ctx)
-		if err != nil {
-			return nil, nil, err
-		}
-		if _, err = conn.ExecContext(ctx, beginWrite); err == nil {
-			return &Tx{Queries{d, conn}, conn}, func(ended bool) { releaseConn(conn, ended) }, nil
-		}
-		// After a restart of the server, every idle connection fails once.
-		if releaseConn(conn, false); attempt == postgresConnections || ctx.Err() != nil {
-			return nil, nil, err
-		}
+	conn, err := d.db.Conn(ctx)
+	if err != nil {
+		return nil, nil, err
 	}
+	statements := &pipeline{conn: conn}
+	statements.queue(nil, "BEGIN ISOLATION LEVEL READ COMMITTED")
+	statements.queue(nil, "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'")
+	return &Tx{Queries{d, statements}, conn}, func(ended bool) { releaseConn(conn, ended) }, nil
 }
 
 func (d *postgresDialect) setUp(ctx context.Context) error {
@@ -166,6 +160,9 @@ func (d *postgresDialect) zeros(column string) string {
 }
 
 func (d *postgresDialect) rolledBack(err error) bool {
+	if _, unsent := errors.AsType[pgx.ErrPreprocessingBatch](err); unsent {
+		return true
+	}
 	failure, answered := errors.AsType[*pgconn.PgError](err)
 	// Class 08 is a pooler's report that it lost the server, perhaps after the commit.
 	return answered && failure.SeverityUnlocalized == "ERROR" && !strings.HasPrefix(failure.Code, "08")
@@ -173,12 +170,16 @@ func (d *postgresDialect) rolledBack(err error) bool {
 
 func (d *postgresDialect) explain(err error) error {
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-		failure.Detail, failure.Where = "", ""
+		if failure.Detail, failure.Where = "", ""; strings.HasPrefix(failure.Code, "22") {
+			failure.Message = "a value does not fit its type" // the server's own message quotes it
+		}
+	} else if unsent, ok := errors.AsType[pgx.ErrPreprocessingBatch](err); ok && strings.Contains(unsent.Error(), "(build)") {
+		return errors.New("a statement's arguments do not fit its parameters")
 	}
 	return err
 }
 
-func (d *postgresDialect) insert(ctx context.Context, conn *sql.Conn, into table, count int, fill func(int, []driver.Value)) error {
+func (d *postgresDialect) insert(ctx context.Context, tx *Tx, into table, count int, fill func(int, []driver.Value)) error {
 	row := make([]driver.Value, len(into.columns))
 	appendRow := func(values []any, i int) []any {
 		fill(i, row)
@@ -187,27 +188,30 @@ func (d *postgresDialect) insert(ctx context.Context, conn *sql.Conn, into table
 		}
 		return values
 	}
-	return conn.Raw(func(raw any) error {
-		native := raw.(*stdlib.Conn).Conn()
-		if count > maxValuesRows && !into.idempotent {
+	if count > maxValuesRows && into.onConflict == "" {
+		if err := tx.statements.flush(ctx); err != nil {
+			return err
+		}
+		return withNative(tx.conn, func(conn *pgx.Conn) error {
 			var values []any
-			_, err := native.CopyFrom(ctx, pgx.Identifier{into.name}, into.columns, pgx.CopyFromSlice(count, func(i int) ([]any, error) {
+			_, err := conn.CopyFrom(ctx, pgx.Identifier{into.name}, into.columns, pgx.CopyFromSlice(count, func(i int) ([]any, error) {
 				values = appendRow(values[:0], i)
 				return values, nil
 			}))
 			return err
+		})
+	}
+	for start := 0; start < count; start += maxValuesRows {
+		rows := min(maxValuesRows, count-start)
+		values := make([]any, 0, rows*len(row))
+		for i := range rows {
+			values = appendRow(values, start+i)
 		}
-		var batch pgx.Batch
-		for start := 0; start < count; start += maxValuesRows {
-			rows := min(maxValuesRows, count-start)
-			values := make([]any, 0, rows*len(row))
-			for i := range rows {
-				values = appendRow(values, start+i)
-			}
-			batch.Queue(insertValues(into, rows), values...)
+		if err := tx.statements.exec(ctx, nil, insertValues(into, rows), values...); err != nil {
+			return err
 		}
-		return native.SendBatch(ctx, &batch).Close()
-	})
+	}
+	return nil
 }
 
 func insertValues(into table, rows int) string {
@@ -220,8 +224,8 @@ func insertValues(into table, rows int) string {
 		}
 		query = strconv.AppendInt(append(query, '$'), int64(i+1), 10)
 	}
-	if into.idempotent {
-		return string(query) + ") ON CONFLICT DO NOTHING"
+	if into.onConflict != "" {
+		return string(query) + ") ON CONFLICT " + into.onConflict
 	}
 	return string(query) + ")"
 }

@@ -6,7 +6,11 @@ import (
 	"sync"
 )
 
+// maxPrepared bounds the statements kept, in case a projection makes up its SQL.
+const maxPrepared = 512
+
 type preparer interface {
+	runner
 	PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
 }
 
@@ -22,13 +26,14 @@ type prepared struct {
 
 func newPrepared(on preparer) *prepared { return &prepared{on: on, byQuery: map[string]*sql.Stmt{}} }
 
+// statement returns nil for one that is not kept.
 func (p *prepared) statement(ctx context.Context, query string) (*sql.Stmt, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if statement := p.byQuery[query]; statement != nil {
+	if statement := p.byQuery[query]; statement != nil || len(p.byQuery) == maxPrepared {
 		return statement, nil
 	}
 	statement, err := p.on.PrepareContext(context.Background(), query)
@@ -43,6 +48,9 @@ func (p *prepared) ExecContext(ctx context.Context, query string, args ...any) (
 	if err != nil {
 		return nil, err
 	}
+	if statement == nil {
+		return p.on.ExecContext(context.Background(), query, args...)
+	}
 	return statement.ExecContext(context.Background(), args...)
 }
 
@@ -50,6 +58,9 @@ func (p *prepared) QueryContext(ctx context.Context, query string, args ...any) 
 	statement, err := p.statement(ctx, query)
 	if err != nil {
 		return nil, err
+	}
+	if statement == nil {
+		return p.on.QueryContext(context.Background(), query, args...)
 	}
 	return statement.QueryContext(context.Background(), args...)
 }

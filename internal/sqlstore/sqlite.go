@@ -31,10 +31,11 @@ var sqlitePragmas = []string{
 }
 
 type sqliteDialect struct {
-	path    string
-	db      *sql.DB
-	readers *prepared
-	writer  *sqliteWriter
+	path      string
+	connector driver.Connector
+	db        *sql.DB
+	readers   *prepared
+	writer    *sqliteWriter
 }
 
 func openSQLite(ctx context.Context, path string, options Options) (*sqliteDialect, error) {
@@ -46,18 +47,18 @@ func openSQLite(ctx context.Context, path string, options Options) (*sqliteDiale
 	if options.ReadOnly {
 		settings.Set("mode", "ro")
 	}
-	db, err := connectSQLite(ctx, path, settings)
+	connector, db, err := connectSQLite(ctx, path, settings)
 	if code := sqliteCode(err); options.ReadOnly && (code == sqlite3.SQLITE_CANTOPEN || code == sqlite3.SQLITE_READONLY) {
 		// On read-only media a closed WAL database opens only as immutable.
 		if _, statErr := os.Stat(path + "-wal"); errors.Is(statErr, fs.ErrNotExist) {
 			settings.Set("immutable", "1")
-			db, err = connectSQLite(ctx, path, settings)
+			connector, db, err = connectSQLite(ctx, path, settings)
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}
-	d := &sqliteDialect{path: path, db: db, readers: newPrepared(db)}
+	d := &sqliteDialect{path: path, connector: connector, db: db, readers: newPrepared(db)}
 	d.writer = newSQLiteWriter(d)
 	return d, nil
 }
@@ -81,19 +82,19 @@ func sqliteFile(path string, options Options) (string, error) {
 	return filepath.Abs(path)
 }
 
-func connectSQLite(ctx context.Context, path string, settings url.Values) (*sql.DB, error) {
+func connectSQLite(ctx context.Context, path string, settings url.Values) (driver.Connector, *sql.DB, error) {
 	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
 	connector, err := sqlite.NewConnector(location.String())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	db := sql.OpenDB(connector)
 	db.SetMaxOpenConns(16)
 	db.SetMaxIdleConns(16)
 	if _, err := db.ExecContext(ctx, "PRAGMA schema_version"); err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, nil, errors.Join(err, db.Close())
 	}
-	return db, nil
+	return connector, db, nil
 }
 
 // sqliteCode returns an error's primary result code, or 0.
@@ -107,7 +108,8 @@ func sqliteCode(err error) int {
 func (d *sqliteDialect) name() goose.Dialect   { return goose.DialectSQLite3 }
 func (d *sqliteDialect) where() string         { return d.path }
 func (d *sqliteDialect) pool() *sql.DB         { return d.db }
-func (d *sqliteDialect) reader() statements    { return d.readers }
+func (d *sqliteDialect) newPool() *sql.DB      { return sql.OpenDB(d.connector) }
+func (d *sqliteDialect) reader() statements    { return direct{d.readers} }
 func (d *sqliteDialect) beginSnapshot() string { return "BEGIN" }
 func (d *sqliteDialect) forUpdate() string     { return "" }
 func (d *sqliteDialect) committers() int       { return 1 }
@@ -169,10 +171,10 @@ func (d *sqliteDialect) explain(err error) error {
 	return err
 }
 
-func (d *sqliteDialect) insert(_ context.Context, conn *sql.Conn, into table, count int, fill func(int, []driver.Value)) error {
+func (d *sqliteDialect) insert(_ context.Context, tx *Tx, into table, count int, fill func(int, []driver.Value)) error {
 	// The driver's own statement skips the conversions that database/sql makes for
 	// every row.
-	return conn.Raw(func(raw any) error {
+	return tx.conn.Raw(func(raw any) error {
 		statement, err := d.writer.insertStatement(raw.(driver.Conn), into)
 		if err != nil {
 			return err

@@ -16,11 +16,6 @@ const (
 	// lockTimeout is how long a writer waits for another process.
 	lockTimeout = 60 * time.Second
 	lockPoll    = 500 * time.Microsecond
-
-	// A scrub waits for readers for scrubTimeout, in attempts of scrubAttempt,
-	// because each attempt holds up writers.
-	scrubTimeout = 5 * time.Second
-	scrubAttempt = 20 * time.Millisecond
 )
 
 // sqliteWriter is the process's one writing connection.
@@ -130,7 +125,7 @@ func (d *sqliteDialect) begin(ctx context.Context) (*Tx, func(bool), error) {
 		leave()
 		return nil, nil, err
 	}
-	return &Tx{Queries{d, w.statements}, w.conn}, func(ended bool) {
+	return &Tx{Queries{d, direct{w.statements}}, w.conn}, func(ended bool) {
 		if !ended {
 			w.disconnect()
 		}
@@ -144,8 +139,8 @@ func (w *sqliteWriter) insertStatement(conn driver.Conn, into table) (driver.Stm
 		// OR FAIL spares a journal for each row. A failure ends the transaction anyway.
 		query := fmt.Sprintf("INSERT OR FAIL INTO %s (%s) VALUES (?%s)", into.name,
 			strings.Join(into.columns, ", "), strings.Repeat(", ?", len(into.columns)-1))
-		if into.idempotent {
-			query += " ON CONFLICT DO NOTHING"
+		if into.onConflict != "" {
+			query += " ON CONFLICT " + into.onConflict
 		}
 		var err error
 		if statement, err = conn.Prepare(query); err != nil {
@@ -154,42 +149,4 @@ func (w *sqliteWriter) insertStatement(conn driver.Conn, into table) (driver.Stm
 		w.inserts[into.name] = statement
 	}
 	return statement.(driver.StmtExecContext), nil
-}
-
-// scrub moves the write-ahead log into the database and empties it. That leaves
-// no older version of any page.
-func (d *sqliteDialect) scrub(ctx context.Context) error {
-	for deadline := time.Now().Add(scrubTimeout); ; {
-		if done, err := d.writer.truncateWAL(ctx); done || err != nil {
-			return err
-		}
-		if time.Now().After(deadline) {
-			return errors.New("a long read keeps old pages in the write-ahead log")
-		}
-		select {
-		case <-time.After(2 * scrubAttempt):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (w *sqliteWriter) truncateWAL(ctx context.Context) (done bool, err error) {
-	leave, err := w.enter(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer leave()
-	ctx = context.WithoutCancel(ctx)
-	setTimeout := func(timeout time.Duration) error {
-		_, err := w.conn.ExecContext(ctx, fmt.Sprintf("PRAGMA busy_timeout = %d", timeout.Milliseconds()))
-		return err
-	}
-	if err := setTimeout(scrubAttempt); err != nil {
-		return false, err
-	}
-	// A reader in the way is reported in the row, not as an error.
-	var busy, frames, moved int
-	err = w.conn.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &frames, &moved)
-	return busy == 0, errors.Join(err, setTimeout(lockTimeout))
 }

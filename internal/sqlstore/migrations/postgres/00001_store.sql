@@ -26,7 +26,9 @@ CREATE TABLE lethe_heads (
   prune_intent bigint NOT NULL,
   keep_seconds bigint NOT NULL,
   late_seconds bigint NOT NULL,
-  mac          bytea NOT NULL
+  alias_sum    bigint NOT NULL,
+  mac          bytea NOT NULL,
+  key_changes  bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 50);
 
 -- place is log * 2^40 + seq.
@@ -67,6 +69,26 @@ CREATE TABLE lethe_keys (
   wrapped bytea NOT NULL,
   PRIMARY KEY (log, purpose, subject)
 );
+
+-- However a key is changed, every process stops trusting the keys it has cached.
+-- +goose StatementBegin
+CREATE FUNCTION lethe_keys_changed() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+  IF TG_OP = 'TRUNCATE' THEN
+    UPDATE lethe_heads SET key_changes = key_changes + 1;
+  ELSE
+    UPDATE lethe_heads SET key_changes = key_changes + 1 WHERE log IN (SELECT log FROM changed);
+  END IF;
+  RETURN NULL;
+END $$;
+-- +goose StatementEnd
+
+CREATE TRIGGER lethe_keys_changed AFTER UPDATE ON lethe_keys REFERENCING OLD TABLE AS changed
+  FOR EACH STATEMENT EXECUTE FUNCTION lethe_keys_changed();
+CREATE TRIGGER lethe_keys_deleted AFTER DELETE ON lethe_keys REFERENCING OLD TABLE AS changed
+  FOR EACH STATEMENT EXECUTE FUNCTION lethe_keys_changed();
+CREATE TRIGGER lethe_keys_truncated AFTER TRUNCATE ON lethe_keys
+  FOR EACH STATEMENT EXECUTE FUNCTION lethe_keys_changed();
 
 CREATE TABLE lethe_aliases (
   log     integer NOT NULL,

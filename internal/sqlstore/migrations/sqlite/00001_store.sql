@@ -26,7 +26,9 @@ CREATE TABLE lethe_heads (
   prune_intent INTEGER NOT NULL,
   keep_seconds INTEGER NOT NULL,
   late_seconds INTEGER NOT NULL,
-  mac          BLOB NOT NULL
+  alias_sum    INTEGER NOT NULL,
+  mac          BLOB NOT NULL,
+  key_changes  INTEGER NOT NULL DEFAULT 0
 );
 
 -- place is log * 2^40 + seq. As the rowid, it saves an index.
@@ -70,6 +72,21 @@ CREATE TABLE lethe_keys (
   wrapped BLOB NOT NULL,
   UNIQUE (log, purpose, subject)
 );
+
+-- However a key is changed, every process stops trusting the keys it has cached.
+-- +goose StatementBegin
+CREATE TRIGGER lethe_keys_changed AFTER UPDATE ON lethe_keys
+BEGIN
+  UPDATE lethe_heads SET key_changes = key_changes + 1 WHERE log = OLD.log;
+END;
+-- +goose StatementEnd
+
+-- +goose StatementBegin
+CREATE TRIGGER lethe_keys_deleted AFTER DELETE ON lethe_keys
+BEGIN
+  UPDATE lethe_heads SET key_changes = key_changes + 1 WHERE log = OLD.log;
+END;
+-- +goose StatementEnd
 
 CREATE TABLE lethe_aliases (
   log     INTEGER NOT NULL,

@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	checkpointInterval = time.Minute
+	// inboxInterval is how often a process that uses AppendTx looks for its commits.
+	inboxInterval = 100 * time.Millisecond
+)
+
+// tick does the store's background work. What fails stays due, so it is tried again.
+func (s *Store) tick(ctx context.Context, minutes <-chan time.Time) {
+	if minutes == nil {
+		ticker := time.NewTicker(checkpointInterval)
+		defer ticker.Stop()
+		minutes = ticker.C
+	}
+	var moments <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.wake:
+			for _, log := range s.openLogs() {
+				if log.usesInbox.Load() && moments == nil {
+					ticker := time.NewTicker(inboxInterval)
+					defer ticker.Stop()
+					moments = ticker.C
+				}
+				if log.lagging.Swap(false) {
+					_ = log.catchUpAll(ctx, false)
+				}
+			}
+		case <-moments:
+			s.drainAll(ctx)
+		case <-minutes:
+			s.drainAll(ctx)
+			s.catchUpAll(ctx)
+			for _, log := range s.openLogs() {
+				_ = log.checkpointIfDue(ctx)
+				log.tidyIfDue(ctx)
+			}
+		}
+	}
+}
+
+func (s *Store) wakeUp() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// eachLog does work on those of some logs that open.
+func (s *Store) eachLog(ctx context.Context, names []string, work func(*Log) error) {
+	for _, name := range names {
+		if log, err := s.Log(ctx, name); err == nil {
+			_ = work(log)
+		}
+	}
+}
+
+func (s *Store) drainAll(ctx context.Context) {
+	names, _ := s.db.LogsWithQueued(ctx)
+	s.eachLog(ctx, names, func(log *Log) error { return log.drain(ctx) })
+}
+
+func (s *Store) catchUpAll(ctx context.Context) {
+	for _, p := range s.projectors {
+		names, _ := s.db.LogsBehind(ctx, p.Name, p.Log)
+		s.eachLog(ctx, names, func(log *Log) error { return log.catchUpAll(ctx, false) })
+	}
+}
+
+// Close waits for appends, makes the checkpoints that are due, and disconnects.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	wasClosed, applicationDB := s.closed, s.applicationDB
+	s.closed = true
+	s.mu.Unlock()
+	if wasClosed {
+		return nil
+	}
+	s.stopTicking()
+	s.running.Wait()
+	var failures []error
+	for _, log := range s.openLogs() {
+		err := log.close()
+		if failures = append(failures, err); errors.Is(err, context.DeadlineExceeded) {
+			break // the other logs would wait as long
+		}
+	}
+	if applicationDB != nil {
+		failures = append(failures, applicationDB.Close())
+	}
+	return errors.Join(append(failures, s.db.Close())...)
+}
+
+func (l *Log) close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	_ = l.drainIfUsed(ctx) // the inbox is durable, and any process drains it
+	if err := l.checkpointIfDue(ctx); err != nil {
+		return fmt.Errorf("the events of log %q are stored, but their checkpoint is not: %w", l.name, err)
+	}
+	return nil
+}

@@ -1,0 +1,242 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/sqlstore"
+)
+
+const (
+	maxListedSubjects = 100
+	// A prune is overdue when an event has been old for longer than this.
+	pruneGrace = 2 * model.Day
+)
+
+// checkup is one run of Doctor.
+type checkup struct {
+	*view
+	health *model.Health
+}
+
+func (c *checkup) find(severity model.Severity, code, fix, format string, args ...any) *model.Finding {
+	c.health.Findings = append(c.health.Findings, model.Finding{Severity: severity, Code: code, Message: fmt.Sprintf(format, args...), Fix: fix})
+	return &c.health.Findings[len(c.health.Findings)-1]
+}
+
+// command returns a command line for this log.
+func (c *checkup) command(words string) string {
+	if c.name == "default" {
+		return "lethe " + words
+	}
+	return "lethe --log " + c.name + " " + words
+}
+
+// note makes a finding of an error that says something about the log's health.
+func (c *checkup) note(err error) error {
+	switch {
+	case errors.Is(err, model.ErrBehindArchive):
+		c.find(model.SeverityCritical, "behind_archive", "restore a copy of the database that is at least as new as the archive", "%v", err)
+	case errors.Is(err, model.ErrDamaged):
+		c.find(model.SeverityCritical, "damaged", c.command("verify"), "%v", err)
+	default:
+		return err
+	}
+	return nil
+}
+
+// Doctor reports the log's health.
+func (l *Log) Doctor(ctx context.Context, options model.DoctorOptions) (model.Health, error) {
+	c := &checkup{&view{Log: l}, &model.Health{Log: l.name, CheckedAt: l.store.now().UTC(), Findings: []model.Finding{}}}
+	if options.Repair {
+		var err error
+		// A log that is behind or damaged is not repaired, and the findings say so.
+		if c.health.Repaired, err = l.repair(ctx); err != nil && !errors.Is(err, model.ErrBehindArchive) && !errors.Is(err, model.ErrDamaged) {
+			return model.Health{}, err
+		}
+	}
+	err := c.note(c.checkArchive(ctx))
+	if err == nil {
+		err = c.note(l.inspect(ctx, func(v *view, notices []segment.ErasureNotice) error {
+			c.view = v
+			keys := func(ctx context.Context) error { return c.checkKeys(ctx, notices) }
+			for _, check := range []func(context.Context) error{keys, c.checkRetention, c.checkProjections, c.checkUnfinished} {
+				if err := c.note(check(ctx)); err != nil {
+					return err
+				}
+			}
+			return nil
+		}))
+	}
+	if err != nil {
+		return model.Health{}, err
+	}
+	c.checkMasterKey()
+	rank := map[model.Severity]int{model.SeverityCritical: 0, model.SeverityWarning: 1, model.SeverityInfo: 2}
+	findings := slices.CompactFunc(c.health.Findings, func(a, b model.Finding) bool { return a.Message == b.Message })
+	slices.SortStableFunc(findings, func(a, b model.Finding) int { return rank[a.Severity] - rank[b.Severity] })
+	c.health.Findings, c.health.OK = findings, len(findings) == 0 || findings[0].Severity != model.SeverityCritical
+	return *c.health, nil
+}
+
+func (c *checkup) checkArchive(ctx context.Context) error {
+	newest, err := c.files.NewestCheckpoint(ctx)
+	if err != nil {
+		return err
+	}
+	if newest != nil {
+		c.health.Checkpoint, c.health.CheckpointAt = newest.Size, newest.Stored.UTC()
+	}
+	v, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := v.checkArchive(ctx, func() (head, error) { return v.readHead(ctx, v.q) }); err != nil || c.health.Checkpoint >= v.head.Size {
+		return err
+	}
+	events, err := v.derive(ctx, []int64{c.health.Checkpoint + 1})
+	if err == nil && c.health.CheckedAt.Sub(events[0].RecordedAt) > 5*checkpointInterval {
+		c.find(model.SeverityWarning, "checkpoint_overdue", c.command("checkpoint"),
+			"no checkpoint in the archive covers the events from %d on, so their loss would go unseen", events[0].Seq)
+	}
+	return err
+}
+
+func (c *checkup) checkKeys(ctx context.Context, notices []segment.ErasureNotice) error {
+	survey, err := c.surveyKeys(ctx, notices)
+	if err != nil {
+		return err
+	}
+	restore := "restore the table lethe_keys from a backup, or give the keys up: " + c.command("subject acknowledge-loss SUBJECT…")
+	for _, kind := range []struct {
+		subjects        []string
+		code, what, fix string
+	}{
+		{survey.lost, "key_lost", "live subjects whose key is missing", restore},
+		{survey.damaged, "key_damaged", "live subjects whose key does not unwrap", restore},
+		{survey.resurrected, "key_resurrected", "erased subjects whose key or alias is back", c.command("doctor --repair")},
+	} {
+		if count := len(kind.subjects); count > 0 {
+			c.find(model.SeverityCritical, kind.code, kind.fix, "%s: %d", kind.what, count).Subjects = kind.subjects[:min(count, maxListedSubjects)]
+		}
+	}
+	return nil
+}
+
+func (c *checkup) checkRetention(ctx context.Context) error {
+	health := c.health
+	health.Events, health.Pruned, health.Keep = c.head.Size, c.head.Pruned, c.head.retention().Keep
+	prunes, err := c.prunes(ctx)
+	if err != nil {
+		return err
+	}
+	if len(prunes) > 0 {
+		events, err := c.derive(ctx, []int64{prunes[len(prunes)-1].Seq})
+		if err != nil {
+			return err
+		}
+		health.PrunedAt = events[0].RecordedAt
+	}
+	if c.head.Size == c.head.Pruned {
+		return nil
+	}
+	events, err := c.derive(ctx, []int64{c.head.Pruned + 1})
+	if err != nil {
+		return err
+	}
+	first := events[0]
+	if health.OldestLive = first.Facts.When(first.RecordedAt).UTC(); first.RecordedAt.Before(health.OldestLive) {
+		health.OldestLive = first.RecordedAt
+	}
+	// An old event may be behind Lethe's own, or be out of order.
+	earliest, found, err := c.q.EarliestTime(ctx, c.number)
+	if found && earliest.Before(health.OldestLive) {
+		health.OldestLive = earliest
+	}
+	if health.Keep != 0 && err == nil {
+		overdue, err := c.planSegment(ctx, first.Seq, min(health.Checkpoint-1, c.head.Size, first.Seq+firstPage), health.Keep+pruneGrace, health.CheckedAt)
+		if len(overdue.events) > 0 {
+			c.find(model.SeverityWarning, "prune_overdue", c.command("prune"), "events older than the period of %s are still in the database", health.Keep)
+		}
+		return err
+	}
+	return err
+}
+
+func (c *checkup) checkProjections(ctx context.Context) error {
+	declarations, err := c.q.Declarations(ctx)
+	if err != nil {
+		return err
+	}
+	cursors, err := c.q.Cursors(ctx, c.number)
+	if err != nil {
+		return err
+	}
+	holdsPlaintext := false
+	for _, d := range declarations {
+		if !d.Follows(c.name) {
+			continue
+		}
+		cursor := cursors[slices.IndexFunc(cursors, func(cursor sqlstore.Cursor) bool { return cursor.Projection == d.Name })]
+		rebuild := "from the application that has the projection: " + c.command("rebuild "+d.Name)
+		switch {
+		case cursor.Stalled || cursor.Seq > c.head.Size:
+			c.find(model.SeverityCritical, "projection_stalled", "mend the handler, and then "+rebuild,
+				"projection %q has stopped after event %d of %d, because it failed on the next", d.Name, cursor.Seq, c.head.Size)
+		case cursor.Seq < c.head.Size:
+			c.find(model.SeverityCritical, "projection_behind", "from the application that has the projection: "+c.command("doctor --repair"),
+				"projection %q has had %d of %d events", d.Name, cursor.Seq, c.head.Size)
+		}
+		for _, personal := range d.Personal {
+			holdsPlaintext = true
+			strangers, err := c.q.CountStrangers(ctx, c.number, personal, rowsOf(d, c.name))
+			if err != nil {
+				return err
+			}
+			if strangers > 0 {
+				c.find(model.SeverityCritical, "projection_unerasable", "store the event's Subject in that column, and then "+rebuild,
+					"rows that no erasure can find, because %s.%s is not a subject id: %d", personal.Table, personal.Subject, strangers)
+			}
+		}
+	}
+	if holdsPlaintext {
+		c.find(model.SeverityInfo, "encrypt_disk", "keep the database, its WAL and its backups on encrypted disks", "projections hold personal values in the clear")
+	}
+	return nil
+}
+
+func (c *checkup) checkUnfinished(ctx context.Context) error {
+	pending, err := c.q.PendingErasures(ctx, c.number)
+	if err != nil {
+		return err
+	}
+	if len(pending) > 0 {
+		c.find(model.SeverityWarning, "erasure_pending", c.command("doctor --repair"), "erasures whose notice or scrubbing is still to do: %d", len(pending))
+	}
+	queued, _, err := c.q.CountQueued(ctx, c.number)
+	if queued > 0 {
+		c.find(model.SeverityWarning, "inbox_waiting", c.command("doctor --repair"),
+			"transactions whose events wait in the inbox: %d; any that stay name a subject whose key is lost, or are damaged", queued)
+	}
+	return err
+}
+
+func (c *checkup) checkMasterKey() {
+	database := c.store.db.SQLiteFile()
+	if database == "" || c.store.masterPath == "" {
+		return
+	}
+	key, err := filepath.EvalSymlinks(c.store.masterPath)
+	if err == nil {
+		key, err = filepath.Abs(key)
+	}
+	if err == nil && filepath.Dir(key) == filepath.Dir(database) {
+		c.find(model.SeverityWarning, "master_key_beside_database", "move the file elsewhere, and give its place with --master-key",
+			"the master key is in the database's directory, so a backup of that directory can still read people who are erased later")
+	}
+}

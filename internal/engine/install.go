@@ -1,0 +1,256 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/projection"
+	"github.com/lethe/lethe/internal/sqlstore"
+)
+
+// projectionsLock is held while declarations change.
+const projectionsLock = "projections"
+
+// install makes the database's projections those of this process.
+func (s *Store) install(ctx context.Context, projectors []*projector) error {
+	if len(projectors) == 0 {
+		return nil
+	}
+	if _, changed, err := s.compare(ctx, projectors); err != nil || len(changed) == 0 {
+		s.projectors = projectors
+		return err
+	}
+	unlock, err := s.awaitLock(ctx, projectionsLock)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// Another process may have been doing the same.
+	replaced, changed, err := s.compare(ctx, projectors)
+	if err == nil && len(changed) > 0 {
+		s.projectors = slices.DeleteFunc(slices.Clone(projectors), func(p *projector) bool { return slices.Contains(changed, p) })
+		if err = s.declare(ctx, projectors); err == nil {
+			err = s.replace(ctx, replaced, changed, withNeeded(projectors, changed))
+		}
+	}
+	if err == nil {
+		s.projectors = projectors
+	}
+	return err
+}
+
+// compare gives each projector its stored declaration. It returns those whose tables
+// must be made, and the declarations that they replace, dependents first.
+func (s *Store) compare(ctx context.Context, projectors []*projector) (replaced []*projection.Declaration, changed []*projector, err error) {
+	stored, err := s.db.Declarations(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	chosen := map[string]bool{}
+	for _, p := range projectors {
+		at := slices.IndexFunc(stored, func(d *projection.Declaration) bool { return d.Name == p.Name })
+		switch {
+		case at < 0 || stored[at].Version < p.Version:
+			chosen[p.Name] = true
+		case stored[at].Version > p.Version:
+			return nil, nil, model.Invalidf("projection %q is at version %d in the database, and at %d in this program; to go back, give the old code a higher version", p.Name, stored[at].Version, p.Version)
+		case stored[at].Digest != projection.Digest(&p.Projection):
+			return nil, nil, model.Invalidf("the schema, the log or the personal columns of projection %q have changed, so its Version must be above %d", p.Name, p.Version)
+		}
+		if at >= 0 {
+			p.declaration = stored[at]
+		}
+	}
+	for _, name := range addDependents(chosen, stored) {
+		if !slices.ContainsFunc(projectors, func(p *projector) bool { return p.Name == name }) {
+			return nil, nil, fmt.Errorf("%w: %q, which has a foreign key to one that has a new version", model.ErrMissingProjection, name)
+		}
+	}
+	for _, p := range projectors {
+		if chosen[p.Name] {
+			if changed = append(changed, p); p.declaration != nil {
+				replaced = append(replaced, p.declaration)
+			}
+		}
+	}
+	slices.Reverse(replaced)
+	return replaced, changed, nil
+}
+
+// declare works out each declaration from the tables that its schema makes.
+func (s *Store) declare(ctx context.Context, projectors []*projector) error {
+	var earlier []*projection.Declaration
+	known := 0
+	r, err := s.newReplay(ctx, projectors, func(scratch *sqlstore.Scratch, p *projector) error {
+		tables, unsupported, err := scratch.Describe(ctx)
+		if err != nil {
+			return err
+		}
+		if len(unsupported) > 0 {
+			return model.Invalidf("projection %q: its schema has %s, but a rebuild can reproduce only tables and indexes", p.Name, unsupported[0])
+		}
+		p.declaration, err = projection.Declare(&p.Projection, tables[min(known, len(tables)):], earlier)
+		known, earlier = len(tables), append(earlier, p.declaration)
+		return err
+	})
+	if err == nil {
+		r.scratch.Close()
+	}
+	return err
+}
+
+// replace replays every log, and then in one transaction drops the old tables, makes
+// the new ones and fills them. Until it commits, the old ones stay.
+func (s *Store) replace(ctx context.Context, replaced []*projection.Declaration, changed, needed []*projector) error {
+	r, err := s.newReplay(ctx, needed, nil)
+	if err != nil {
+		return err
+	}
+	defer r.scratch.Close()
+	logs, err := s.logsOf(ctx, append(declarationsOf(changed), replaced...))
+	if err != nil {
+		return err
+	}
+	positions := make([]int64, len(logs))
+	for i, l := range logs {
+		v, err := l.read(ctx)
+		if err == nil {
+			_, err = r.of(l.name).upTo(ctx, v, v.head.Size, model.RebuildOptions{})
+		}
+		if err == nil {
+			positions[i], err = r.of(l.name).closeIn(ctx, l, v.head.Size)
+		}
+		if err != nil {
+			return fmt.Errorf("building the projections of log %q: %w", l.name, err)
+		}
+	}
+	return s.redeclare(ctx, logs, replaced, func(tx *sqlstore.Tx, locked []*logTx) error {
+		if err := s.createTables(ctx, tx, changed); err != nil {
+			return err
+		}
+		for i, t := range locked {
+			if err := r.of(t.name).run(ctx, &t.view, positions[i], t.head.Size, nil); err != nil {
+				return err
+			}
+			for _, p := range changed {
+				if p.declaration.Follows(t.name) {
+					if err := tx.SaveCursor(ctx, t.number, sqlstore.Cursor{Projection: p.Name, Seq: t.head.Size}); err != nil {
+						return err
+					}
+				}
+			}
+		}
+		return r.copyTo(ctx, tx, changed)
+	})
+}
+
+// logsOf opens the logs that any of some projections follows, in order of their numbers.
+func (s *Store) logsOf(ctx context.Context, declarations []*projection.Declaration) (logs []*Log, err error) {
+	rows, err := s.db.Logs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(rows, func(a, b sqlstore.Log) int { return cmp.Compare(a.Number, b.Number) })
+	for _, row := range rows {
+		if slices.ContainsFunc(declarations, func(d *projection.Declaration) bool { return d.Follows(row.Name) }) {
+			log, err := s.Log(ctx, row.Name)
+			if err != nil {
+				return nil, err
+			}
+			logs = append(logs, log)
+		}
+	}
+	return logs, nil
+}
+
+// redeclare drops some projections under the head locks of their logs, and then does work.
+func (s *Store) redeclare(ctx context.Context, logs []*Log, dropped []*projection.Declaration, work func(*sqlstore.Tx, []*logTx) error) error {
+	return s.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
+		locked := make([]*logTx, len(logs))
+		for i, l := range logs {
+			if locked[i], err = l.lock(ctx, tx); err != nil {
+				return err
+			}
+		}
+		if err := checkUnreferenced(ctx, tx.Queries, dropped); err != nil {
+			return err
+		}
+		for _, declaration := range dropped {
+			if err := tx.Undeclare(ctx, declaration); err != nil {
+				return err
+			}
+		}
+		return work(tx, locked)
+	})
+}
+
+// createTables never adopts a table that is there already: a rebuild would empty it.
+func (s *Store) createTables(ctx context.Context, tx *sqlstore.Tx, projectors []*projector) error {
+	existing, err := tx.LiveTables(ctx)
+	if err != nil {
+		return err
+	}
+	for _, p := range projectors {
+		for _, table := range p.declaration.Tables {
+			if slices.ContainsFunc(existing, func(other projection.Described) bool { return strings.EqualFold(other.Name, table.Name) }) {
+				return model.Invalidf("projection %q: the database already has a table %s that is not this projection's", p.Name, table.Name)
+			}
+		}
+		if err := tx.Declare(ctx, p.declaration, s.schemaOf(p)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DropProjection drops a projection that this process does not have.
+func (s *Store) DropProjection(ctx context.Context, name string) error {
+	if s.readOnly {
+		return model.ErrReadOnly
+	}
+	if slices.ContainsFunc(s.projectors, func(p *projector) bool { return p.Name == name }) {
+		return model.Invalidf("this program has projection %q, and would make it again; remove it from the program first", name)
+	}
+	unlock, err := s.awaitLock(ctx, projectionsLock)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	stored, err := s.db.Declarations(ctx)
+	if err != nil {
+		return err
+	}
+	if stored = slices.DeleteFunc(stored, func(d *projection.Declaration) bool { return d.Name != name }); len(stored) == 0 {
+		return model.Invalidf("the store has no projection %q", name)
+	}
+	logs, err := s.logsOf(ctx, stored)
+	if err != nil {
+		return err
+	}
+	return s.redeclare(ctx, logs, stored, func(*sqlstore.Tx, []*logTx) error { return nil })
+}
+
+// Tables describes every table of the database.
+func (s *Store) Tables(ctx context.Context) ([]model.Table, error) {
+	described, err := s.db.LiveTables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	declarations, err := s.db.Declarations(ctx)
+	tables := make([]model.Table, len(described))
+	for i, live := range described {
+		tables[i] = sqlstore.OwnTables[live.Name]
+		for _, d := range declarations {
+			if d.HasTable(live.Name) {
+				tables[i] = d.Describe(live)
+			}
+		}
+		tables[i].Name = live.Name
+	}
+	slices.SortFunc(tables, func(a, b model.Table) int { return cmp.Compare(a.Name, b.Name) })
+	return tables, err
+}

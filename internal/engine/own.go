@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/lethe/lethe/internal/draft"
+)
+
+// ownEvent is one of Lethe's own events.
+type ownEvent[Data any] struct {
+	Action  string     `json:"action"`
+	Time    time.Time  `json:"time"`
+	Targets []ownParty `json:"targets,omitempty"`
+	Data    Data       `json:"data"`
+
+	discardReason bool
+	prunesThrough int64
+}
+
+type ownParty struct {
+	Type    string `json:"type"`
+	Subject string `json:"subject"`
+}
+
+// appendOwn appends one of Lethe's own events, and returns its sequence number. A
+// projection that fails on it stalls, and does not stop it.
+func appendOwn[Data any](ctx context.Context, t *logTx, event ownEvent[Data]) (int64, error) {
+	event.Time = t.now
+	text, err := json.Marshal(event)
+	if err != nil {
+		return 0, err
+	}
+	d, err := draft.Own(text, event.discardReason)
+	if err != nil {
+		return 0, err
+	}
+	b := t.store.newBatch([]*draft.Draft{d})
+	b.events[0].prunesThrough = event.prunesThrough
+	if err := t.check(ctx, b); err != nil {
+		return 0, err
+	}
+	if err := t.appendRegardless(b); err != nil {
+		return 0, err
+	}
+	_, err = t.catchUpProjections(ctx)
+	return t.next.tree.Size(), err
+}

@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lethe/lethe/internal/seal"
+	"github.com/lethe/lethe/internal/sqlstore"
+)
+
+// newPeople is what a transaction knows of, and adds to, the log's aliases.
+type newPeople struct {
+	// subjectOf gives the subject of each own alias that has been looked up or added,
+	// or "" if it has none. pointers holds those added, and lookedUp the bindings that
+	// the database has been asked about.
+	subjectOf map[aliasName]string
+	pointers  map[pointerName]bool
+	lookedUp  map[*binding]bool
+	// bindings are stored once the transaction commits.
+	bindings []*binding
+	// keys and aliases have not been sent yet.
+	keys    []sqlstore.Key
+	aliases []sqlstore.Alias
+}
+
+func (p *newPeople) init() {
+	if p.subjectOf == nil {
+		p.subjectOf, p.pointers, p.lookedUp = map[aliasName]string{}, map[pointerName]bool{}, map[*binding]bool{}
+	}
+}
+
+// eachProposal visits the bindings of some batches that are not known to be stored.
+func eachProposal(batches []*batch, visit func(*binding)) {
+	for _, b := range batches {
+		for i := range b.events {
+			for _, proposal := range b.events[i].proposals {
+				if !proposal.stored.Load() {
+					visit(proposal)
+				}
+			}
+		}
+	}
+}
+
+// lookUpPeople asks the database about proposals, which someone else may have
+// stored or beaten since they were made.
+func (t *logTx) lookUpPeople(ctx context.Context, batches ...*batch) error {
+	p := &t.people
+	var own, pointers []*binding
+	eachProposal(batches, func(b *binding) {
+		if p.init(); p.lookedUp[b] {
+			return
+		}
+		p.lookedUp[b] = true
+		if _, known := p.subjectOf[nameOf(b.row)]; b.row.Own && !known {
+			own = append(own, b)
+		} else if !b.row.Own && !p.pointers[b.pointerName()] {
+			pointers = append(pointers, b)
+		}
+	})
+	if len(own) > 0 {
+		stored, err := t.ownAliases(ctx, own)
+		if err != nil {
+			return err
+		}
+		for _, b := range own {
+			// The same subject is from a commit that has only just ended, or whose outcome was unknown.
+			if p.subjectOf[nameOf(b.row)] = stored[nameOf(b.row)].Subject; stored[nameOf(b.row)].Subject == b.owner.ID {
+				b.stored.Store(true)
+			}
+		}
+	}
+	return t.loadPointers(ctx, slices.DeleteFunc(pointers, func(b *binding) bool {
+		subject, known := p.subjectOf[nameOf(b.subject.row)]
+		return known && subject == "" // a subject that is not stored has no pointers
+	}))
+}
+
+// stillValid reports false if there has been an erasure since a batch was
+// prepared, or if someone else has given one of its people a subject first.
+func (t *logTx) stillValid(ctx context.Context, b *batch) (bool, error) {
+	if b.scope != t.scope {
+		return false, nil
+	}
+	if err := t.lookUpPeople(ctx, b); err != nil {
+		return false, err
+	}
+	valid := true
+	eachProposal([]*batch{b}, func(proposal *binding) {
+		if subject := t.people.subjectOf[nameOf(proposal.row)]; proposal.row.Own && subject != "" && subject != proposal.owner.ID {
+			t.store.caches.bindings.Remove(proposal.key)
+			valid = false
+		}
+	})
+	return valid, nil
+}
+
+// propose adds the subjects and aliases of an event that is being appended.
+func (t *logTx) propose(proposals []*binding, tagger *tagger) error {
+	p := &t.people
+	for _, b := range proposals {
+		if b.stored.Load() {
+			continue
+		}
+		p.init()
+		p.bindings = append(p.bindings, b)
+		if b.row.Own && p.subjectOf[nameOf(b.row)] != "" || !b.row.Own && p.pointers[b.pointerName()] {
+			continue
+		}
+		row, err := t.aliasRow(b)
+		if err != nil {
+			return err
+		}
+		p.aliases = append(p.aliases, row)
+		t.next.AliasSum += tagger.aliasSum(row)
+		if row.Own {
+			p.subjectOf[nameOf(row)] = row.Subject
+			p.keys = append(p.keys, sqlstore.Key{Purpose: seal.PurposeSubject, Subject: row.Subject, Wrapped: b.wrapped})
+		} else {
+			p.pointers[b.pointerName()] = true
+		}
+	}
+	return nil
+}
+
+func (t *logTx) flushPeople(ctx context.Context) error {
+	keys, aliases := t.people.keys, t.people.aliases
+	t.people.keys, t.people.aliases = nil, nil
+	if err := t.tx.InsertKeys(ctx, t.number, keys); err != nil {
+		return err
+	}
+	return t.tx.InsertAliases(ctx, t.number, aliases)
+}

@@ -1,0 +1,250 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/record"
+	"github.com/lethe/lethe/internal/sqlstore"
+)
+
+// maxCatchUp is the most events that one transaction applies to projections that
+// are behind, so that other writers do not wait long.
+const maxCatchUp = 4096
+
+// cursor is how far a projection has come in the log of a transaction.
+type cursor struct {
+	sqlstore.Cursor
+	projector *projector
+	// stored is what the database has.
+	stored sqlstore.Cursor
+}
+
+// loadCursors leaves out a projection that another process has replaced with a
+// newer version, or dropped.
+func (t *logTx) loadCursors(ctx context.Context) error {
+	projectors := t.store.projectorsOf(t.name)
+	if len(projectors) == 0 {
+		return nil
+	}
+	stored, err := t.q.Cursors(ctx, t.number)
+	for _, p := range projectors {
+		if at := slices.IndexFunc(stored, func(c sqlstore.Cursor) bool { return c.Projection == p.Name && c.Version == p.Version }); at >= 0 {
+			t.cursors = append(t.cursors, &cursor{stored[at], p, stored[at]})
+		}
+	}
+	return err
+}
+
+func (t *logTx) saveCursors(ctx context.Context) error {
+	for _, c := range t.cursors {
+		if c.Cursor != c.stored {
+			if err := t.tx.SaveCursor(ctx, t.number, c.Cursor); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// behind returns the last event that every projection that has not stalled has had.
+func (t *logTx) behind() int64 {
+	seq := t.next.tree.Size()
+	for _, c := range t.cursors {
+		if !c.Stalled {
+			seq = min(seq, c.Seq)
+		}
+	}
+	return seq
+}
+
+func (t *logTx) isLagging() bool { return t.behind() < t.next.tree.Size() }
+
+// stalled returns the error of a projection that has stopped at its cursor, or nil.
+func (t *logTx) stalled() error {
+	for _, c := range t.cursors {
+		if c.Stalled {
+			return &model.ProjectionError{Projection: c.Projection, Seq: c.Seq + 1, Err: errors.New("it has stopped there; mend it, and catch up or rebuild")}
+		}
+	}
+	return nil
+}
+
+// appended returns those of a batch's appended events whose action is wanted. They
+// are read back from their records, so that a replay sees exactly the same.
+func (t *logTx) appended(b *batch, wanted func(action string) bool) (events []model.StoredEvent, err error) {
+	for i := range b.events {
+		event := &b.events[i]
+		if event.line == "" || !wanted(event.sealed.Facts.Action) {
+			continue
+		}
+		keys := record.Keys{record.LogOwner: {Key: t.keys.values}}
+		for _, subject := range event.subjects {
+			keys[subject.ID] = record.KeyState{Key: subject.Key}
+		}
+		parsed, err := record.Parse(event.line)
+		if err != nil {
+			return nil, err
+		}
+		stored := storedEvent{seq: parsed.Seq}
+		stored.opened, stored.err = parsed.Open(keys)
+		if events = append(events, t.decode(&stored)); stored.err != nil {
+			return nil, stored.err
+		}
+	}
+	return events, nil
+}
+
+// appendAndProject appends a caller's batch and applies it to the projections that
+// are current. If one fails, so does the transaction.
+func (t *logTx) appendAndProject(ctx context.Context, b *batch) (model.Appended, error) {
+	var current []*cursor
+	for _, c := range t.cursors {
+		if !c.Stalled && c.Seq == t.next.tree.Size() {
+			current = append(current, c)
+		}
+	}
+	result, err := t.append(b)
+	if b.heard = nil; err != nil || len(current) == 0 && len(t.store.listeners) == 0 {
+		return result, err
+	}
+	events, err := t.appended(b, func(action string) bool {
+		return t.store.listens(action) || slices.ContainsFunc(current, func(c *cursor) bool { return c.projector.handles(action) })
+	})
+	if err != nil {
+		return result, err
+	}
+	for i := range events {
+		for _, c := range current {
+			if err := c.projector.apply(ctx, t.tx, &events[i]); err != nil {
+				return result, err
+			}
+		}
+	}
+	for _, c := range current {
+		c.Seq = result.LastSeq
+	}
+	b.heard = events
+	return result, nil
+}
+
+// appendRegardless appends a batch that no projection may refuse. They get it when
+// they catch up.
+func (t *logTx) appendRegardless(b *batch) error {
+	if _, err := t.append(b); err != nil {
+		return err
+	}
+	heard, err := t.appended(b, t.store.listens)
+	t.heard = append(t.heard, heard...)
+	return err
+}
+
+// catchUpProjections applies some of the events that projections have not had. A
+// failure is a projection that stalled or an event that could not be read, and
+// leaves the transaction sound; an error does not.
+func (t *logTx) catchUpProjections(ctx context.Context) (failure, err error) {
+	if !t.isLagging() {
+		return nil, nil
+	}
+	if err := t.flush(ctx); err != nil {
+		return nil, err
+	}
+	for last := min(t.next.tree.Size(), t.behind()+maxCatchUp); t.behind() < last; {
+		events, err := t.events(ctx, t.behind()+1, last)
+		if errors.Is(err, sqlstore.ErrDatabase) {
+			return nil, err
+		} else if err != nil {
+			t.unreadable = true
+			return err, nil
+		}
+		stall, err := t.applyOrStall(ctx, events, t.cursors)
+		if err != nil {
+			return nil, err
+		}
+		failure = cmp.Or(failure, stall)
+	}
+	return failure, nil
+}
+
+// applyOrStall tries events all at once, and after a failure in ever smaller parts,
+// until it has the one projection and the one event.
+func (t *logTx) applyOrStall(ctx context.Context, events []model.StoredEvent, cursors []*cursor) (failure, err error) {
+	failure, err = t.tx.Attempt(ctx, func() error {
+		for i := range events {
+			for _, c := range cursors {
+				if !c.Stalled && c.Seq < events[i].Seq {
+					if err := c.projector.apply(ctx, t.tx, &events[i]); err != nil {
+						return err
+					}
+				}
+			}
+		}
+		return nil
+	})
+	earlier, later, first, rest := events, events, cursors, cursors
+	switch half := len(events) / 2; {
+	case err != nil || ctx.Err() != nil:
+		return nil, cmp.Or(err, ctx.Err())
+	case failure == nil:
+		for _, c := range cursors {
+			if !c.Stalled {
+				c.Seq = max(c.Seq, events[len(events)-1].Seq)
+			}
+		}
+		return nil, nil
+	case half > 0:
+		earlier, later = events[:half], events[half:]
+	case len(cursors) > 1:
+		first, rest = cursors[:1], cursors[1:]
+	default:
+		t.stall(cursors[0])
+		return failure, nil
+	}
+	if failure, err = t.applyOrStall(ctx, earlier, first); err != nil {
+		return nil, err
+	}
+	laterFailure, err := t.applyOrStall(ctx, later, rest)
+	return cmp.Or(failure, laterFailure), err
+}
+
+// stall stops a projection at its cursor, with those that need it.
+func (t *logTx) stall(failed *cursor) {
+	failed.Stalled = true
+	for _, c := range t.cursors {
+		if !c.Stalled && c.Seq < t.next.tree.Size() && c.projector.needs(failed.projector) {
+			t.stall(c)
+		}
+	}
+}
+
+// CatchUp applies the events that the log's projections have not had.
+func (l *Log) CatchUp(ctx context.Context) error {
+	if err := l.drain(ctx); err != nil {
+		return err
+	}
+	return l.catchUpAll(ctx, true)
+}
+
+// catchUpAll returns the first failure. With retry, stalled projections try again.
+func (l *Log) catchUpAll(ctx context.Context, retry bool) (failure error) {
+	if len(l.store.projectorsOf(l.name)) == 0 {
+		return nil
+	}
+	for more := true; more; retry = false {
+		err := l.change(ctx, func(t *logTx) error {
+			for _, c := range t.cursors {
+				c.Stalled = c.Stalled && !retry
+			}
+			stall, err := t.catchUpProjections(ctx)
+			failure, more = cmp.Or(failure, stall), t.isLagging() && !t.unreadable
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return failure
+}

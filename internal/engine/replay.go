@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/sqlstore"
+)
+
+// replay is some projections in scratch tables. It can reach no listener.
+type replay struct {
+	scratch    *sqlstore.Scratch
+	projectors []*projector
+}
+
+func (s *Store) schemaOf(p *projector) string {
+	if s.db.IsPostgres() {
+		return cmp.Or(p.PostgresSchema, p.Schema)
+	}
+	return p.Schema
+}
+
+// newReplay makes the projections' tables. made, if set, is called after each one's.
+func (s *Store) newReplay(ctx context.Context, projectors []*projector, made func(*sqlstore.Scratch, *projector) error) (_ *replay, err error) {
+	scratch, err := s.db.Scratch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			scratch.Close()
+		}
+	}()
+	for _, p := range projectors {
+		if err := scratch.Script(ctx, s.schemaOf(p)); err != nil {
+			return nil, fmt.Errorf("the schema of projection %q, which can use only its own tables and those of earlier projections: %w", p.Name, err)
+		}
+		if made != nil {
+			if err := made(scratch, p); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return &replay{scratch, projectors}, scratch.Confine(ctx)
+}
+
+// withNeeded returns some of all projections with those that they need, in order.
+func withNeeded(all, some []*projector) []*projector {
+	needed := slices.Clone(some)
+	for _, candidate := range slices.Backward(all) {
+		if slices.ContainsFunc(needed, func(p *projector) bool { return p.needs(candidate) }) {
+			needed = append(needed, candidate)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(p *projector) bool { return !slices.Contains(needed, p) })
+}
+
+// of returns the replay of those projections that follow a log.
+func (r *replay) of(log string) *replay {
+	return &replay{r.scratch, slices.DeleteFunc(slices.Clone(r.projectors), func(p *projector) bool { return !p.declaration.Follows(log) })}
+}
+
+// run applies the events after one up to another. The next page is read and opened
+// while the last is applied.
+func (r *replay) run(ctx context.Context, v *view, after, last int64, progress model.Progress) error {
+	pages := make(chan []model.StoredEvent, 1)
+	reading, stop := context.WithCancel(ctx)
+	var readErr error
+	go func() {
+		defer close(pages)
+		for next := after + 1; next <= last && readErr == nil && reading.Err() == nil; {
+			var page []model.StoredEvent
+			if page, readErr = v.events(ctx, next, last); readErr == nil {
+				pages <- page
+				next += int64(len(page))
+			}
+		}
+	}()
+	var err error
+	unsettled := 0
+	for page := range pages {
+		if err != nil {
+			continue // until the reader has stopped
+		}
+		if err = r.apply(ctx, page); err == nil && unsettled+len(page) >= maxCatchUp {
+			unsettled, err = -len(page), r.scratch.Breathe(ctx)
+		}
+		if unsettled += len(page); err != nil {
+			stop()
+		}
+		progress.Report(page[len(page)-1].Seq-after, last-after)
+	}
+	stop()
+	if err = cmp.Or(err, readErr, ctx.Err()); err != nil {
+		return err
+	}
+	return r.scratch.Flush(ctx)
+}
+
+func (r *replay) apply(ctx context.Context, events []model.StoredEvent) error {
+	for i := range events {
+		for _, p := range r.projectors {
+			if err := p.apply(ctx, &r.scratch.Tx, &events[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// upTo brings the scratch tables from nothing to a log's event last: from the newest
+// snapshot, if it is of these versions, and then by the events after it.
+func (r *replay) upTo(ctx context.Context, v *view, last int64, options model.RebuildOptions) (result model.Rebuilt, err error) {
+	var manifest *segment.Manifest
+	if !options.FromArchive {
+		if manifest, err = v.newestSnapshot(ctx); err != nil {
+			return result, err
+		}
+	}
+	if manifest != nil {
+		for _, p := range r.projectors {
+			if version := manifest.Snapshot.Projections[p.Name]; version != p.Version {
+				result.Note = fmt.Sprintf("the newest snapshot does not hold version %d of projection %q, so the whole history was replayed", p.Version, p.Name)
+			}
+		}
+		if result.Note == "" {
+			if err := r.restore(ctx, v, manifest.Snapshot); err != nil {
+				return result, err
+			}
+			result.Snapshot = manifest.Last
+		}
+	}
+	result.Events = last - result.Snapshot
+	return result, r.run(ctx, v, result.Snapshot, last, options.Progress)
+}
+
+// copyTo adds the scratch rows of some projections to their live tables.
+func (r *replay) copyTo(ctx context.Context, tx *sqlstore.Tx, projectors []*projector) error {
+	for _, p := range projectors {
+		for _, table := range p.declaration.Tables {
+			if err := tx.Load(ctx, table, r.scratch.Dump(ctx, table)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

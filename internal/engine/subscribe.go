@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lethe/lethe/internal/index"
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/query"
+	"github.com/lethe/lethe/internal/sqlstore"
+)
+
+const (
+	// A subscription's cursor is stored when it has nothing to do, and otherwise
+	// after so many events or so long.
+	saveEvery    = 256
+	saveInterval = time.Second
+	// takeOverInterval is how often a subscriber tries a subscription that is taken.
+	takeOverInterval = 250 * time.Millisecond
+)
+
+// subscription is a cursor that is being followed.
+type subscription struct {
+	log  *Log
+	name string
+	// handled is the last event dealt with, and unsaved counts those since saved.
+	handled, saved int64
+	unsaved        int
+	savedAt        time.Time
+}
+
+func (s *subscription) save(ctx context.Context) error {
+	if s.handled == s.saved {
+		return nil
+	}
+	err := s.log.store.db.Write(ctx, func(tx *sqlstore.Tx) error { return tx.SaveSubscription(ctx, s.log.number, s.name, s.handled) })
+	if err == nil {
+		s.saved, s.unsaved, s.savedAt = s.handled, 0, time.Now()
+	}
+	return err
+}
+
+// Subscribe follows the log from a durable cursor.
+func (l *Log) Subscribe(ctx context.Context, name, text string, handle func(context.Context, model.StoredEvent) error) error {
+	parsed, err := query.Parse(text, l.store.now())
+	if err = cmp.Or(checkName("subscription", name), err); err != nil {
+		return err
+	}
+	if l.store.readOnly {
+		return model.ErrReadOnly
+	}
+	unlock, err := l.store.awaitLock(ctx, fmt.Sprintf("subscription-%d-%s", l.number, name))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	s := &subscription{log: l, name: name, savedAt: time.Now()}
+	if s.saved, err = l.store.db.Subscription(ctx, l.number, name); err == nil {
+		err = l.drain(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	s.handled = s.saved
+	err = s.follow(ctx, parsed, handle)
+	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	defer cancel()
+	return cmp.Or(err, s.save(steady)) // after an error too; if it fails, events are repeated
+}
+
+func (s *subscription) follow(ctx context.Context, parsed *query.Query, handle func(context.Context, model.StoredEvent) error) error {
+	var failure error
+	search := s.log.newSearch(parsed, model.Query{Follow: true}, func(event model.StoredEvent, err error) bool {
+		if failure = cmp.Or(err, ctx.Err()); failure == nil {
+			failure = handle(ctx, event)
+		}
+		if failure != nil {
+			return false
+		}
+		if s.handled, s.unsaved = event.Seq, s.unsaved+1; s.unsaved >= saveEvery || time.Since(s.savedAt) > saveInterval {
+			failure = s.save(ctx)
+		}
+		return failure == nil
+	})
+	search.position = s.saved
+	search.idle = func(position int64) error {
+		// Events that did not match are worth a write only once there are many.
+		if s.unsaved == 0 && position-s.saved < index.BlockSize {
+			return nil
+		}
+		s.handled = position
+		return s.save(ctx)
+	}
+	err := search.run(ctx)
+	return cmp.Or(failure, ctx.Err(), err)
+}
+
+// awaitLock waits for a lock for as long as the context lasts.
+func (s *Store) awaitLock(ctx context.Context, name string) (unlock func(), err error) {
+	for {
+		if unlock, err = s.db.TryLock(ctx, name); !errors.Is(err, sqlstore.ErrLocked) {
+			return unlock, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(takeOverInterval):
+		}
+	}
+}

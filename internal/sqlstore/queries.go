@@ -1,0 +1,176 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+
+	"github.com/lethe/lethe/internal/model"
+)
+
+// Queries are the statements that read.
+type Queries struct {
+	dialect    dialect
+	statements statements
+}
+
+// statements runs SQL, on a pool or on one connection. blame, if it is not nil,
+// makes the error of a statement that is not the engine's own.
+type statements interface {
+	// exec may hold a statement back until the next query or flush.
+	exec(ctx context.Context, blame Blame, query string, args ...any) error
+	query(ctx context.Context, blame Blame, query string, args []any, each func(model.Row) error) error
+	flush(ctx context.Context) error
+}
+
+// Blame makes the error for a failed statement.
+type Blame func(error) error
+
+func (b Blame) of(err error) error {
+	if b == nil || err == nil {
+		return err
+	}
+	return b(err)
+}
+
+// runner is a [*sql.DB], a [*sql.Conn], or prepared statements on one.
+type runner interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// direct runs each statement at once.
+type direct struct{ runner runner }
+
+func (d direct) flush(context.Context) error { return nil }
+
+func (d direct) exec(ctx context.Context, blame Blame, query string, args ...any) error {
+	_, err := d.runner.ExecContext(ctx, query, args...)
+	return blame.of(err)
+}
+
+func (d direct) query(ctx context.Context, blame Blame, query string, args []any, each func(model.Row) error) error {
+	rows, err := d.runner.QueryContext(ctx, query, args...)
+	if err != nil {
+		return blame.of(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := each(rows); err != nil {
+			return err
+		}
+	}
+	return blame.of(rows.Err())
+}
+
+// databaseError is an error of a statement.
+type databaseError struct{ error }
+
+func (e databaseError) Is(target error) bool { return target == ErrDatabase }
+func (e databaseError) Unwrap() error        { return e.error }
+
+func (q Queries) explain(err error) error {
+	if _, blamed := errors.AsType[*model.ProjectionError](err); blamed {
+		return databaseError{err}
+	}
+	if err == nil || errors.Is(err, ErrLocked) || errors.Is(err, ErrDatabase) {
+		return err
+	}
+	return databaseError{fmt.Errorf("database: %w", q.dialect.explain(err))}
+}
+
+func (q Queries) exec(ctx context.Context, query string, args ...any) error {
+	return q.explain(q.statements.exec(ctx, nil, query, args...))
+}
+
+// Flush sends the statements that have been held back.
+func (q Queries) Flush(ctx context.Context) error { return q.explain(q.statements.flush(ctx)) }
+
+// errEnough stops a scan early, without failing it.
+var errEnough = errors.New("enough rows")
+
+// each calls visit for every row, and returns its error as it is.
+func (q Queries) each(ctx context.Context, blame Blame, query string, args []any, visit func(model.Row) error) error {
+	var stopped error
+	err := q.statements.query(ctx, blame, query, args, func(row model.Row) error {
+		stopped = visit(row)
+		return stopped
+	})
+	if errors.Is(stopped, errEnough) {
+		return nil
+	}
+	return cmp.Or(stopped, q.explain(err))
+}
+
+// scan reads each row into the targets, and then calls visit.
+func (q Queries) scan(ctx context.Context, query string, args, targets []any, visit func() error) error {
+	return q.each(ctx, nil, query, args, func(row model.Row) error {
+		if err := row.Scan(targets...); err != nil {
+			return q.explain(err)
+		}
+		return visit()
+	})
+}
+
+// collect returns every row. targets says where in a T each column goes.
+func collect[T any](ctx context.Context, q Queries, targets func(*T) []any, query string, args ...any) ([]T, error) {
+	var all []T
+	var row T
+	err := q.scan(ctx, query, args, targets(&row), func() error {
+		all = append(all, row)
+		return nil
+	})
+	return all, err
+}
+
+// first returns the first row, or nil.
+func first[T any](ctx context.Context, q Queries, targets func(*T) []any, query string, args ...any) (*T, error) {
+	all, err := collect(ctx, q, targets, query, args...)
+	if err != nil || len(all) == 0 {
+		return nil, err
+	}
+	return &all[0], nil
+}
+
+// number returns the number that a query selects, or 0 if it selects no row.
+func (q Queries) number(ctx context.Context, query string, args ...any) (number int64, err error) {
+	err = q.scan(ctx, query, args, []any{&number}, func() error { return nil })
+	return number, err
+}
+
+// column is the targets of a row of one column.
+func column[T any](value *T) []any { return []any{value} }
+
+func (tx *Tx) insert(ctx context.Context, into table, count int, fill func(i int, row []driver.Value)) error {
+	if count == 0 {
+		return nil
+	}
+	return tx.explain(tx.dialect.insert(ctx, tx, into, count, fill))
+}
+
+// flag is a boolean as both databases store it.
+func flag(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// flagTarget scans what flag wrote.
+type flagTarget struct{ set *bool }
+
+func (f flagTarget) Scan(value any) error {
+	*f.set = value != int64(0)
+	return nil
+}
+
+// blob keeps empty bytes from being stored as NULL.
+func blob(content []byte) []byte {
+	if content == nil {
+		return []byte{}
+	}
+	return content
+}

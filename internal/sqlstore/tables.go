@@ -1,0 +1,182 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/projection"
+)
+
+// tableDialect is what differs in working with tables that the engine did not write.
+type tableDialect interface {
+	// scratch returns an empty, private database. Its transaction is never committed.
+	scratch(ctx context.Context) (*Scratch, error)
+	// describe selects, in order of creation, a row for each column of each table:
+	// the table, the column, its type, whether it is generated, and whether it is
+	// part of a key or unique. references selects each table and one that it points to.
+	describe(scratch bool) (columns, references string)
+	// unsupported selects a description of anything that a replay could not reproduce.
+	unsupported() string
+	// redacted is the value that an erased column of a type holds, or "".
+	redacted(columnType string) projection.Cell
+	literal(cell projection.Cell) string
+	// cell selects a column so that its value can be stored again exactly.
+	cell() string
+	// load adds rows to a table. Rows may point to later ones.
+	load(ctx context.Context, tx *Tx, table projection.Table, rows iter.Seq2[[]projection.Cell, error]) error
+}
+
+// Scratch is where projections are replayed. Handlers can reach nothing else from it.
+type Scratch struct {
+	Tx
+	// confine follows the tables' creation, and breathe a few thousand statements.
+	confine, breathe string
+	close            func()
+}
+
+// Scratch returns a place with no tables, which the caller must close.
+func (db *DB) Scratch(ctx context.Context) (*Scratch, error) {
+	scratch, err := db.dialect.scratch(ctx)
+	return scratch, db.explain(err)
+}
+
+// Confine says that all tables have been made.
+func (s *Scratch) Confine(ctx context.Context) error { return s.Script(ctx, s.confine) }
+
+// Breathe lets the database drop old versions of rows.
+func (s *Scratch) Breathe(ctx context.Context) error { return s.Script(ctx, s.breathe) }
+
+// Close discards everything.
+func (s *Scratch) Close() { s.close() }
+
+// Describe returns the scratch tables, and what in them a projection cannot have.
+func (s *Scratch) Describe(ctx context.Context) (tables []projection.Described, unsupported []string, err error) {
+	if tables, err = s.describe(ctx, true); err == nil {
+		unsupported, err = collect(ctx, s.Queries, column[string], s.dialect.unsupported())
+	}
+	return tables, unsupported, err
+}
+
+// LiveTables returns every table beside the store's own, and those too.
+func (q Queries) LiveTables(ctx context.Context) ([]projection.Described, error) {
+	return q.describe(ctx, false)
+}
+
+func (q Queries) describe(ctx context.Context, scratch bool) (tables []projection.Described, err error) {
+	columns, references := q.dialect.describe(scratch)
+	var name, parent string
+	var c projection.Column
+	err = q.scan(ctx, columns, nil, []any{&name, &c.Name, &c.Type, flagTarget{&c.Generated}, flagTarget{&c.Keyed}}, func() error {
+		if len(tables) == 0 || tables[len(tables)-1].Name != name {
+			tables = append(tables, projection.Described{Name: name})
+		}
+		c.Redacted = q.dialect.redacted(strings.ToLower(c.Type))
+		tables[len(tables)-1].Columns = append(tables[len(tables)-1].Columns, c)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return tables, q.scan(ctx, references, nil, []any{&name, &parent}, func() error {
+		if at := slices.IndexFunc(tables, func(table projection.Described) bool { return table.Name == name }); at >= 0 {
+			tables[at].References = append(tables[at].References, parent)
+		}
+		return nil
+	})
+}
+
+// Rows selects the rows of one log in a table that several share, or else all rows.
+type Rows struct{ Log string }
+
+func (r Rows) condition() string {
+	if r.Log == "" {
+		return "1 = 1"
+	}
+	return `"log" = ` + quoteText(r.Log)
+}
+
+func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+func quoteText(text string) string { return `'` + strings.ReplaceAll(text, `'`, `''`) + `'` }
+
+func quoteNames(names []string, format string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = fmt.Sprintf(format, quoteName(name))
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// Dump yields a table's rows. No other statement may run on tx meanwhile.
+func (tx *Tx) Dump(ctx context.Context, table projection.Table) iter.Seq2[[]projection.Cell, error] {
+	return func(yield func([]projection.Cell, error) bool) {
+		values, targets := make([]any, len(table.Columns)), make([]any, len(table.Columns))
+		for i := range values {
+			targets[i] = &values[i]
+		}
+		query := "SELECT " + quoteNames(table.Columns, tx.dialect.cell()) + " FROM " + quoteName(table.Name)
+		err := tx.scan(ctx, query, nil, targets, func() (err error) {
+			row := make([]projection.Cell, len(values))
+			for i, value := range values {
+				if row[i], err = projection.NewCell(value); err != nil {
+					return fmt.Errorf("column %s of table %s: %w", table.Columns[i], table.Name, err)
+				}
+			}
+			if !yield(row, nil) {
+				return errEnough
+			}
+			return nil
+		})
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// Load adds rows to a table. It returns an error of rows as it is.
+func (tx *Tx) Load(ctx context.Context, table projection.Table, rows iter.Seq2[[]projection.Cell, error]) error {
+	var failed error
+	err := tx.dialect.load(ctx, tx, table, func(yield func([]projection.Cell, error) bool) {
+		for row, err := range rows {
+			if failed = err; !yield(row, err) {
+				return
+			}
+		}
+	})
+	return cmp.Or(failed, tx.explain(err))
+}
+
+// Empty deletes rows of a table.
+func (tx *Tx) Empty(ctx context.Context, table projection.Table, rows Rows) error {
+	return tx.Script(ctx, "DELETE FROM "+quoteName(table.Name)+" WHERE "+rows.condition())
+}
+
+// OwnTables classifies the tables that the migrations make.
+var OwnTables = map[string]model.Table{
+	"lethe_events":        {Class: model.ClassEvents},
+	"lethe_nodes":         {Class: model.ClassDerived},
+	"lethe_blocks":        {Class: model.ClassDerived},
+	"lethe_streams":       {Class: model.ClassDerived},
+	"lethe_cursors":       {Class: model.ClassDerived},
+	"lethe_ledger":        {Class: model.ClassDerived},
+	"lethe_keys":          operational("wrapped random keys: durable, and impossible to rebuild, so they are backed up with the events"),
+	"lethe_aliases":       operational("what leads to each subject: durable, and impossible to rebuild"),
+	"lethe_store":         operational("the store's id and its key"),
+	"lethe_logs":          operational("the names and ids of logs, whose creation is no event"),
+	"lethe_heads":         operational("each log's lock, token and authenticated state"),
+	"lethe_erasures":      operational("which erasures still have steps to do after their commit"),
+	"lethe_late":          operational("keyed hashes of erased aliases, until their late window ends"),
+	"lethe_inbox":         operational("events of callers' transactions, until they are appended"),
+	"lethe_projections":   operational("declarations, for processes that lack a projection's code"),
+	"lethe_subscriptions": operational("how far each subscriber has come"),
+	"lethe_prune_guard":   operational("empty outside the transaction of a prune"),
+	migrationsTable:       operational("the version of these tables"),
+}
+
+func operational(reason string) model.Table {
+	return model.Table{Class: model.ClassOperational, Reason: reason}
+}

@@ -1,0 +1,128 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+
+	"github.com/lethe/lethe/internal/model"
+)
+
+// Tx is a write transaction.
+type Tx struct {
+	Queries
+	conn *sql.Conn
+}
+
+// Write runs work in a transaction, and commits unless it fails. Whatever work
+// reads, it must read through tx: waiting for a second connection can deadlock.
+func (db *DB) Write(ctx context.Context, work func(tx *Tx) error) error {
+	if db.options.ReadOnly {
+		return model.ErrReadOnly
+	}
+	for attempt := 0; ; attempt++ {
+		// After a restart of the server, every idle connection fails once.
+		if err := db.writeOnce(ctx, work); !errors.Is(err, errNeverBegan) || attempt == postgresConnections || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func (db *DB) writeOnce(ctx context.Context, work func(tx *Tx) error) error {
+	tx, release, err := db.dialect.begin(ctx)
+	if err != nil {
+		return db.explain(err)
+	}
+	// The end of a transaction is never abandoned half-way.
+	steady := context.WithoutCancel(ctx)
+	committed := false
+	defer func() { release(committed || tx.script(steady, "ROLLBACK") == nil) }()
+	if err := work(tx); err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := tx.exec(steady, "COMMIT"); err != nil && db.IsPostgres() {
+		return err // of what was held back; the COMMIT was not sent
+	} else if err = cmp.Or(err, tx.Flush(steady)); err != nil {
+		if _, blamed := errors.AsType[*model.ProjectionError](err); blamed || db.dialect.rolledBack(err) {
+			return err
+		}
+		return fmt.Errorf("%w: %v", ErrUnknownCommit, err) //nolint:errorlint // so that Write does not try again
+	}
+	committed = true
+	return nil
+}
+
+// script runs statements that take no parameters, without what was held back.
+func (tx *Tx) script(ctx context.Context, statements string) error {
+	if held, ok := tx.statements.(*pipeline); ok {
+		_, _, _ = held.take()
+	}
+	_, err := tx.conn.ExecContext(context.WithoutCancel(ctx), statements)
+	return tx.explain(err)
+}
+
+// Script runs statements that take no parameters.
+func (tx *Tx) Script(ctx context.Context, statements string) error {
+	if err := tx.Flush(ctx); err != nil {
+		return err
+	}
+	return tx.script(ctx, statements)
+}
+
+// Attempt runs work, and undoes it if it fails. failure is that of work; after err
+// the transaction is lost.
+func (tx *Tx) Attempt(ctx context.Context, work func() error) (failure, err error) {
+	if err := tx.Script(ctx, "SAVEPOINT lethe_attempt"); err != nil {
+		return nil, err
+	}
+	if failure = work(); failure == nil {
+		failure = tx.Flush(ctx)
+	}
+	if failure != nil {
+		return failure, tx.script(ctx, "ROLLBACK TO lethe_attempt; RELEASE lethe_attempt")
+	}
+	return nil, tx.exec(ctx, "RELEASE lethe_attempt")
+}
+
+// Lend returns the transaction's connection, for a caller's own SQL. Reclaim must
+// come before the engine uses it again.
+func (tx *Tx) Lend(ctx context.Context) (*sql.Conn, error) {
+	return tx.conn, tx.Script(ctx, "SAVEPOINT lethe_lent")
+}
+
+// Reclaim fails if the caller has ended the transaction, or has ignored an error
+// that did. What the engine then wrote would not be atomic.
+func (tx *Tx) Reclaim(ctx context.Context) error {
+	if err := tx.script(ctx, "RELEASE lethe_lent"); err != nil {
+		return fmt.Errorf("the transaction was ended, or one of its statements failed: %w", err)
+	}
+	return nil
+}
+
+// Snapshot runs work on one unchanging view of the database.
+func (db *DB) Snapshot(ctx context.Context, work func(Queries) error) error {
+	conn, err := db.dialect.pool().Conn(ctx)
+	if err != nil {
+		return db.explain(err)
+	}
+	snapshot := Queries{db.dialect, direct{conn}}
+	defer func() { releaseConn(conn, snapshot.exec(context.WithoutCancel(ctx), "ROLLBACK") == nil) }()
+	if err := snapshot.exec(ctx, db.dialect.beginSnapshot()); err != nil {
+		return err
+	}
+	return work(snapshot)
+}
+
+// releaseConn returns a connection to its pool, or closes one in a doubtful state.
+func releaseConn(conn *sql.Conn, reusable bool) {
+	if !reusable {
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+	}
+	_ = conn.Close()
+}
