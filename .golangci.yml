@@ -91,10 +91,19 @@ linters:
         test-helpers:
           files:
             - "!$test"
-            - "!${config-path}/{bench,lethetest}/**"
+            - "!${config-path}/bench/**"
           deny:
             - pkg: github.com/lethe/lethe/internal/testdb
               desc: it is for tests
+        guards:
+          files:
+            - "!$test"
+            - "!${config-path}/{bench,cmd/lethevet,lethetest,lethevet}/**"
+          deny:
+            - pkg: github.com/lethe/lethe/lethetest
+              desc: it is for tests
+            - pkg: golang.org/x/tools
+              desc: only lethevet links the analysis framework
 
     errcheck:
       # A file that was written is not here: its Close must be checked.

@@ -1,5 +1,6 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+LETHEVET := .tools/lethevet
 
 # For example: make test TESTFLAGS='-run Erase -v'
 TESTFLAGS ?=
@@ -15,9 +16,12 @@ test:
 	scripts/with-postgres go test -race $(TESTFLAGS) ./...
 
 lint: $(GOLANGCI_LINT)
+	go build -buildvcs=false -o $(LETHEVET) ./cmd/lethevet
 	go vet ./...
+	go vet -vettool='$(CURDIR)/$(LETHEVET)' ./...
 	$(GOLANGCI_LINT) run
 	cd bench && go vet ./...
+	cd bench && go vet -vettool='$(CURDIR)/$(LETHEVET)' ./...
 	cd bench && ../$(GOLANGCI_LINT) run
 
 # /tmp is often held in memory, where a sync costs nothing.
