@@ -69,11 +69,11 @@ func ExampleLog_Append() {
 	for range 2 {
 		appended, err := log.Append(ctx, event)
 		check(err)
-		fmt.Printf("%+v\n", appended)
+		fmt.Println("appended:", appended.Appended, "duplicates:", appended.Duplicates, "last:", appended.LastSeq)
 	}
 	// Output:
-	// {Appended:1 Duplicates:0 LastSeq:1}
-	// {Appended:0 Duplicates:1 LastSeq:1}
+	// appended: 1 duplicates: 0 last: 1
+	// appended: 0 duplicates: 1 last: 1
 }
 
 // An erasure hides a person wherever events mention them, and the history still verifies.

@@ -156,18 +156,28 @@ func (c *classifier) scan(value gjson.Result, depth int, enclosing []int) {
 			}
 			c.add(value, owners)
 		}
+	case gjson.Number:
+		c.scanNumber("", value, enclosing)
 	case gjson.JSON:
 		if c.tooDeep(depth) {
 			return
 		}
 		value.ForEach(func(key, item gjson.Result) bool {
-			c.scan(key, depth, enclosing)
+			c.scanKey(key, depth, enclosing)
 			if item.Type == gjson.Number {
 				c.scanNumber(key.Str, item, enclosing)
+			} else {
+				c.scan(item, depth+1, enclosing)
 			}
-			c.scan(item, depth+1, enclosing)
 			return c.err == nil
 		})
+	}
+}
+
+// scanKey passes over a list's indexes, which are not in the text.
+func (c *classifier) scanKey(key gjson.Result, depth int, enclosing []int) {
+	if key.Type == gjson.String {
+		c.scan(key, depth, enclosing)
 	}
 }
 

@@ -116,7 +116,7 @@ func (p *parser) classifyValue(value gjson.Result, level int, r rules, parties [
 			if key.Type == gjson.String && !whole && !r.lists(name) && !isFieldName(name) {
 				p.seal(key, depth, r.owner)
 			} else {
-				p.scan(key, depth, nil)
+				p.scanKey(key, depth, nil)
 			}
 			p.classifyValue(item, level+1, below, parties)
 			return p.err == nil

@@ -36,6 +36,8 @@ type Audit struct {
 	// due are the checkpoints that Tree has not reached yet, largest first. One
 	// with no name was kept by the caller.
 	due []Checkpoint
+	// newest is the size of the archive's newest checkpoint.
+	newest int64
 }
 
 // NewAudit lists the log's files. Whatever they say was committed before it
@@ -64,11 +66,8 @@ func NewAudit(ctx context.Context, files Files, kept []byte) (*Audit, error) {
 			return nil, err
 		}
 	}
-	// A notice is written only after a checkpoint that covers its event.
-	if len(a.Erasures) > 0 && len(a.report.Faults) == 0 {
-		if last := a.Erasures[len(a.Erasures)-1]; len(a.due) == 0 || a.due[0].Size < last {
-			a.Fault(model.FileFault(a.ErasureNoticeName(last), "the checkpoint that came before it is missing"))
-		}
+	if len(a.due) > 0 {
+		a.newest = a.due[0].Size
 	}
 	a.report.Checkpoints = len(a.due)
 	if kept != nil {
@@ -139,6 +138,15 @@ func (a *Audit) EndOfLog() {
 		fault := a.due[0].fault(fmt.Sprintf("states %d events, but event %d and all after it are missing from the database", a.due[0].Size, size+1))
 		fault.Seq = size + 1
 		a.Fault(fault)
+	}
+	a.checkNoticesCovered()
+}
+
+// checkNoticesCovered uses that a notice is written only after a checkpoint that
+// covers its event.
+func (a *Audit) checkNoticesCovered() {
+	if last := len(a.Erasures) - 1; last >= 0 && a.Erasures[last] > a.newest && len(a.report.Faults) == 0 {
+		a.Fault(model.FileFault(a.ErasureNoticeName(a.Erasures[last]), "the checkpoint that came before it is missing"))
 	}
 }
 
@@ -223,6 +231,7 @@ func VerifyArchive(ctx context.Context, files archive.Archive, options model.Ver
 		}
 	}
 	a.matchKeptCheckpoint()
+	a.checkNoticesCovered()
 	return a.Report(), nil
 }
 

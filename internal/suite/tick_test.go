@@ -20,7 +20,9 @@ func (s *site) ticking() (log *engine.Log, grow, minute func()) {
 	s.t.Cleanup(func() { check(s.t, store.Close()) })
 	must(store.CreateLog(s.ctx, "idle"))(s.t)
 	log = must(store.CreateLog(s.ctx, logName))(s.t)
-	grow = func() { must(log.Append(s.ctx, []*draft.Draft{must(draft.FromEvent(new(by(ana))))(s.t)}))(s.t) }
+	grow = func() {
+		must(log.Append(s.ctx, []*draft.Draft{must(draft.FromEvent(new(by(ana))))(s.t)}, engine.NoExpectation))(s.t)
+	}
 	return log, grow, func() {
 		// The second tick is taken only when the work of the first is done.
 		ticks <- start
