@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"net"
 	"net/url"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -47,6 +48,9 @@ func newProxy(t *testing.T, database string) *proxy {
 	return p
 }
 
+// preparedCommit finds the name by which a connection will run COMMIT.
+var preparedCommit = regexp.MustCompile(`(stmtcache_\w+)\x00COMMIT\x00`)
+
 func (p *proxy) relay(client net.Conn, address string) {
 	defer client.Close()
 	server, err := net.Dial("tcp", address)
@@ -56,8 +60,13 @@ func (p *proxy) relay(client net.Conn, address string) {
 	var dropAnswer atomic.Bool
 	var answers sync.WaitGroup
 	answers.Go(func() { forward(client, server, func([]byte) bool { return !dropAnswer.Load() }) })
+	var commit []byte
 	forward(server, client, func(message []byte) bool {
-		if !bytes.Contains(message, []byte("COMMIT\x00")) {
+		if prepared := preparedCommit.FindSubmatch(message); prepared != nil {
+			commit = bytes.Clone(prepared[1])
+			return true
+		}
+		if commit == nil || !bytes.Contains(message, commit) {
 			return true
 		}
 		next := p.next.Swap(nil)

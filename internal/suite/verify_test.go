@@ -69,7 +69,7 @@ func TestVerifyNamesAnAddressThatNoLongerLeadsToItsSubject(t *testing.T) {
 		f.exec("DELETE FROM lethe_aliases WHERE kind = 'address'")
 		f.reopen()
 		f.finds("actor:" + ana.Email)
-		equal(t, "the event named", f.firstFault(f.verify()).Seq, 1)
+		failsSaying(t, new(f.firstFault(f.verify())), "an alias was removed")
 	})
 }
 

@@ -91,7 +91,7 @@ func newHistory(t *testing.T) *history {
 	h.add("an erasure", own(`{"id":"e9","action":"lethe.erased","time":"2026-03-01T10:00:09.5Z","targets":[{"type":"user","subject":"`+ana+`"}],`+
 		`"data":{"late_until":"2026-03-31T10:00:09.5Z","reason":"request 12"}}`))
 	h.checkpoint()
-	check(t, h.files.PutErasureNotice(t.Context(), h.signer, segment.ErasureNotice{Seq: 9, ErasedAt: start.Add(9 * time.Second), Subjects: []string{ana}}))
+	check(t, h.files.PutErasureNotice(t.Context(), h.signer, *h.events[8].Erasure()))
 	h.prune(1, 5)
 	h.prune(6, 9)
 	return h

@@ -59,6 +59,7 @@ func (r record) terms() map[uint64]bool {
 	add("i", event.text("id"))
 	add("o", event.text("outcome"))
 	add("s", event.text("source"))
+	add("S", event.text("stream"))
 	notMentioned := map[string]bool{"log": true}
 	addParty := func(letter string, party object) {
 		if subject := party.text("subject"); subject != "" {

@@ -126,12 +126,12 @@ func TestRealStore(t *testing.T) {
 		}
 	})
 	t.Run("head", func(t *testing.T) {
-		var n [8]int64
-		eachRow(t, db, `SELECT epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds, mac FROM lethe_heads`, func() {
+		var n [9]int64
+		eachRow(t, db, `SELECT epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds, alias_sum, mac FROM lethe_heads`, func() {
 			if !bytes.Equal(stored, mac(keys["head"], field("lethe head v1", v.logID, "default"), int64s(n[:]...), v.frontier())) {
 				t.Error("the head has another HMAC")
 			}
-		}, &n[0], &n[1], &n[2], &n[3], &n[4], &n[5], &n[6], &n[7], &stored)
+		}, &n[0], &n[1], &n[2], &n[3], &n[4], &n[5], &n[6], &n[7], &n[8], &stored)
 	})
 	t.Run("aliases", func(t *testing.T) {
 		var a alias
