@@ -79,3 +79,29 @@ func has(m map[string]int, wanted int) bool {
 	}
 	return false
 }
+
+func nested(tables lethe.Tables, groups map[string][]any) error {
+	var names []string
+	total := 0
+	for name, items := range groups {
+		var weight = len(name)
+		for i := 0; i < weight; i++ {
+			total++
+		}
+		for _, item := range items {
+			switch item := item.(type) {
+			case int:
+				total += item
+			case nil:
+				break
+			}
+		}
+		switch {
+		case weight > 3:
+			names = append(names, name)
+		}
+	}
+	names = append(names, "all")
+	slices.Sort(names)
+	return tables.Exec("", names, total)
+}
