@@ -117,6 +117,9 @@ func (l leaf) isEmpty() bool {
 }
 
 func (l leaf) isRedacted() bool {
+	if raw, ok := reflect.TypeAssert[json.RawMessage](l.value); ok && string(raw) == "null" {
+		return true
+	}
 	return l.isEmpty() || l.value.Kind() == reflect.String && l.value.String() == lethe.Redacted
 }
 

@@ -2,6 +2,7 @@ package lethetest
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -128,13 +129,19 @@ func (p *personal) learnData(event lethe.StoredEvent, value gjson.Result, path s
 	}
 }
 
+// isClear also takes a short value for clear if it is a word of a clear text, as
+// "ana" is of the id "user-ana".
+func (p *personal) isClear(text string) bool {
+	return p.clear[text] || len(text) < minSubstring && slices.ContainsFunc(slices.Collect(maps.Keys(p.clear)), func(clear string) bool { return shows(clear, text) })
+}
+
 // in returns the values that a cell shows. One that is part of a longer one there is
 // left out: "Ana" may be someone else than "Ana Silva".
 func (p *personal) in(cell string) (found []*personalValue) {
 	cell = strings.ToLower(cell)
 	var shown []string
 	for text := range p.values {
-		if !p.clear[text] && shows(cell, text) {
+		if shows(cell, text) && !p.isClear(text) {
 			shown = append(shown, text)
 		}
 	}

@@ -2,6 +2,7 @@ package lethetest
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,8 @@ import (
 )
 
 const keyTable = "lethe_keys"
+
+var keyReason = regexp.MustCompile(`(?i)durable.*(impossible to rebuild|cannot be rebuilt)`)
 
 // Operational classifies a table that cannot be worked out from the events, and says why.
 func Operational(table, reason string) lethe.Table {
@@ -61,9 +64,8 @@ func tableProblems(tables, own []lethe.Table) (problems []string) {
 			report(table.Name, fmt.Sprintf("is not classified: make it a projection's, or pass lethetest.Operational(%q, reason) or lethetest.Derived(%[1]q)", table.Name))
 		}
 	}
-	if at := find(keyTable); at < 0 || tables[at].Class != lethe.ClassOperational ||
-		!strings.Contains(strings.ToLower(tables[at].Reason), "durable") || !strings.Contains(tables[at].Reason, "cannot be rebuilt") {
-		report(keyTable, `must be operational, with a reason that says it is "durable" and "cannot be rebuilt": without it, everyone reads as redacted`)
+	if at := find(keyTable); at < 0 || tables[at].Class != lethe.ClassOperational || !keyReason.MatchString(tables[at].Reason) {
+		report(keyTable, "must be operational, with a reason that says it is durable and cannot be rebuilt: without it, everyone reads as redacted")
 	}
 	return problems
 }
