@@ -14,7 +14,7 @@ import (
 var csvColumns = [...]string{
 	"seq", "recorded_at", "time", "id", "source", "format", "action", "outcome",
 	"actor_type", "actor_id", "actor_login", "actor_name", "actor_email", "actor_subject", "actor_personal", actorOther,
-	"targets", "context", "data", "key_lost",
+	"targets", "context", "data", "key_lost", "stream", "stream_version", "data_version",
 }
 
 // actorOther is a JSON object of the actor's fields that have no column.

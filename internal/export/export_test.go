@@ -51,13 +51,14 @@ func TestCSVLosesNoValue(t *testing.T) {
 	got := cells(t, `{"seq":7,"recorded_at":"2026-03-02T00:00:00Z","key_lost":true,"id":12345678901234567890.10,"source":"",`+
 		`"format":"cloudtrail","action":"a,\"b\"\nc","time":"2026-03-01T09:30:00.123456789+01:00","outcome":"ok",`+
 		`"actor":{"type":"user","id":"u","login":"ana","name":"Ana Müller","email":"a@example.org","personal":"p","team":[1],"other":2,"subject":"S"},`+
-		`"targets":[{"id":"p"}],"context":{"z":1,"a":9007199254740993},"data":"text"}`)
+		`"targets":[{"id":"p"}],"context":{"z":1,"a":9007199254740993},"data":"text","stream":"team/t_1","stream_version":3,"data_version":2}`)
 	want := map[string]string{
 		"seq": "7", "recorded_at": "2026-03-02T00:00:00Z", "key_lost": "true", "id": "12345678901234567890.10", "source": "'",
 		"format": "cloudtrail", "action": "a,\"b\"\nc", "time": "2026-03-01T09:30:00.123456789+01:00", "outcome": "ok",
 		"actor_type": "user", "actor_id": "u", "actor_login": "ana", "actor_name": "Ana Müller", "actor_email": "a@example.org",
 		"actor_personal": `"p"`, "actor_other": `{"team":[1],"other":2}`, "actor_subject": "S",
 		"targets": `[{"id":"p"}]`, "context": `{"z":1,"a":9007199254740993}`, "data": `"text"`,
+		"stream": "team/t_1", "stream_version": "3", "data_version": "2",
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
