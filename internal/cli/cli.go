@@ -6,7 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,7 +18,8 @@ import (
 
 // app is what the commands share.
 type app struct {
-	stdin    *os.File
+	program  Program
+	stdin    io.Reader
 	out      *output
 	messages *display.Messages
 	settings settings.Settings
@@ -29,15 +30,15 @@ type app struct {
 
 // Run runs one command line, and returns its exit code. When ctx ends, the
 // command stops and closes its store.
-func Run(ctx context.Context, args []string, stdin, stdout, stderr *os.File) int {
-	a := &app{stdin: stdin, out: newOutput(stdout), messages: display.NewMessages(stderr, isTerminal(stderr))}
+func (p Program) Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{program: p, stdin: stdin, out: newOutput(stdout), messages: display.NewMessages(stderr, isTerminal(stderr))}
 	root := a.root()
 	root.SetOut(a.out)
 	root.SetErr(stderr)
 
 	command, args, err := separateQuery(root, args)
 	if err == nil {
-		root.SetArgs(args)
+		root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 		command, err = root.ExecuteContextC(ctx)
 	}
 	if err != nil && !a.parsed {
@@ -53,7 +54,7 @@ func Run(ctx context.Context, args []string, stdin, stdout, stderr *os.File) int
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "lethe",
-		Short: "An audit log that proves what it holds and can forget a person",
+		Short: Summary,
 		Example: `  lethe import audit-logs/
   lethe search actor:bob
   lethe erase bob
@@ -67,7 +68,7 @@ func (a *app) root() *cobra.Command {
 	root.SetVersionTemplate("lethe {{.Version}}\n")
 	shared := root.PersistentFlags()
 	for _, s := range settings.All {
-		shared.String(s.Name, s.Default, s.Usage+" ($"+s.Variable+")")
+		shared.String(s.Name, s.Shown(a.program.defaults()), s.Usage+" ($"+s.Variable+")")
 	}
 	shared.String(settings.ConfigFlag, settings.DefaultFile, "the settings `FILE`")
 	shared.Bool(settings.JSONFlag, false, "print JSON instead of tables")
@@ -84,8 +85,10 @@ func (a *app) root() *cobra.Command {
 	section("People", a.eraseCommand(), a.subjectCommand())
 	section("Retention", a.retentionCommand(), a.pruneCommand())
 	section("Proof", a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand(), a.proveCommand())
-	section("Store", a.logCommand())
+	section("Projections", a.rebuildCommand(), a.projectionCommand())
+	section("Store", a.doctorCommand(), a.logCommand())
 	root.AddCommand(a.versionCommand())
+	a.program.adopt(root)
 	return root
 }
 
@@ -95,7 +98,7 @@ func (a *app) action(run func(ctx context.Context, args []string) error) func(*c
 		a.parsed = true
 		given := map[string]string{}
 		command.Flags().Visit(func(flag *pflag.Flag) { given[flag.Name] = flag.Value.String() })
-		if a.settings, err = settings.Load(given); err != nil {
+		if a.settings, err = settings.Load(given, a.program.defaults()); err != nil {
 			return err
 		}
 		defer a.messages.EndProgress()

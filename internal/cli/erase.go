@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,10 +27,10 @@ It shows whom it would erase and asks. Without a terminal it needs --yes.`,
 	command.Flags().StringVar(&reason, "reason", "", "`TEXT` to keep, sealed, with the erasure event")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "show whom it would erase, and change nothing")
 	command.RunE = a.action(func(ctx context.Context, names []string) error {
-		if err := a.canAsk("an erasure"); err != nil && !dryRun {
+		if err := a.canAsk("an erasure", "--dry-run"); err != nil && !dryRun {
 			return err
 		}
-		return a.withLog(ctx, unlessDry(dryRun), func(log *lethe.Log) error {
+		return a.withLog(ctx, unlessDry(dryRun, searches), func(log *lethe.Log) error {
 			if dryRun {
 				return a.previewErasure(ctx, log, who(names))
 			}
@@ -55,8 +54,8 @@ func (a *app) erase(ctx context.Context, log *lethe.Log, who lethe.Who, reason s
 }
 
 // erasable returns the person, or the refusal that an erasure would give.
-func erasable(ctx context.Context, log *lethe.Log, who lethe.Who) (lethe.Person, error) {
-	person, err := log.Person(ctx, who)
+func (a *app) erasable(ctx context.Context, log *lethe.Log, who lethe.Who) (foundPerson, error) {
+	person, err := a.findForDestruction(ctx, log, who)
 	if err == nil && person.Ambiguity != "" {
 		err = &lethe.AmbiguousError{Ambiguity: person.Ambiguity, Subjects: person.Subjects}
 	}
@@ -64,11 +63,11 @@ func erasable(ctx context.Context, log *lethe.Log, who lethe.Who) (lethe.Person,
 }
 
 func (a *app) previewErasure(ctx context.Context, log *lethe.Log, who lethe.Who) error {
-	person, err := erasable(ctx, log, who)
+	person, err := a.erasable(ctx, log, who)
 	if err != nil {
 		return err
 	}
-	return show(a, person, func(person lethe.Person) error {
+	return show(a, person, func(person foundPerson) error {
 		err := describePerson(a.out, person)
 		a.out.linef("Would erase %s from log %s. Nothing was changed.", display.Count(len(person.Subjects), "subject"), a.settings.Log)
 		return err
@@ -78,17 +77,12 @@ func (a *app) previewErasure(ctx context.Context, log *lethe.Log, who lethe.Who)
 // confirmErasure returns the subjects that were shown and agreed to. An alias
 // could lead to more of them by the time of the answer.
 func (a *app) confirmErasure(ctx context.Context, log *lethe.Log, who lethe.Who) (lethe.Who, error) {
-	person, err := erasable(ctx, log, who)
+	person, err := a.erasable(ctx, log, who)
 	if err != nil {
 		return lethe.Who{}, err
 	}
-	var question strings.Builder
-	if err := describePerson(&question, person); err != nil {
+	if err := a.confirmAbout(ctx, person, "Erase this person from log "+a.settings.Log+"?", "nothing was erased"); err != nil {
 		return lethe.Who{}, err
-	}
-	question.WriteString("\nErase this person from log " + a.settings.Log + "? It cannot be undone.")
-	if agreed, err := a.confirm(ctx, question.String()); !agreed {
-		return lethe.Who{}, both(err, errors.New("nothing was erased"))
 	}
 	var shown lethe.Who
 	for _, subject := range person.Subjects {

@@ -23,6 +23,9 @@ func (a *app) newEventList() *eventList {
 		display.Column{Title: "ACTION", Share: 2},
 		display.Column{Title: "TARGETS", Share: 1},
 		display.Column{Title: "OUTCOME"},
+		display.Column{Title: "STREAM", Share: 1, Optional: true},
+		display.Column{Title: "VERSION", Right: true, Optional: true},
+		display.Column{Title: "DATA", Optional: true},
 	)}
 }
 
@@ -78,7 +81,15 @@ func eventRow(event *lethe.StoredEvent) []string {
 	return []string{
 		strconv.FormatInt(event.Seq, 10), display.Time(when), partyName(event.Actor),
 		event.Action, cmp.Or(strings.Join(targets, ", "), emptyCell), outcome,
+		event.Stream, versionCell("", event.StreamVersion), versionCell("v", int64(event.DataVersion)),
 	}
+}
+
+func versionCell(prefix string, version int64) string {
+	if version == 0 {
+		return ""
+	}
+	return prefix + strconv.FormatInt(version, 10)
 }
 
 // partyName prefers what a query can be given: a person's alias, or else an id.

@@ -39,7 +39,7 @@ func (a *app) exit(ctx context.Context, command *cobra.Command, err error) int {
 		}
 		a.messages.Print("lethe: " + hidePasswords(text) + "\n")
 		if next != "" {
-			a.messages.Print(next + "\n")
+			a.messages.Print(a.program.spell(next) + "\n")
 		}
 	}
 	return code
@@ -79,7 +79,8 @@ var nextSteps = []struct {
 	{lethe.ErrNewerStore, "Upgrade lethe. The store has not been changed."},
 	{lethe.ErrWrongMasterKey, "Point --master-key at the key that this store was made with. No other key can open it."},
 	{lethe.ErrWrongArchive, "Point --archive at the archive that this store was made with."},
-	{lethe.ErrKeyLost, "`lethe verify` names the subject. Restore its key from a backup of the database, or erase it."},
+	{lethe.ErrKeyLost, "`lethe doctor` names the subjects. Restore their keys from a backup of the database, or give them up with `lethe subject acknowledge-loss`."},
+	{lethe.ErrMissingProjection, "Run this command from the application that has the projection. If none has it any more, remove it with `lethe projection drop NAME`."},
 	{lethe.ErrDamaged, "`lethe verify` lists the damage."},
 	{lethe.ErrUnknownPerson, "Give an id, a login or an e-mail address exactly as `lethe search --json` shows it. Nothing leads to someone who was erased."},
 }
@@ -90,6 +91,9 @@ func nextStep(err error) string {
 	}
 	if _, ok := errors.AsType[*lethe.UnknownCommitError](err); ok {
 		return "Run the command again. What was stored will count as a duplicate."
+	}
+	if _, ok := errors.AsType[*lethe.ProjectionError](err); ok {
+		return "Mend the projection's handler, and run the command again."
 	}
 	for _, next := range nextSteps {
 		if errors.Is(err, next.cause) {

@@ -45,7 +45,7 @@ the clear, and a later erasure cannot reach it.
 		if err != nil {
 			return err
 		}
-		return a.withLog(ctx, reads, func(log *lethe.Log) error {
+		return a.withLog(ctx, searches, func(log *lethe.Log) error {
 			return a.export(ctx, log, text, format, path)
 		})
 	})

@@ -35,7 +35,7 @@ is up to 64 letters, digits, dots, dashes and underscores.`,
 				return err
 			}
 			return show(a, info, func(info lethe.LogInfo) error {
-				a.out.linef("Log %s is ready, with %s. Add to it with `lethe import --log %[1]s PATH`.", info.Name, display.Count(info.Events, "event"))
+				a.out.linef(a.program.spell("Log %s is ready, with %s. Add to it with `lethe import --log %[1]s PATH`."), info.Name, display.Count(info.Events, "event"))
 				return nil
 			})
 		})

@@ -30,10 +30,10 @@ type output struct {
 	screen   int
 }
 
-func newOutput(file *os.File) *output {
-	buffer := bufio.NewWriterSize(pipeEnd{file}, bufferSize)
-	out := &output{Writer: buffer, buffer: buffer, terminal: isTerminal(file)}
-	if out.terminal {
+func newOutput(w io.Writer) *output {
+	buffer := bufio.NewWriterSize(pipeEnd{w}, bufferSize)
+	out := &output{Writer: buffer, buffer: buffer, terminal: isTerminal(w)}
+	if file, ok := w.(*os.File); ok && out.terminal {
 		// A file gets JSON and CSV byte for byte; a terminal would obey some of it.
 		out.Writer = display.Escaping(buffer)
 		out.screen, _, _ = term.GetSize(int(file.Fd())) // zero, on failure, cuts nothing
@@ -41,7 +41,10 @@ func newOutput(file *os.File) *output {
 	return out
 }
 
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+func isTerminal[Stream any](stream Stream) bool {
+	file, ok := any(stream).(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
 
 func (o *output) Flush() error { return o.buffer.Flush() }
 
@@ -54,10 +57,10 @@ func (o *output) table(columns ...display.Column) *display.Table {
 	return display.NewTable(o, o.screen, columns...)
 }
 
-type pipeEnd struct{ file *os.File }
+type pipeEnd struct{ w io.Writer }
 
 func (p pipeEnd) Write(text []byte) (int, error) {
-	n, err := p.file.Write(text)
+	n, err := p.w.Write(text)
 	if errors.Is(err, syscall.EPIPE) {
 		err = errClosedPipe
 	}
@@ -78,5 +81,5 @@ func show[Result any](a *app, result Result, forPeople func(Result) error) error
 // notef writes one line to standard error, after the results so far.
 func (a *app) notef(format string, args ...any) {
 	_ = a.out.Flush() // kept for Run
-	a.messages.Print(display.Escape(fmt.Sprintf(format, args...)) + "\n")
+	a.messages.Print(display.Escape(fmt.Sprintf(a.program.spell(format), args...)) + "\n")
 }

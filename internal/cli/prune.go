@@ -20,7 +20,7 @@ signed segments in the archive. Searches, erasures and proofs still reach them.`
 	}
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "say what would move, and change nothing")
 	command.RunE = a.action(func(ctx context.Context, _ []string) error {
-		return a.withLog(ctx, unlessDry(options.DryRun), func(log *lethe.Log) error {
+		return a.withLog(ctx, unlessDry(options.DryRun, reads), func(log *lethe.Log) error {
 			options.Progress = a.messages.Progress("Pruning", display.Events)
 			pruned, err := log.Prune(ctx, options)
 			if err != nil && pruned.Pruned == 0 {

@@ -15,7 +15,7 @@ const queryHelp = `A query is terms that must all match. -term negates, a,b is O
 and double quotes keep spaces and make * and , literal.
 
   actor:bob  target:p_9  person:ana@example.org   who or what; person is any role
-  action:member.*  outcome:failure  id:7f3c9a  source:billing-api
+  action:member.*  outcome:failure  id:7f3c9a  source:billing-api  stream:team/t_1
   data.to:admin  context.ip:203.0.113.*           a value at a path
   since:2026-01-01  until:7d                      a date, a time or a period ago
   billing                                         a word in any readable value`
@@ -42,7 +42,7 @@ func separateQuery(root *cobra.Command, args []string) (*cobra.Command, []string
 	}
 	command.InitDefaultHelpFlag() // also merges in the root's flags
 	flags := command.Flags()
-	separated := strings.Fields(command.CommandPath())[1:]
+	separated := strings.Fields(strings.TrimPrefix(command.CommandPath(), root.CommandPath()))
 	var terms []string
 	for len(rest) > 0 {
 		arg := rest[0]

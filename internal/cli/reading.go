@@ -47,7 +47,7 @@ func (r *reading) skipDamaged(all events) events {
 // finish says what was wrong with the events, and fails if any was left out.
 func (r *reading) finish() error {
 	if r.keyLost > 0 {
-		r.app.notef("lethe: a key is lost, so values that nobody erased read %s in %s. Run `lethe verify`.",
+		r.app.notef("lethe: a key is lost, so values that nobody erased read %s in %s. Run `lethe doctor`.",
 			lethe.Redacted, display.Count(r.keyLost, "event"))
 	}
 	if r.damaged > 0 {

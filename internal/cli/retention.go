@@ -96,7 +96,7 @@ func (a *app) showRetention(policy lethe.Retention) error {
 		if policy.Keep == 0 {
 			effect = "events stay in the database until `lethe retention set --keep`"
 		}
-		a.out.linef("Keep         %-4s  %s", policy.Keep, effect)
+		a.out.linef("Keep         %-4s  %s", policy.Keep, a.program.spell(effect))
 		a.out.linef("Late window  %-4s  late events about an erased person are stored redacted", policy.LateWindow)
 		return nil
 	})

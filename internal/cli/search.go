@@ -32,7 +32,7 @@ func (a *app) searchCommand() *cobra.Command {
 		if query.Text, err = queryText(args); err != nil {
 			return err
 		}
-		return a.withLog(ctx, reads, func(log *lethe.Log) error {
+		return a.withLog(ctx, searches, func(log *lethe.Log) error {
 			list := a.newEventList()
 			if follow {
 				err := list.follow(ctx, log, query)

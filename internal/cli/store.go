@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/engine"
 )
 
@@ -15,6 +16,9 @@ type access int
 const (
 	// reads changes nothing.
 	reads access = iota
+	// searches reads events. It writes only to take in those that wait in the inbox,
+	// which a read-only store would miss.
+	searches
 	// changes writes to a log that exists.
 	changes
 	// creates makes the store and the log if there are none.
@@ -22,25 +26,41 @@ const (
 )
 
 // unlessDry is the access of a command that has a dry run.
-func unlessDry(dryRun bool) access {
+func unlessDry(dryRun bool, dry access) access {
 	if dryRun {
-		return reads
+		return dry
 	}
 	return changes
+}
+
+// storeOptions are the program's, with the settings that were given in their place.
+func (a *app) storeOptions() (lethe.Options, error) {
+	options := a.program.Store
+	options.Dir, options.Database = a.settings.Data, a.settings.Database
+	var archiveErr, keyErr error
+	options.Archive, archiveErr = a.openArchive()
+	if a.settings.MasterKey != "" || options.MasterKey == nil {
+		options.MasterKey, keyErr = a.settings.MasterKeySource()
+	}
+	return options, cmp.Or(a.settings.CheckDatabase(), archiveErr, keyErr)
+}
+
+func (a *app) openArchive() (archive.Archive, error) {
+	if a.settings.Archive == "" && a.program.Store.Archive != nil {
+		return a.program.Store.Archive, nil
+	}
+	return a.settings.OpenArchive()
 }
 
 // withStore runs work on the open store. Closing it writes the checkpoints, so
 // that happens however the work ends.
 func (a *app) withStore(ctx context.Context, mode access, work func(*lethe.Store) error) error {
-	files, archiveErr := a.settings.OpenArchive()
-	masterKey, keyErr := a.settings.MasterKeySource()
-	if err := cmp.Or(a.settings.CheckDatabase(), archiveErr, keyErr); err != nil {
+	options, err := a.storeOptions()
+	if err != nil {
 		return err
 	}
-	store, err := lethe.Open(ctx, lethe.Options{
-		Dir: a.settings.Data, Database: a.settings.Database, Archive: files, MasterKey: masterKey,
-		MustExist: mode != creates, ReadOnly: mode == reads,
-	})
+	options.MustExist, options.ReadOnly = mode != creates, mode == reads || mode == searches
+	store, err := lethe.Open(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -57,7 +77,8 @@ func (a *app) withLog(ctx context.Context, mode access, work func(*lethe.Log) er
 	if err := engine.CheckLogName(a.settings.Log); err != nil {
 		return err
 	}
-	return a.withStore(ctx, mode, func(store *lethe.Store) error {
+	queued := false
+	err := a.withStore(ctx, mode, func(store *lethe.Store) error {
 		open := store.Log
 		if mode == creates {
 			open = store.CreateLog
@@ -66,6 +87,23 @@ func (a *app) withLog(ctx context.Context, mode access, work func(*lethe.Log) er
 		if err != nil {
 			return err
 		}
+		if mode == searches {
+			info, err := log.Info(ctx)
+			if queued = info.Queued > 0; queued || err != nil {
+				return err
+			}
+		}
 		return work(log)
 	})
+	if err != nil || !queued {
+		return err
+	}
+	err = a.withLog(ctx, changes, func(log *lethe.Log) error {
+		queued = false
+		return work(log)
+	})
+	if queued {
+		return fmt.Errorf("events wait in the inbox, and the store cannot be opened to take them in: %w", err)
+	}
+	return err
 }

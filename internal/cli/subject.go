@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +11,7 @@ import (
 )
 
 func (a *app) subjectCommand() *cobra.Command {
-	return parent("subject", "See what is held about a person", a.subjectShowCommand())
+	return parent("subject", "See what is held about a person, or give up a lost key", a.subjectShowCommand(), a.acknowledgeLossCommand())
 }
 
 func (a *app) subjectShowCommand() *cobra.Command {
@@ -24,55 +22,66 @@ func (a *app) subjectShowCommand() *cobra.Command {
 	}
 	who := takesPerson(command)
 	command.RunE = a.action(func(ctx context.Context, names []string) error {
-		return a.withLog(ctx, reads, func(log *lethe.Log) error {
-			person, err := log.Person(ctx, who(names))
-			if err != nil {
+		return a.withLog(ctx, searches, func(log *lethe.Log) error {
+			person, err := findPerson(ctx, log, who(names))
+			if err != nil && !person.Uncounted {
 				return err
 			}
-			return show(a, person, func(person lethe.Person) error { return describePerson(a.out, person) })
+			return both(err, show(a, person, func(person foundPerson) error { return describePerson(a.out, person) }))
 		})
 	})
 	return command
 }
 
-// takesPerson makes a command's arguments, with --source, name a person.
-func takesPerson(command *cobra.Command) func(names []string) lethe.Who {
-	command.Args = arguments(1, unlimited, "a person's id, login or e-mail address, or a subject id")
-	source := command.Flags().String("source", "", `the `+"`SOURCE`"+` whose id or login is meant; "" is events without one`)
-	return func(names []string) lethe.Who {
-		if command.Flags().Changed("source") {
-			return lethe.Who{Names: names, Source: source}
-		}
-		return lethe.Who{Names: names}
-	}
-}
+func (a *app) acknowledgeLossCommand() *cobra.Command {
+	var reason string
+	command := &cobra.Command{
+		Use:   "acknowledge-loss SUBJECT...",
+		Short: "Give up keys that are lost or do not unwrap",
+		Long: `Record in the log that these subjects' keys are gone for good. Their values stay
+redacted and marked as lost; appends, verification and pruning work again.
 
-func describePerson(w io.Writer, person lethe.Person) error {
-	var lines []string
-	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
-	for _, subject := range person.Subjects {
-		add("Subject %s (%s): %s", subject.ID, subject.State, subject.Reason)
-		for _, alias := range subject.Aliases {
-			if alias.Kind == lethe.AliasAddress {
-				add("  %-7s  %s", alias.Kind, alias.Value)
-			} else {
-				add("  %-7s  %s  (source: %s)", alias.Kind, alias.Value, cmp.Or(alias.Source, `""`))
-			}
-		}
-		add("")
+A key that is found later is of no use, so first try to restore it from a backup.
+It shows the subjects and asks. Without a terminal it needs --yes.`,
+		Example: "  lethe subject acknowledge-loss 01JQ8ZK5V3T7W2M9XH4B6C0DEF --reason 'incident 88'",
+		Args:    arguments(1, unlimited, "the subject ids that doctor lists"),
 	}
-	add("Named in %s: %s as actor, %s as target, %s in the archive.", display.Count(person.Events, "event"),
-		display.Number(person.AsActor), display.Number(person.AsTarget), display.Number(person.Archived))
-	if !person.First.IsZero() {
-		add("They run from %s to %s.", display.Time(person.First), display.Time(person.Last))
-	}
-	if person.Ambiguity != "" {
-		add("This may be more than one person: %s.", person.Ambiguity)
-	}
-	for _, line := range lines {
-		if _, err := fmt.Fprintln(w, display.Escape(line)); err != nil {
+	command.Flags().StringVar(&reason, "reason", "", "`TEXT` to keep, sealed, with the event")
+	command.RunE = a.action(func(ctx context.Context, subjects []string) error {
+		if err := a.canAsk("acknowledging a loss", "`lethe subject show`"); err != nil {
 			return err
 		}
+		return a.withLog(ctx, changes, func(log *lethe.Log) error {
+			if err := a.confirmLoss(ctx, log, subjects); err != nil {
+				return err
+			}
+			receipt, err := log.AcknowledgeLoss(ctx, subjects, reason)
+			if err != nil {
+				return err
+			}
+			return show(a, receipt, a.describeLoss)
+		})
+	})
+	return command
+}
+
+func (a *app) confirmLoss(ctx context.Context, log *lethe.Log, subjects []string) error {
+	if a.yes {
+		return nil
+	}
+	person, err := a.findForDestruction(ctx, log, lethe.Who{Names: subjects})
+	if err != nil {
+		return err
+	}
+	person.Ambiguity = "" // they need not be one person
+	return a.confirmAbout(ctx, person, "Give up these subjects' keys in log "+a.settings.Log+"?", "no loss was acknowledged")
+}
+
+func (a *app) describeLoss(receipt lethe.Receipt) error {
+	subjects := strings.Join(receipt.Subjects, " ")
+	a.out.linef("Acknowledged the loss of %s in log %s, as event %d: %s", display.Count(len(receipt.Subjects), "key"), receipt.Log, receipt.Seq, subjects)
+	if receipt.State == lethe.ReceiptPending {
+		a.notef("A step is still to do: %s. To finish, run `lethe doctor --repair`.", hidePasswords(receipt.Waiting))
 	}
 	return nil
 }

@@ -106,7 +106,7 @@ func (a *app) verifyLog(ctx context.Context, options lethe.VerifyOptions) (repor
 }
 
 func (a *app) verifyArchive(ctx context.Context, options lethe.VerifyOptions) (lethe.Report, error) {
-	files, err := a.settings.OpenArchive()
+	files, err := a.openArchive()
 	if err == nil && options.PublicKey == "" {
 		err = a.withLog(ctx, reads, func(log *lethe.Log) error {
 			options.PublicKey = log.PublicKey()

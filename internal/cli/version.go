@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
+const modulePath = "github.com/lethe/lethe"
+
 type version struct {
 	Version  string `json:"version"`
 	Go       string `json:"go"`
@@ -17,8 +19,13 @@ type version struct {
 // buildVersion reads what the Go toolchain stamped from the module or from git.
 func buildVersion() version {
 	built := version{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		built.Version = info.Main.Version
+	if info, ok := debug.ReadBuildInfo(); ok {
+		// In an application that mounts the commands, Lethe is a dependency.
+		for _, module := range append(info.Deps, &info.Main) {
+			if module.Path == modulePath && module.Version != "" {
+				built.Version = module.Version
+			}
+		}
 	}
 	return built
 }

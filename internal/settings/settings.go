@@ -6,6 +6,7 @@
 package settings
 
 import (
+	"cmp"
 	"os"
 	"strings"
 
@@ -71,8 +72,9 @@ const (
 	DefaultFile = "lethe.yaml"
 )
 
-// Load works out the settings. Flags holds, by name, those that were given.
-func Load(flags map[string]string) (Settings, error) {
+// Load works out the settings. Flags holds, by name, those that were given. An
+// application's defaults, where it has them, take the place of Lethe's own.
+func Load(flags map[string]string, defaults Settings) (Settings, error) {
 	path, named := flags[ConfigFlag]
 	if !named {
 		path = DefaultFile
@@ -86,7 +88,7 @@ func Load(flags map[string]string) (Settings, error) {
 		settings.JSON = value == "true"
 	}
 	for _, s := range All {
-		chosen := s.choose(flags, file)
+		chosen := s.choose(flags, file, defaults)
 		// Empty is how a script's unset variable arrives. The default in its place
 		// would quietly put history somewhere else.
 		if chosen.origin != "" && strings.TrimSpace(chosen.value) == "" {
@@ -100,7 +102,7 @@ func Load(flags map[string]string) (Settings, error) {
 // given is a value, and where it was given. A default has no origin.
 type given struct{ value, origin string }
 
-func (s Setting) choose(flags map[string]string, file file) given {
+func (s Setting) choose(flags map[string]string, file file, defaults Settings) given {
 	if value, set := flags[s.Name]; set {
 		return given{value, "--" + s.Name}
 	}
@@ -110,5 +112,14 @@ func (s Setting) choose(flags map[string]string, file file) given {
 	if value, set := file.values[s.Name]; set {
 		return value
 	}
-	return given{value: s.Default}
+	return given{value: cmp.Or(*s.field(&defaults), s.Default)}
+}
+
+// Shown returns the default that help shows. It shows none where Lethe has none of
+// its own, because an application's URL may hold a password.
+func (s Setting) Shown(defaults Settings) string {
+	if s.Default == "" {
+		return ""
+	}
+	return cmp.Or(*s.field(&defaults), s.Default)
 }

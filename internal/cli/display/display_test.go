@@ -33,6 +33,29 @@ func TestEscapedJSONMeansTheSame(t *testing.T) {
 	}
 }
 
+func TestOptionalColumnAppearsWithItsTitle(t *testing.T) {
+	var got strings.Builder
+	table := NewTable(&got, 0, Column{Title: "N"}, Column{Title: "STREAM", Optional: true}, Column{Title: "DATA", Optional: true})
+	for _, err := range []error{table.Add("1", "", ""), table.Flush(), table.Add("2", "", ""), table.Add("3", "", "v1"), table.Flush()} {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want := "N\n1\nN  DATA\n2\n3  v1\n"; got.String() != want {
+		t.Errorf("got:\n%s\nwant:\n%s", &got, want)
+	}
+}
+
+func TestAge(t *testing.T) {
+	for age, want := range map[time.Duration]string{
+		-time.Hour: "0s", 59 * time.Second: "59s", time.Minute: "1m", 24*time.Hour - 1: "23h", 1000 * 24 * time.Hour: "1,000d",
+	} {
+		if got := Age(age); got != want {
+			t.Errorf("Age(%v) = %q, want %q", age, got, want)
+		}
+	}
+}
+
 func TestTable(t *testing.T) {
 	for screen, want := range map[int]string{
 		0:  "  N  NAME                     END\n  1  山田                     a\\nb\n100  system:serviceaccount:x  c\n",

@@ -2,6 +2,7 @@ package display
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/rivo/uniseg"
@@ -25,6 +26,8 @@ type Column struct {
 	// Share, if set, lets cells be cut short so that a row fits the terminal.
 	// Such columns divide the room in proportion to it.
 	Share int
+	// Optional leaves the column out until a cell has something in it.
+	Optional bool
 }
 
 // Table writes aligned rows as they come. Without rows it writes nothing.
@@ -32,9 +35,11 @@ type Table struct {
 	w       io.Writer
 	screen  int
 	columns []Column
-	natural []int // the widest cell so far, by column
+	natural []int // the widest cell so far, by column; zero is left out
 	rows    [][]string
-	titled  bool
+	// titled is false while the titles are still to be written: at first, and again
+	// when an optional column appears.
+	titled bool
 }
 
 // NewTable starts a table. Screen is the terminal's width, or zero where there
@@ -45,36 +50,37 @@ func NewTable(w io.Writer, screen int, columns ...Column) *Table {
 
 // Add adds a row, with one cell for each column. It escapes the cells in place.
 func (t *Table) Add(cells ...string) error {
-	if !t.titled {
-		t.titled = true
-		titles := make([]string, len(t.columns))
-		for i, column := range t.columns {
-			titles[i] = column.Title
+	for i := range cells {
+		cells[i] = Escape(cells[i])
+		if column := t.columns[i]; t.natural[i] == 0 && (cells[i] != "" || !column.Optional) {
+			t.natural[i], t.titled = len(column.Title), false
 		}
-		t.hold(titles)
+		t.natural[i] = max(t.natural[i], min(uniseg.StringWidth(cells[i]), widest))
 	}
-	t.hold(cells)
+	t.rows = append(t.rows, cells)
 	if len(t.rows) < pageRows {
 		return nil
 	}
 	return t.Flush()
 }
 
-func (t *Table) hold(cells []string) {
-	for i := range cells {
-		cells[i] = Escape(cells[i])
-		t.natural[i] = max(t.natural[i], min(uniseg.StringWidth(cells[i]), widest))
-	}
-	t.rows = append(t.rows, cells)
-}
-
 // Flush writes the rows that are held back. More may be added afterwards.
 func (t *Table) Flush() error {
+	if !t.titled && len(t.rows) > 0 {
+		titles := make([]string, len(t.columns))
+		for i, column := range t.columns {
+			titles[i] = column.Title
+		}
+		t.rows, t.titled = slices.Insert(t.rows, 0, titles), true
+	}
 	widths := t.widths()
 	var page strings.Builder
 	for _, row := range t.rows {
 		var line strings.Builder
 		for i, cell := range row {
+			if widths[i] == 0 {
+				continue
+			}
 			if t.screen > 0 && t.columns[i].Share > 0 {
 				cell = cut(cell, widths[i])
 			}
@@ -95,9 +101,11 @@ func (t *Table) Flush() error {
 // widths narrows the column that is furthest over its share, until a row fits the screen.
 func (t *Table) widths() []int {
 	widths := append([]int(nil), t.natural...)
-	total := len(gap) * (len(widths) - 1)
+	total := -len(gap)
 	for _, width := range widths {
-		total += width
+		if width > 0 {
+			total += len(gap) + width
+		}
 	}
 	for ; t.screen > 0 && total > t.screen; total-- {
 		victim, most := -1, 0
