@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
 )
 
@@ -28,7 +30,8 @@ func TestMain(m *testing.M) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	binary = filepath.Join(dir, "lethe")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".")
+	// Teams is an application with projections, whose code lethe lacks.
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", dir, ".", "../../examples/teams")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		log.Panicf("building the command: %v\n%s", err, output)
@@ -53,6 +56,7 @@ func TestScripts(t *testing.T) {
 				env.Values[testKey{}] = tb
 				if postgres {
 					env.Setenv("LETHE_DATABASE", testdb.Postgres(tb))
+					env.Setenv("TEAMS_DATABASE", env.Getenv("LETHE_DATABASE"))
 					env.Setenv("OTHER_DATABASE", testdb.Postgres(tb))
 				} else {
 					env.Setenv("OTHER_DATABASE", testdb.SQLite(tb))
@@ -67,6 +71,7 @@ func TestScripts(t *testing.T) {
 			},
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){
 				"exits": exits, "capture": capture, "mode": mode, "flip": flip, "files": files, "sql": tamper, "windows-text": windowsText,
+				"select": selectColumn, "enqueue": enqueue,
 			},
 		})
 	})
@@ -134,15 +139,45 @@ func flip(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(paths[0], content, 0o600))
 }
 
+func databaseOf(ts *testscript.TestScript) string {
+	return cmp.Or(ts.Getenv("LETHE_DATABASE"), ts.MkAbs("lethe-data/lethe.db"))
+}
+
 // sql STATEMENT changes the database behind Lethe's back.
 func tamper(ts *testscript.TestScript, _ bool, args []string) {
-	database := ts.Getenv("LETHE_DATABASE")
-	if database == "" {
-		database = ts.MkAbs("lethe-data/lethe.db")
-	}
-	db := testdb.Open(ts.Value(testKey{}).(testing.TB), database)
+	db := testdb.Open(ts.Value(testKey{}).(testing.TB), databaseOf(ts))
 	_, err := db.Exec(args[0])
 	ts.Check(errors.Join(err, db.Close()))
+}
+
+// select QUERY prints a query's one column, a row a line.
+func selectColumn(ts *testscript.TestScript, _ bool, args []string) {
+	db := testdb.Open(ts.Value(testKey{}).(testing.TB), databaseOf(ts))
+	defer db.Close()
+	rows, err := db.Query(args[0])
+	ts.Check(err)
+	defer rows.Close()
+	for rows.Next() {
+		var value string
+		ts.Check(rows.Scan(&value))
+		fmt.Fprintln(ts.Stdout(), value)
+	}
+	ts.Check(rows.Err())
+}
+
+// enqueue ACTION EMAIL leaves an event in the inbox, as does an application that
+// stops just after its own commit.
+func enqueue(ts *testscript.TestScript, _ bool, args []string) {
+	tb := ts.Value(testKey{}).(testing.TB)
+	store, err := lethe.Open(tb.Context(), lethe.Options{Dir: ts.MkAbs("lethe-data"), Database: databaseOf(ts)})
+	ts.Check(err)
+	log, err := store.CreateLog(tb.Context(), "default")
+	ts.Check(err)
+	db := testdb.Open(tb, databaseOf(ts))
+	tx, err := db.Begin()
+	ts.Check(err)
+	ts.Check(log.AppendTx(tb.Context(), tx, lethe.Event{Action: args[0], Actor: &lethe.Party{Email: args[1]}}))
+	ts.Check(errors.Join(store.Close(), tx.Commit(), db.Close()))
 }
 
 // windows-text FILE saves a file again with a byte order mark and CRLF.
