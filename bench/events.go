@@ -133,6 +133,15 @@ func eachEvent(path string, visit func(event []byte) error) error {
 	}
 }
 
+// eventsByActor counts the input's events.
+func eventsByActor(path string) (map[string]int, error) {
+	counts := map[string]int{}
+	return counts, eachEvent(path, func(event []byte) error {
+		counts[actorOf(event)]++
+		return nil
+	})
+}
+
 // These rely on the layout above, so that a peer gets its columns without paying
 // for a JSON parser.
 func actorOf(event []byte) string  { return stringAfter(event, `"user","id":"`) }

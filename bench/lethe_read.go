@@ -32,11 +32,7 @@ func fillForPrune(ctx context.Context, t *trial) error {
 
 // searchActors goes round the busy actors, who have enough events to fill a page.
 func searchActors(ctx context.Context, t *trial) error {
-	eventsOf := map[string]int{}
-	err := eachEvent(t.Input, func(event []byte) error {
-		eventsOf[actorOf(event)]++
-		return nil
-	})
+	eventsOf, err := eventsByActor(t.Input)
 	if err != nil {
 		return err
 	}

@@ -7,10 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"syscall"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lethe/lethe"
 )
@@ -20,8 +17,12 @@ const (
 	bulkBatch = 4096
 )
 
-func (t *trial) withLog(ctx context.Context, use func(*lethe.Log) error) (err error) {
-	store, err := lethe.Open(ctx, lethe.Options{Dir: t.Dir, Database: t.Database})
+func (t *trial) withLog(ctx context.Context, use func(*lethe.Log) error) error {
+	return t.withStore(ctx, nil, func(_ *lethe.Store, log *lethe.Log) error { return use(log) })
+}
+
+func (t *trial) withStore(ctx context.Context, projections []lethe.Projection, use func(*lethe.Store, *lethe.Log) error) (err error) {
+	store, err := lethe.Open(ctx, lethe.Options{Dir: t.Dir, Database: t.Database, Projections: projections})
 	if err != nil {
 		return err
 	}
@@ -30,7 +31,7 @@ func (t *trial) withLog(ctx context.Context, use func(*lethe.Log) error) (err er
 	if err != nil {
 		return err
 	}
-	return use(log)
+	return use(store, log)
 }
 
 // checkStored opens the store again, so that it counts what was really kept.
@@ -91,37 +92,14 @@ func appendFile(ctx context.Context, log *lethe.Log, path string, durable *progr
 // appendFrom has each writer wait for one event to be durable before its next.
 func appendFrom(writers int) func(context.Context, *trial) error {
 	return func(ctx context.Context, t *trial) error {
-		events, err := openEvents(t.Input)
-		if err != nil {
-			return err
-		}
-		defer events.Close()
-		var reading sync.Mutex
-		write := func(ctx context.Context, log *lethe.Log) error {
-			var buffer [lineBytes]byte
-			for {
-				reading.Lock()
-				event, err := events.next(&buffer)
-				reading.Unlock()
-				if event == nil {
-					return err
-				}
+		err := t.withLog(ctx, func(log *lethe.Log) error {
+			return t.measureWriters(ctx, writers, func(ctx context.Context, _ int, event []byte) error {
 				draft, err := lethe.ParseEvent(event)
 				if err != nil {
 					return err
 				}
-				if _, err := log.AppendDrafts(ctx, draft); err != nil {
-					return err
-				}
-			}
-		}
-		err = t.withLog(ctx, func(log *lethe.Log) error {
-			return t.measure(t.Events, func() error {
-				group, ctx := errgroup.WithContext(ctx)
-				for range writers {
-					group.Go(func() error { return write(ctx, log) })
-				}
-				return group.Wait()
+				_, err = log.AppendDrafts(ctx, draft)
+				return err
 			})
 		})
 		if err != nil {

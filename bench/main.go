@@ -11,6 +11,11 @@
 // events, and 50,000 targets. The events come from a fixed seed and are written
 // to a file before any clock starts; every side streams that file.
 //
+// The event-sourcing rows turn each line into a typed event of the same size, whose
+// name, address and IP are tagged. Their one projection upserts a row for the actor,
+// with the name, the address and a count. Their peer inserts the line through pgx, one
+// autocommit row at a time, into a table with a primary key and three more indexes.
+//
 // # The method
 //
 // A trial is one side doing one row's work in a process of its own, on a new
@@ -123,6 +128,6 @@ func usage() {
 	flag.PrintDefaults()
 	fmt.Fprintln(out, "\nRows:")
 	for _, row := range allRows() {
-		fmt.Fprintf(out, "  %-14s %s (%s events)\n", row.name, row.work, grouped(float64(row.events)))
+		fmt.Fprintf(out, "  %-20s %s (%s events)\n", row.name, row.work, grouped(float64(row.events)))
 	}
 }

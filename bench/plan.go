@@ -36,15 +36,17 @@ func (p plan) run(ctx context.Context) (_ results, err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
-	input := func(r row) string { return filepath.Join(dir, fmt.Sprintf("%d.ndjson", r.events)) }
+	input := func(events int) string { return filepath.Join(dir, fmt.Sprintf("%d.ndjson", events)) }
 	for _, row := range p.rows {
 		if row.lethe.postgres {
 			if err := checkPostgres(ctx); err != nil {
 				return nil, fmt.Errorf("row %s: %w", row.name, err)
 			}
 		}
-		if err := writeEvents(input(row), row.events); err != nil && !errors.Is(err, fs.ErrExist) {
-			return nil, err
+		for _, side := range row.sides() {
+			if err := writeEvents(input(row.eventsOf(side)), row.eventsOf(side)); err != nil && !errors.Is(err, fs.ErrExist) {
+				return nil, err
+			}
 		}
 	}
 
@@ -52,12 +54,12 @@ func (p plan) run(ctx context.Context) (_ results, err error) {
 	for round := range p.rounds {
 		for _, row := range p.rows {
 			for _, side := range row.sides() {
-				key := resultKey{side.name, row.events}
+				key := resultKey{side.name, row.eventsOf(side)}
 				if len(all[key]) > round {
 					continue
 				}
 				got, err := runTrial(ctx, side, trial{
-					Side: side.name, Input: input(row), Events: row.events,
+					Side: side.name, Input: input(key.events), Events: key.events,
 					Dir: filepath.Join(dir, "store"), Command: p.command, Profile: p.profile,
 				})
 				if err != nil {

@@ -19,11 +19,14 @@ func report(out io.Writer, plan plan, all results) error {
 		var lethe measurement
 		var fastestPeer *measurement
 		for i, side := range row.sides() {
-			runs := all[resultKey{side.name, row.events}]
+			runs := all[resultKey{side.name, row.eventsOf(side)}]
 			got, heading, ratio := medians(runs), "\t", ""
 			if i == 0 {
 				lethe, heading = got, row.name+"\t"+grouped(float64(row.events))
 			} else {
+				if side.tenth {
+					heading += grouped(float64(row.eventsOf(side)))
+				}
 				ratio = fmt.Sprintf("%.2fx", lethe.Rate/got.Rate)
 				if fastestPeer == nil || got.Rate > fastestPeer.Rate {
 					fastestPeer = &got

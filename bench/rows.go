@@ -20,6 +20,8 @@ type row struct {
 type side struct {
 	name     string
 	postgres bool
+	// tenth gives the side a tenth of the row's events.
+	tenth bool
 	// prepare, if set, runs first and in another process, so that its memory is
 	// not counted.
 	prepare func(context.Context, *trial) error
@@ -28,6 +30,13 @@ type side struct {
 }
 
 func (r row) sides() []side { return append([]side{r.lethe}, r.peers...) }
+
+func (r row) eventsOf(s side) int {
+	if s.tenth {
+		return max(r.events/10, 1)
+	}
+	return r.events
+}
 
 func allRows() []row {
 	// Which batch size suits immudb depends on the disk.
@@ -70,7 +79,7 @@ func allRows() []row {
 	} {
 		rows = append(rows, both.on("SQLite", "", false), both.on("PostgreSQL", "-pg", true))
 	}
-	return rows
+	return append(rows, sourcingRows()...)
 }
 
 func (r row) on(database, suffix string, postgres bool) row {

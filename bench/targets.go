@@ -28,3 +28,14 @@ func keepsRate(want float64) target {
 			100*lethe.LastOverFirst, 100*lethe.LastOverFastest, 100*want), lethe.LastOverFirst >= want
 	}
 }
+
+// flatMemory judges a row whose peer is the same work on a tenth of the events.
+func flatMemory(most float64) target {
+	return func(lethe measurement, tenth *measurement) (string, bool) {
+		if tenth == nil {
+			return "", false
+		}
+		ratio := lethe.PeakMiB / tenth.PeakMiB
+		return fmt.Sprintf("%.0f MiB at the peak, %.2fx that for a tenth of the events; the target is at most %gx", lethe.PeakMiB, ratio, most), ratio <= most
+	}
+}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// A writeFunc stores one event, which is valid only during the call. Writers are
+// numbered from 0.
+type writeFunc func(ctx context.Context, writer int, event []byte) error
+
+// measureWriters times so many writers, who share the input between them.
+func (t *trial) measureWriters(ctx context.Context, writers int, write writeFunc) error {
+	return t.measure(t.Events, func() error { return shareEvents(ctx, t.Input, writers, write) })
+}
+
+func shareEvents(ctx context.Context, path string, writers int, write writeFunc) error {
+	events, err := openEvents(path)
+	if err != nil {
+		return err
+	}
+	defer events.Close()
+	var reading sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	for writer := range writers {
+		group.Go(func() error {
+			var buffer [lineBytes]byte
+			for {
+				reading.Lock()
+				event, err := events.next(&buffer)
+				reading.Unlock()
+				if event == nil {
+					return err
+				}
+				if err := write(ctx, writer, event); err != nil {
+					return err
+				}
+			}
+		})
+	}
+	return group.Wait()
+}
