@@ -101,7 +101,8 @@ func (t *Type[T]) New(value T) Event {
 func (t *Type[T]) Is(event StoredEvent) bool { return event.Action == t.schema.Action }
 
 // Decode reads an event of the type, or of a version that [Upgrade] leads from. An
-// erased string reads [Redacted] and any other erased value as zero.
+// erased string reads [Redacted] and any other erased value as JSON's null
+// leaves it, which is zero.
 func (t *Type[T]) Decode(event StoredEvent) (Typed[T], error) {
 	decoded := Typed[T]{StoredEvent: event}
 	if read := t.older[event.DataVersion]; read != nil && t.Is(event) {

@@ -38,7 +38,7 @@ func (v *view) bind(ctx context.Context, keys []bindingKey, subjects []*binding)
 	var missing []*binding
 	for i, key := range keys {
 		// Under the lock only the database can say which proposal has won.
-		if b, ok := v.store.caches.bindings.Get(key); ok && (!v.private || b.stored.Load()) {
+		if b, ok := v.store.caches.bindings.Peek(key); ok && (!v.private || b.stored.Load()) {
 			bindings[i] = b
 		} else if fresh[key] == nil {
 			// Without copies, the cache would keep whole events alive.

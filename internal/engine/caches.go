@@ -10,7 +10,8 @@ import (
 )
 
 // caches are shared by a store's logs, so that their size does not grow with the
-// number of logs.
+// number of logs. Bindings are read with Peek: keeping their order costs more than
+// loading a busy one again now and then.
 type caches struct {
 	keys     *lru.Cache[subjectKey, record.KeyState]
 	bindings *lru.Cache[bindingKey, *binding]

@@ -197,7 +197,7 @@ func (s *Store) Logs(ctx context.Context) ([]model.LogInfo, error) {
 	rows, err := s.db.Logs(ctx)
 	logs := make([]model.LogInfo, len(rows))
 	for i, row := range rows {
-		logs[i] = model.LogInfo{Name: row.Name, ID: row.ID, CreatedAt: time.UnixMicro(row.CreatedAt).UTC(), Events: row.Size, Pruned: row.Pruned}
+		logs[i] = model.LogInfo{Name: row.Name, ID: row.ID, CreatedAt: time.UnixMicro(row.CreatedAt).UTC(), Events: row.Size, Pruned: row.Pruned, Queued: row.Queued}
 	}
 	return logs, err
 }

@@ -99,7 +99,9 @@ func callHandler(handler model.Handler, tables model.Tables, event *model.Stored
 			err = fmt.Errorf("the handler panicked with a %T", value) // its value may be personal
 		}
 	}()
-	return handler.Apply(tables, *event)
+	same := *event
+	same.Archived = false // where an event is kept must not change a replay
+	return handler.Apply(tables, same)
 }
 
 func (s *Store) projectorsOf(log string) (projectors []*projector) {

@@ -12,45 +12,59 @@ import (
 // nodes reads high nodes from the database, and works out low ones from records.
 func (v *view) nodes(ctx context.Context) tree.Nodes {
 	return func(ids []tree.NodeID) ([]tree.Hash, error) {
-		var high []tree.NodeID
+		known, err := v.storedNodes(ctx, ids)
+		if err != nil {
+			return nil, err
+		}
 		var seqs []int64
 		for _, id := range ids {
-			if id.Level >= tree.StoredLevel {
-				high = append(high, id)
-			} else {
-				seqs = append(seqs, seqRange(tree.Leaves(id))...)
-			}
+			seqs = known.AppendMissingLeaves(seqs, id)
 		}
 		slices.Sort(seqs)
-		leaves := make(map[int64]tree.Hash, len(seqs))
-		err := v.eachLine(ctx, slices.Compact(seqs), func(seq int64, line string) error {
-			leaves[seq] = tree.LeafHash(line)
+		err = v.eachLine(ctx, slices.Compact(seqs), func(seq int64, line string) error {
+			known[tree.NodeID{Index: uint64(seq - 1)}] = tree.LeafHash(line)
 			return nil
 		})
-		var stored map[tree.NodeID][]byte
-		if err == nil && len(high) > 0 {
-			stored, err = v.q.Nodes(ctx, v.number, high)
-		}
 		if err != nil {
 			return nil, err
 		}
 		hashes := make([]tree.Hash, len(ids))
 		for i, id := range ids {
-			if id.Level >= tree.StoredLevel {
-				if len(stored[id]) != len(hashes[i]) {
-					return nil, damagedNode(id)
-				}
-				hashes[i] = tree.Hash(stored[id])
-				continue
-			}
-			var subtree tree.Frontier
-			for _, seq := range seqRange(tree.Leaves(id)) {
-				subtree.Append(leaves[seq], nil)
-			}
-			hashes[i] = subtree.Root()
+			hashes[i] = known.Hash(id)
 		}
 		return hashes, nil
 	}
+}
+
+// storedNodes returns the high nodes among ids. If low ones reach into the archive it
+// adds the last manifest's frontier, so that proofs about live events need no segment.
+func (v *view) storedNodes(ctx context.Context, ids []tree.NodeID) (tree.Known, error) {
+	known := tree.Known{}
+	high := slices.DeleteFunc(slices.Clone(ids), func(id tree.NodeID) bool { return id.Level < tree.StoredLevel })
+	if slices.ContainsFunc(ids, func(id tree.NodeID) bool {
+		first, _ := tree.Leaves(id)
+		return id.Level < tree.StoredLevel && first <= v.head.Pruned
+	}) {
+		archived, err := v.treeBefore(ctx, v.head.Pruned+1)
+		if err != nil {
+			return nil, err
+		}
+		known = archived.Known()
+	}
+	if len(high) == 0 {
+		return known, nil
+	}
+	stored, err := v.q.Nodes(ctx, v.number, high)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range high {
+		if len(stored[id]) != len(tree.Hash{}) {
+			return nil, damagedNode(id)
+		}
+		known[id] = tree.Hash(stored[id])
+	}
+	return known, nil
 }
 
 func damagedNode(id tree.NodeID) *model.Fault {

@@ -123,6 +123,16 @@ func (l *Log) readStream(ctx context.Context, name string, after int64, yield fu
 		return err == nil && !stopped
 	})
 	s.position, s.last = rows[0].FirstSeq-1, rows[0].LastSeq
+	if after > rows[0].Version/2 {
+		// From its end, the place is found sooner, and perhaps without the archive.
+		back := l.newSearch(query.Stream(name), model.Query{}, func(event model.StoredEvent, _ error) bool {
+			s.position = event.Seq - 1
+			return event.StreamVersion != after+1
+		})
+		if back.position = s.last + 1; back.run(ctx) != nil {
+			s.position = rows[0].FirstSeq - 1
+		}
+	}
 	if err := s.run(ctx); err != nil || damage != nil || stopped {
 		return cmp.Or(err, damage)
 	}

@@ -38,6 +38,44 @@ func Name(name string) string { return strings.Join(strings.Fields(Fold(name)), 
 // strings, and "ana%40example.org" names Ana as plainly as her address does. Where
 // it is unclear whether something is an escape, both readings are returned.
 func Readable(text string) string {
+	// Nearly all text is plain ASCII, and one pass shows that.
+	var seen, previous byte
+	for i := range len(text) {
+		class := byteClasses[text[i]]
+		seen |= class | class&previous&isSpace<<1
+		previous = class
+	}
+	switch {
+	case seen&(isOdd|isSpace<<1) != 0:
+		return readOdd(text)
+	case seen&isUpper != 0:
+		return strings.ToLower(text)
+	}
+	return text
+}
+
+// The classes of a byte. The bit above isSpace stands for two spaces in a row.
+const (
+	isUpper = 1 << iota
+	isOdd
+	isSpace
+)
+
+var byteClasses = func() (classes [256]byte) {
+	for c := range classes {
+		switch {
+		case 'A' <= c && c <= 'Z':
+			classes[c] = isUpper
+		case c < ' ' || c >= utf8.RuneSelf || c == '%' || c == '\\' || c == '+':
+			classes[c] = isOdd
+		case c == ' ':
+			classes[c] = isSpace
+		}
+	}
+	return classes
+}()
+
+func readOdd(text string) string {
 	for range 2 {
 		if strings.IndexByte(text, '%') >= 0 {
 			text = percentEscapes.ReplaceAllStringFunc(text, func(escaped string) string {

@@ -8,19 +8,19 @@ import (
 
 // The root package says what a caller does about each of these.
 var (
-	ErrInvalid        = errors.New("invalid argument")
-	ErrNoStore        = errors.New("no store")
-	ErrNoLog          = errors.New("no such log")
-	ErrNewerStore     = errors.New("the store was written by a newer version of Lethe")
-	ErrWrongMasterKey = errors.New("wrong master key")
-	ErrWrongArchive   = errors.New("wrong archive")
-	ErrBehindArchive  = errors.New("the database is behind its archive")
-	ErrReadOnly       = errors.New("the store is open read-only")
-	ErrClosed         = errors.New("the store is closed")
-	ErrKeyLost        = errors.New("a key is lost")
-	ErrDamaged        = errors.New("stored data is damaged")
+	ErrInvalid           = errors.New("invalid argument")
+	ErrNoStore           = errors.New("no store")
+	ErrNoLog             = errors.New("no such log")
+	ErrNewerStore        = errors.New("the store was written by a newer version of Lethe")
+	ErrWrongMasterKey    = errors.New("wrong master key")
+	ErrWrongArchive      = errors.New("wrong archive")
+	ErrBehindArchive     = errors.New("the database is behind its archive")
+	ErrReadOnly          = errors.New("the store is open read-only")
+	ErrClosed            = errors.New("the store is closed")
+	ErrKeyLost           = errors.New("a key is lost")
+	ErrDamaged           = errors.New("stored data is damaged")
 	ErrMissingProjection = errors.New("this program lacks the code of a projection")
-	ErrUnknownPerson  = errors.New("the log knows no such person")
+	ErrUnknownPerson     = errors.New("the log knows no such person")
 )
 
 type invalidError string

@@ -37,13 +37,16 @@ type Log struct {
 	CreatedAt    int64
 	Epoch        int64
 	Size, Pruned int64
+	// Queued counts the rows of its inbox.
+	Queued int64
 }
 
-const selectLogs = `SELECT number, name, id, created_at, coalesce(epoch, 1), coalesce(size, 0), coalesce(pruned, 0)
-	FROM lethe_logs LEFT JOIN lethe_heads ON log = number `
+const selectLogs = `SELECT l.number, name, id, created_at, coalesce(epoch, 1), coalesce(size, 0), coalesce(pruned, 0),
+	(SELECT count(*) FROM lethe_inbox i WHERE i.log = l.number)
+	FROM lethe_logs l LEFT JOIN lethe_heads ON log = number `
 
 func logTargets(l *Log) []any {
-	return []any{&l.Number, &l.Name, &l.ID, &l.CreatedAt, &l.Epoch, &l.Size, &l.Pruned}
+	return []any{&l.Number, &l.Name, &l.ID, &l.CreatedAt, &l.Epoch, &l.Size, &l.Pruned, &l.Queued}
 }
 
 // Log returns the log of a name, or nil.

@@ -30,6 +30,9 @@ var sqlitePragmas = []string{
 	"wal_autocheckpoint(4000)", "journal_size_limit(67108864)",
 }
 
+// sqliteRowsAtOnce, a power of four, is the most rows in one INSERT.
+const sqliteRowsAtOnce = 64
+
 type sqliteDialect struct {
 	path      string
 	connector driver.Connector
@@ -175,18 +178,26 @@ func (d *sqliteDialect) insert(_ context.Context, tx *Tx, into table, count int,
 	// The driver's own statement skips the conversions that database/sql makes for
 	// every row.
 	return tx.conn.Raw(func(raw any) error {
-		statement, err := d.writer.insertStatement(raw.(driver.Conn), into)
-		if err != nil {
-			return err
-		}
 		row := make([]driver.Value, len(into.columns))
-		named := make([]driver.NamedValue, len(row))
-		for i := range count {
-			fill(i, row)
-			for j, value := range row {
-				named[j] = driver.NamedValue{Ordinal: j + 1, Value: value}
+		named := make([]driver.NamedValue, 0, min(count, sqliteRowsAtOnce)*len(row))
+		for next := 0; next < count; {
+			rows := sqliteRowsAtOnce
+			for rows > count-next {
+				rows /= 4
 			}
-			if _, err := statement.ExecContext(context.Background(), named); err != nil {
+			named = named[:0]
+			for range rows {
+				fill(next, row)
+				for _, value := range row {
+					named = append(named, driver.NamedValue{Ordinal: len(named) + 1, Value: value})
+				}
+				next++
+			}
+			statement, err := d.writer.insertStatement(raw.(driver.Conn), into, rows)
+			if err == nil {
+				_, err = statement.ExecContext(context.Background(), named)
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -29,7 +29,7 @@ type sqliteWriter struct {
 
 	conn       *sql.Conn
 	statements *prepared
-	inserts    map[string]driver.Stmt
+	inserts    map[insertShape]driver.Stmt
 }
 
 func newSQLiteWriter(d *sqliteDialect) *sqliteWriter {
@@ -92,7 +92,7 @@ func (w *sqliteWriter) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.conn, w.statements, w.inserts = conn, newPrepared(conn), map[string]driver.Stmt{}
+	w.conn, w.statements, w.inserts = conn, newPrepared(conn), map[insertShape]driver.Stmt{}
 	_, err = conn.ExecContext(ctx, "PRAGMA cache_size = -16384")
 	return err
 }
@@ -133,12 +133,18 @@ func (d *sqliteDialect) begin(ctx context.Context) (*Tx, func(bool), error) {
 	}, nil
 }
 
-func (w *sqliteWriter) insertStatement(conn driver.Conn, into table) (driver.StmtExecContext, error) {
-	statement := w.inserts[into.name]
+type insertShape struct {
+	table string
+	rows  int
+}
+
+func (w *sqliteWriter) insertStatement(conn driver.Conn, into table, rows int) (driver.StmtExecContext, error) {
+	shape := insertShape{into.name, rows}
+	statement := w.inserts[shape]
 	if statement == nil {
-		// OR FAIL spares a journal for each row. A failure ends the transaction anyway.
-		query := fmt.Sprintf("INSERT OR FAIL INTO %s (%s) VALUES (?%s)", into.name,
-			strings.Join(into.columns, ", "), strings.Repeat(", ?", len(into.columns)-1))
+		// OR FAIL can spare the statement a journal. A failure ends the transaction anyway.
+		row := "(?" + strings.Repeat(", ?", len(into.columns)-1) + ")"
+		query := fmt.Sprintf("INSERT OR FAIL INTO %s (%s) VALUES %s", into.name, strings.Join(into.columns, ", "), row+strings.Repeat(", "+row, rows-1))
 		if into.onConflict != "" {
 			query += " ON CONFLICT " + into.onConflict
 		}
@@ -146,7 +152,7 @@ func (w *sqliteWriter) insertStatement(conn driver.Conn, into table) (driver.Stm
 		if statement, err = conn.Prepare(query); err != nil {
 			return nil, err
 		}
-		w.inserts[into.name] = statement
+		w.inserts[shape] = statement
 	}
 	return statement.(driver.StmtExecContext), nil
 }

@@ -58,3 +58,40 @@ func (s State) Includes(seq int64, leaf Hash, path [][]byte) bool {
 func (s State) Extends(old State, path [][]byte) bool {
 	return proof.VerifyConsistency(rfc6962.DefaultHasher, uint64(old.Size), uint64(s.Size), path, old.Root[:], s.Root[:]) == nil
 }
+
+// Known holds the hashes of some nodes and leaves.
+type Known map[NodeID]Hash
+
+// Known returns the frontier's nodes.
+func (f *Frontier) Known() Known {
+	known := Known{}
+	for i, id := range compact.RangeNodes(0, uint64(f.size), nil) {
+		known[id] = f.hashes[i]
+	}
+	return known
+}
+
+func children(id NodeID) (left, right NodeID) {
+	return NodeID{Level: id.Level - 1, Index: 2 * id.Index}, NodeID{Level: id.Level - 1, Index: 2*id.Index + 1}
+}
+
+// AppendMissingLeaves appends the sequence numbers of the leaves that Hash needs.
+func (k Known) AppendMissingLeaves(seqs []int64, id NodeID) []int64 {
+	if _, known := k[id]; known {
+		return seqs
+	}
+	if id.Level == 0 {
+		return append(seqs, int64(id.Index)+1)
+	}
+	left, right := children(id)
+	return k.AppendMissingLeaves(k.AppendMissingLeaves(seqs, left), right)
+}
+
+// Hash works out a node's hash.
+func (k Known) Hash(id NodeID) Hash {
+	if hash, known := k[id]; known || id.Level == 0 {
+		return hash
+	}
+	left, right := children(id)
+	return nodeHash(k.Hash(left), k.Hash(right))
+}
