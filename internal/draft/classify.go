@@ -57,7 +57,7 @@ func (p *parser) classify(f *fields) error {
 	if err != nil {
 		return err
 	}
-	p.draft.Values = make([]Value, 0, 6)
+	p.draft.Values = make([]Value, 0, 4)
 	contextOwner := only(Log)
 	if p.format != nil {
 		contextOwner = only(Everyone)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -29,7 +30,17 @@ func Parse(text []byte) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (&parser{}).parse(string(compact))
+	return parseNative(string(compact))
+}
+
+var parsers = sync.Pool{New: func() any { return &parser{} }}
+
+func parseNative(text string) (*Draft, error) {
+	p := parsers.Get().(*parser)
+	d, err := p.parse(text)
+	*p = parser{}
+	parsers.Put(p)
+	return d, err
 }
 
 // Own drafts one of Lethe's own events. Its parties are subject ids alone. The
@@ -89,6 +100,11 @@ type parser struct {
 	format      *Format
 	owned       []Owned
 	reasonOwner []int
+	// spare has room for what a usual event needs while it is parsed.
+	spare struct {
+		parties [4]party
+		needles [3][2]needle
+	}
 }
 
 func (p *parser) isOwn() bool { return p.reasonOwner != nil }
@@ -132,6 +148,7 @@ func (p *parser) parse(text string) (*Draft, error) {
 		return p.parse(text[:f.time.Index] + strconv.Quote(at.Format(time.RFC3339Nano)) + text[f.time.Index+len(f.time.Raw):])
 	}
 	p.draft = &Draft{Text: text, Time: at, ID: id}
+	p.ids, p.names, p.addresses = p.spare.needles[0][:0], p.spare.needles[1][:0], p.spare.needles[2][:0]
 	if err := p.classify(&f); err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ type party struct {
 
 // parties returns the actor, which may be absent, and then the targets.
 func (p *parser) parties(f *fields) ([]party, error) {
-	parties := make([]party, 1, 4)
+	parties := append(p.spare.parties[:0], party{})
 	var err error
 	if f.actor.Type != gjson.Null {
 		if parties[0], err = p.party(f.actor); err != nil {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/lethe/lethe/internal/seal"
 )
@@ -130,10 +131,23 @@ type Stamp struct {
 // FormatTime writes a recording time.
 func FormatTime(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) }
 
-// Line completes a sealed event as a record.
+// stampRoom is the most that a stamp adds to a record, apart from its log's id.
+const stampRoom = len(beforeLog+beforeSeq+beforeStreamVersion+beforeRecordedAt+time.RFC3339Nano+beforeEvent) + 2*len("1099511627776")
+
+// Line completes a sealed event as a record. The first call writes the stamp into
+// the room left for it, so that the event is not copied while the head is locked.
 func (s *Sealed) Line(stamp Stamp) string {
-	numbers := appendNumbers(make([]byte, 0, 64), stamp.Seq, stamp.StreamVersion)
-	return beforeLog + stamp.LogID + beforeSeq + string(numbers) + beforeRecordedAt + stamp.RecordedAt + beforeEvent + s.body
+	front := append(append(append(make([]byte, 0, 192), beforeLog...), stamp.LogID...), beforeSeq...)
+	front = append(appendNumbers(front, stamp.Seq, stamp.StreamVersion), beforeRecordedAt...)
+	front = append(append(front, stamp.RecordedAt...), beforeEvent...)
+	room := s.room
+	if s.room = nil; len(room) < len(front) {
+		return string(front) + s.body
+	}
+	// These bytes are written this once, and those of the body follow them.
+	room = room[len(room)-len(front):]
+	copy(room, front)
+	return unsafe.String(&room[0], len(front)+len(s.body))
 }
 
 func appendNumbers(dst []byte, seq, streamVersion int64) []byte {

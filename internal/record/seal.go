@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/oklog/ulid/v2"
@@ -15,15 +16,14 @@ import (
 	"github.com/lethe/lethe/internal/seal"
 )
 
-// Sealed is a record without its [Stamp].
+// Sealed is a record without its [Stamp]. Only one copy of it may be given one.
 type Sealed struct {
 	// body is the record from its event on.
-	body  string
+	body string
+	// room is the bytes just before body, until Line has used them.
+	room  []byte
 	Facts Facts
 }
-
-// Size is about the length of the record.
-func (s *Sealed) Size() int { return len(s.body) }
 
 // Sealer seals the events of one log. It reuses its buffers, and is not safe for
 // concurrent use.
@@ -103,7 +103,10 @@ func (s *Sealer) Seal(d *draft.Draft, subjects []seal.Owner) (Sealed, error) {
 		body = append(body, afterBox...)
 	}
 	s.body = append(body, afterEnvelopes...)
-	sealed := Sealed{body: string(s.body), Facts: Facts{Mark: mark}}
+	room := stampRoom + len(s.LogID)
+	line := make([]byte, room+len(s.body))
+	copy(line[room:], s.body)
+	sealed := Sealed{body: unsafe.String(&line[room], len(s.body)), room: line[:room], Facts: Facts{Mark: mark}}
 	return sealed, sealed.Facts.read(sealed.body[:eventLength], owners)
 }
 

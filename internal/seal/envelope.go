@@ -12,6 +12,7 @@ import (
 	"crypto/subtle"
 	"encoding/binary"
 	"errors"
+	"hash"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -88,6 +89,25 @@ func AppendField(dst []byte, text string) []byte {
 	return append(binary.BigEndian.AppendUint32(dst, uint32(len(text))), text...)
 }
 
+// hashSet gives HKDF the same few hash states each time. Making them anew for every
+// envelope is a tenth of all that a bulk append allocates.
+type hashSet struct {
+	states []hash.Hash
+	used   int
+}
+
+var hashPool = sync.Pool{New: func() any { return &hashSet{} }}
+
+func (h *hashSet) next() hash.Hash {
+	if h.used == len(h.states) {
+		h.states = append(h.states, sha256.New())
+	}
+	state := h.states[h.used]
+	h.used++
+	state.Reset()
+	return state
+}
+
 func (e *Envelope) derive() (aead cipher.AEAD, commitment [sha256.Size]byte, err error) {
 	secret := make([]byte, 0, 4*KeySize)
 	info := AppendField(AppendField(make([]byte, 0, 192), "lethe envelope v1"), e.LogID)
@@ -95,7 +115,10 @@ func (e *Envelope) derive() (aead cipher.AEAD, commitment [sha256.Size]byte, err
 		secret = append(secret, owner.Key[:]...)
 		info = AppendField(info, owner.ID)
 	}
-	key, err := hkdf.Key(sha256.New, secret, e.Salt[:], string(info), KeySize)
+	hashes := hashPool.Get().(*hashSet)
+	key, err := hkdf.Key(hashes.next, secret, e.Salt[:], string(info), KeySize)
+	hashes.used = 0
+	hashPool.Put(hashes)
 	if err != nil {
 		return nil, commitment, err
 	}
