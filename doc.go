@@ -35,6 +35,21 @@
 // All keys are wrapped by a master key, which is never in the database. Keep it
 // out of database backups, and do not lose it: every personal value goes with it.
 //
+// # Keep an application's state
+//
+// [Register] makes a struct the type of an event, whose fields tagged pii:"true" are
+// sealed. [Log.AppendStream] appends to a stream at an expected version. A [Projection]
+// keeps SQL tables in step with the events, and [Log.Rebuild] makes them again. To add
+// an audit trail to transactions that an application already has, use [Log.AppendTx].
+//
+//	type Joined struct {
+//		User string
+//		Name string `pii:"true"`
+//	}
+//	var joined = lethe.MustRegister[Joined]("member.joined", lethe.OwnedBy("User"))
+//
+//	_, err = log.AppendStream(ctx, "team/billing", version, joined.New(Joined{"u_17", "Ana Müller"}))
+//
 // # Prune
 //
 // Nothing leaves the database until [Log.SetRetention] gives the log a period.

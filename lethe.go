@@ -50,14 +50,14 @@ type Store struct{ engine *engine.Store }
 func Open(ctx context.Context, options Options) (*Store, error) {
 	dir := cmp.Or(options.Dir, DefaultDir)
 	config := engine.Config{
-		Database:  cmp.Or(options.Database, filepath.Join(dir, "lethe.db")),
-		Archive:   options.Archive,
-		MasterKey: options.MasterKey,
-		MustExist: options.MustExist || options.ReadOnly,
-		ReadOnly:  options.ReadOnly,
-		Now:       options.Now,
+		Database:    cmp.Or(options.Database, filepath.Join(dir, "lethe.db")),
+		Archive:     options.Archive,
+		MasterKey:   options.MasterKey,
+		MustExist:   options.MustExist || options.ReadOnly,
+		ReadOnly:    options.ReadOnly,
+		Now:         options.Now,
 		Projections: options.Projections,
-		Listeners: options.Listeners,
+		Listeners:   options.Listeners,
 	}
 	if config.Archive == nil {
 		config.Archive = archive.Dir(filepath.Join(dir, "archive"))

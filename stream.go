@@ -45,6 +45,38 @@ func (l *Log) ReadStream(ctx context.Context, stream string, after int64) iter.S
 	return l.engine.ReadStream(ctx, stream, after)
 }
 
+// Step takes one type of a stream's events into the caller's state. [When] makes one.
+type Step func(StoredEvent) error
+
+// When returns the step for one type of event.
+func When[T any](eventType *Type[T], apply func(event Typed[T])) Step {
+	return func(event StoredEvent) error {
+		if !eventType.Is(event) {
+			return nil
+		}
+		decoded, err := eventType.Decode(event)
+		if err == nil {
+			apply(decoded)
+		}
+		return err
+	}
+}
+
+// LoadStream gives each of a stream's events to the steps, in order, and returns the
+// stream's version, to be expected by the append that follows.
+func (l *Log) LoadStream(ctx context.Context, stream string, steps ...Step) (version int64, err error) {
+	for event, err := range l.ReadStream(ctx, stream, 0) {
+		for i := 0; err == nil && i < len(steps); i++ {
+			err = steps[i](event)
+		}
+		if err != nil {
+			return 0, err
+		}
+		version = event.StreamVersion
+	}
+	return version, nil
+}
+
 // Subscribe gives handle the events that match a query, in order, and then waits
 // for more. It starts after the last event that a subscription of this name has
 // handled, in any process, and returns when handle fails or the context ends.

@@ -70,7 +70,10 @@ func (s *Service) Create(ctx context.Context, team TeamCreated) error {
 func (s *Service) Join(ctx context.Context, member MemberJoined) error {
 	stream := "team/" + member.Team
 	for {
-		free, version, err := s.freeSeats(ctx, stream)
+		free := 0
+		version, err := s.log.LoadStream(ctx, stream,
+			lethe.When(teamCreated, func(event lethe.Typed[TeamCreated]) { free = event.Value.Seats }),
+			lethe.When(memberJoined, func(lethe.Typed[MemberJoined]) { free-- }))
 		switch {
 		case err != nil:
 			return err
@@ -84,25 +87,6 @@ func (s *Service) Join(ctx context.Context, member MemberJoined) error {
 			return err
 		}
 	}
-}
-
-func (s *Service) freeSeats(ctx context.Context, stream string) (free int, version int64, err error) {
-	for event, err := range s.log.ReadStream(ctx, stream, 0) {
-		if err != nil {
-			return 0, 0, err
-		}
-		switch version = event.StreamVersion; {
-		case teamCreated.Is(event):
-			created, err := teamCreated.Decode(event)
-			if err != nil {
-				return 0, 0, err
-			}
-			free = created.Value.Seats
-		case memberJoined.Is(event):
-			free--
-		}
-	}
-	return free, version, nil
 }
 
 // Roster describes a team's members, from the projections.

@@ -122,10 +122,8 @@ func (r *replay) upTo(ctx context.Context, v *view, last int64, options model.Re
 		}
 	}
 	if manifest != nil {
-		for _, p := range r.projectors {
-			if version := manifest.Snapshot.Projections[p.Name]; version != p.Version {
-				result.Note = fmt.Sprintf("the newest snapshot does not hold version %d of projection %q, so the whole history was replayed", p.Version, p.Name)
-			}
+		if result.Note, err = r.objection(ctx, v, manifest); err != nil {
+			return result, err
 		}
 		if result.Note == "" {
 			if err := r.restore(ctx, v, manifest.Snapshot); err != nil {
@@ -136,6 +134,20 @@ func (r *replay) upTo(ctx context.Context, v *view, last int64, options model.Re
 	}
 	result.Events = last - result.Snapshot
 	return result, r.run(ctx, v, result.Snapshot, last, options.Progress)
+}
+
+// objection says why a snapshot must not be used, or is empty.
+func (r *replay) objection(ctx context.Context, v *view, manifest *segment.Manifest) (string, error) {
+	cursors, err := v.q.Cursors(ctx, v.number)
+	for _, p := range r.projectors {
+		if manifest.Snapshot.Projections[p.Name] != p.Version {
+			return fmt.Sprintf("the newest snapshot does not hold version %d of projection %q, so the whole history was replayed", p.Version, p.Name), err
+		}
+		if slices.ContainsFunc(cursors, func(c sqlstore.Cursor) bool { return c.Projection == p.Name && c.Distrusted >= manifest.Last }) {
+			return fmt.Sprintf("the newest snapshot is from before projection %q was rebuilt from the archive, so the whole history was replayed", p.Name), err
+		}
+	}
+	return "", err
 }
 
 // copyTo adds the scratch rows of some projections to their live tables.

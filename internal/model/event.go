@@ -59,6 +59,12 @@ type Event struct {
 	Payload Payload
 }
 
+// By returns the event with an actor.
+func (e Event) By(actor Party) Event {
+	e.Actor = &actor
+	return e
+}
+
 // Payload is the value of a typed event.
 type Payload interface {
 	// Encode returns the value as it is appended to a stream, or to none.

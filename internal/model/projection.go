@@ -60,8 +60,9 @@ type Row interface {
 }
 
 // Listener has side effects. It is called after the commit, in the process that
-// made it and before that call returns, so it may append. It is never called by a
-// rebuild, nor for a duplicate, and it misses an event if the process stops first.
+// made it and before that call returns, so it may append. For an event from AppendTx,
+// that is whichever process takes it in from the inbox. It is never called by a rebuild
+// or for a duplicate, and it misses an event if the process stops first.
 type Listener struct {
 	// Action is an action, or the start of actions followed by "*".
 	Action string
@@ -73,7 +74,7 @@ type RebuildOptions struct {
 	// Projections are the names to rebuild. None means all that the log has.
 	Projections []string
 	// FromArchive replays the whole history and uses no snapshot, so that a mended
-	// handler also reaches pruned events.
+	// handler also reaches pruned events. The snapshots so far are never used again.
 	FromArchive bool
 	Progress    Progress
 }

@@ -67,20 +67,25 @@ type Cursor struct {
 	// Seq is the last event applied. If Stalled is set, the next one failed.
 	Seq     int64
 	Stalled bool
+	// Distrusted is the last event whose snapshot is not to be used, because it is
+	// from before a rebuild from the archive.
+	Distrusted int64
 }
 
 // Cursors returns a cursor for every declared projection, whichever logs it follows.
 func (q Queries) Cursors(ctx context.Context, log LogNumber) ([]Cursor, error) {
-	return collect(ctx, q, func(c *Cursor) []any { return []any{&c.Projection, &c.Version, &c.Seq, flagTarget{&c.Stalled}} },
-		`SELECT name, version, coalesce(seq, 0), coalesce(stalled, 0) FROM lethe_projections
+	return collect(ctx, q, func(c *Cursor) []any {
+		return []any{&c.Projection, &c.Version, &c.Seq, flagTarget{&c.Stalled}, &c.Distrusted}
+	},
+		`SELECT name, version, coalesce(seq, 0), coalesce(stalled, 0), coalesce(distrusted, 0) FROM lethe_projections
 		LEFT JOIN lethe_cursors ON log = $1 AND projection = name`, int64(log))
 }
 
 // SaveCursor stores a cursor.
 func (tx *Tx) SaveCursor(ctx context.Context, log LogNumber, cursor Cursor) error {
-	return tx.exec(ctx, `INSERT INTO lethe_cursors (log, projection, seq, stalled) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (log, projection) DO UPDATE SET seq = excluded.seq, stalled = excluded.stalled`,
-		int64(log), cursor.Projection, cursor.Seq, flag(cursor.Stalled))
+	return tx.exec(ctx, `INSERT INTO lethe_cursors (log, projection, seq, stalled, distrusted) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (log, projection) DO UPDATE SET seq = excluded.seq, stalled = excluded.stalled, distrusted = excluded.distrusted`,
+		int64(log), cursor.Projection, cursor.Seq, flag(cursor.Stalled), cursor.Distrusted)
 }
 
 // LogsBehind returns the names of the logs in which a projection has events to

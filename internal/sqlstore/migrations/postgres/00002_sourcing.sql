@@ -28,6 +28,7 @@ CREATE TABLE lethe_cursors (
   projection text COLLATE "C" NOT NULL,
   seq        bigint NOT NULL,
   stalled    integer NOT NULL,
+  distrusted bigint NOT NULL,
   PRIMARY KEY (log, projection)
 ) WITH (fillfactor = 50);
 

@@ -27,6 +27,7 @@ CREATE TABLE lethe_cursors (
   projection TEXT NOT NULL,
   seq        INTEGER NOT NULL,
   stalled    INTEGER NOT NULL,
+  distrusted INTEGER NOT NULL,
   PRIMARY KEY (log, projection)
 ) WITHOUT ROWID;
 
