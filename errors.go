@@ -24,6 +24,8 @@ var (
 	ErrBehindArchive = model.ErrBehindArchive
 	// ErrReadOnly refuses a write to a store opened with [Options.ReadOnly].
 	ErrReadOnly = model.ErrReadOnly
+	// ErrClosed refuses a write after [Store.Close].
+	ErrClosed = model.ErrClosed
 	// ErrKeyLost means that a subject's key is missing although nobody erased it.
 	// Restore the key table from a backup, or call [Log.AcknowledgeLoss].
 	ErrKeyLost = model.ErrKeyLost

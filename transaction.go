@@ -11,8 +11,8 @@ import (
 // work fails. It takes the log's lock first, so a check that work makes on the
 // projections, such as that an address is free, still holds at the commit.
 //
-// Every other writer of the log waits meanwhile, and on SQLite every writer of the
-// store. work must use tx and not the Store, and must not end the transaction.
+// Every other writer of the log waits meanwhile. So may those of other logs, whose
+// appends share a commit with them; on SQLite all do. work must use tx and not the Store, and must not end the transaction.
 func (l *Log) Update(ctx context.Context, work func(ctx context.Context, tx *Tx) error) error {
 	return l.engine.Update(ctx, func(ctx context.Context, tx *engine.Update) error { return work(ctx, &Tx{tx}) })
 }
@@ -42,17 +42,17 @@ func (t *Tx) AppendStream(ctx context.Context, stream string, expected int64, ev
 
 // ExecContext is [sql.Tx.ExecContext].
 func (t *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	return t.engine.SQL().ExecContext(ctx, query, args...)
+	return t.engine.Exec(ctx, query, args)
 }
 
 // QueryContext is [sql.Tx.QueryContext]. Close the rows before the next call.
 func (t *Tx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	return t.engine.SQL().QueryContext(ctx, query, args...)
+	return t.engine.Query(ctx, query, args)
 }
 
 // QueryRowContext is [sql.Tx.QueryRowContext].
 func (t *Tx) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	return t.engine.SQL().QueryRowContext(ctx, query, args...)
+	return t.engine.QueryRow(ctx, query, args)
 }
 
 // CallerTx is a [*sql.Tx] or a pgx.Tx, on the store's own database. The two have no
@@ -67,7 +67,8 @@ type CallerTx any
 // within a moment of the commit, and before any later search or erasure. They are
 // always appended: a projection that fails on one stops there, and [Log.Doctor]
 // says so. On SQLite, do not use the Store while the transaction is open, apart
-// from AppendTx: it would wait for the transaction.
+// from AppendTx: it would wait for the transaction. Begin it as IMMEDIATE there, as
+// [Store.DB] does, or it can fail when Lethe writes between its read and its write.
 func (l *Log) AppendTx(ctx context.Context, tx CallerTx, events ...Event) error {
 	drafts, err := draftEvents(events)
 	if err != nil {

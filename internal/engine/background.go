@@ -43,8 +43,9 @@ func (s *Store) tick(ctx context.Context, minutes <-chan time.Time) {
 			s.catchUpAll(ctx)
 			for _, log := range s.openLogs() {
 				_ = log.checkpointIfDue(ctx)
-				log.tidyIfDue(ctx)
 			}
+			names, _ := s.db.LogsToTidy(ctx, s.now().UnixMicro())
+			s.eachLog(ctx, names, func(log *Log) error { return log.tidy(ctx) })
 		}
 	}
 }
@@ -102,7 +103,7 @@ func (s *Store) Close() error {
 }
 
 func (l *Log) close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	ctx, cancel := context.WithTimeout(context.WithValue(context.Background(), closing{}, true), closeTimeout)
 	defer cancel()
 	_ = l.drainIfUsed(ctx) // the inbox is durable, and any process drains it
 	if err := l.checkpointIfDue(ctx); err != nil {

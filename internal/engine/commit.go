@@ -56,11 +56,7 @@ func (r *request) wait(ctx context.Context) (model.Appended, error) {
 }
 
 func (r *request) unknownCommit(cause error) error {
-	ids := make([]string, len(r.batch.events))
-	for i := range r.batch.events {
-		ids[i] = r.batch.events[i].draft.ID
-	}
-	return &model.UnknownCommitError{IDs: ids, Err: cause}
+	return &model.UnknownCommitError{IDs: r.batch.ids(), Err: cause}
 }
 
 // committer commits the appends of some logs. Those that arrive during one commit
@@ -137,6 +133,7 @@ func (c *committer) commit(group []*request) {
 		refusal := r.err
 		if r.result, r.err, r.batch.scope = (model.Appended{}), err, nil; unknown {
 			r.err = cmp.Or(refusal, r.unknownCommit(err))
+			r.log.checkpointDue.Store(true)
 		}
 	}
 	// Nothing was stored. Halving the group finds the request that was the cause.

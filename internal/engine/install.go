@@ -59,7 +59,7 @@ func (s *Store) compare(ctx context.Context, projectors []*projector) (replaced 
 		case stored[at].Version > p.Version:
 			return nil, nil, model.Invalidf("projection %q is at version %d in the database, and at %d in this program; to go back, give the old code a higher version", p.Name, stored[at].Version, p.Version)
 		case stored[at].Digest != projection.Digest(&p.Projection):
-			return nil, nil, model.Invalidf("the schema, the log or the personal columns of projection %q have changed, so its Version must be above %d", p.Name, p.Version)
+			return nil, nil, model.Invalidf("the schema, the log, the reads or the personal columns of projection %q have changed, so its Version must be above %d", p.Name, p.Version)
 		}
 		if at >= 0 {
 			p.declaration = stored[at]
@@ -67,7 +67,7 @@ func (s *Store) compare(ctx context.Context, projectors []*projector) (replaced 
 	}
 	for _, name := range addDependents(chosen, stored) {
 		if !slices.ContainsFunc(projectors, func(p *projector) bool { return p.Name == name }) {
-			return nil, nil, fmt.Errorf("%w: %q, which has a foreign key to one that has a new version", model.ErrMissingProjection, name)
+			return nil, nil, fmt.Errorf("%w: %q, which needs one that has a new version", model.ErrMissingProjection, name)
 		}
 	}
 	for _, p := range projectors {
@@ -169,12 +169,13 @@ func (s *Store) logsOf(ctx context.Context, declarations []*projection.Declarati
 
 // redeclare drops some projections under the head locks of their logs, and then does work.
 func (s *Store) redeclare(ctx context.Context, logs []*Log, dropped []*projection.Declaration, work func(*sqlstore.Tx, []*logTx) error) error {
-	return s.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
-		locked := make([]*logTx, len(logs))
-		for i, l := range logs {
-			if locked[i], err = l.lock(ctx, tx); err != nil {
-				return err
-			}
+	return s.write(ctx, func(tx *sqlstore.Tx) error {
+		if err := tx.LockLogs(ctx); err != nil {
+			return err
+		}
+		locked, err := lockAll(ctx, tx, logs)
+		if err != nil {
+			return err
 		}
 		if err := checkUnreferenced(ctx, tx.Queries, dropped); err != nil {
 			return err
@@ -186,6 +187,23 @@ func (s *Store) redeclare(ctx context.Context, logs []*Log, dropped []*projectio
 		}
 		return work(tx, locked)
 	})
+}
+
+// lockAll takes the head lock of every log, also of one that was made since logs were
+// listed, and returns the transactions of logs.
+func lockAll(ctx context.Context, tx *sqlstore.Tx, logs []*Log) (locked []*logTx, err error) {
+	rows, err := tx.Logs(ctx)
+	slices.SortFunc(rows, func(a, b sqlstore.Log) int { return cmp.Compare(a.Number, b.Number) })
+	for i := 0; err == nil && i < len(rows); i++ {
+		if len(logs) > 0 && logs[0].number == rows[i].Number {
+			var t *logTx
+			t, err = logs[0].lock(ctx, tx)
+			logs, locked = logs[1:], append(locked, t)
+		} else {
+			_, err = tx.LockHead(ctx, rows[i].Number)
+		}
+	}
+	return locked, err
 }
 
 // createTables never adopts a table that is there already: a rebuild would empty it.
@@ -223,6 +241,9 @@ func (s *Store) DropProjection(ctx context.Context, name string) error {
 	stored, err := s.db.Declarations(ctx)
 	if err != nil {
 		return err
+	}
+	if dependents := addDependents(map[string]bool{name: true}, stored); len(dependents) > 0 {
+		return model.Invalidf("projection %q reads %q or has a foreign key to it; drop that one first", dependents[len(dependents)-1], name)
 	}
 	if stored = slices.DeleteFunc(stored, func(d *projection.Declaration) bool { return d.Name != name }); len(stored) == 0 {
 		return model.Invalidf("the store has no projection %q", name)

@@ -40,10 +40,11 @@ type Log struct {
 	latest atomic.Pointer[state]
 	// admitting is held while latest is replaced.
 	admitting sync.Mutex
-	// checkpointDue is set by a write, and tidyAt is when an erasure next needs
-	// attention, in microseconds, or 0.
+	// turn is held by the one transaction of this process, other than a committer's,
+	// that has the head lock or waits for it.
+	turn chan struct{}
+	// checkpointDue is set by a write.
 	checkpointDue atomic.Bool
-	tidyAt        atomic.Int64
 	// usesInbox is set by AppendTx, and lagging by a commit that left a projection behind.
 	usesInbox, lagging atomic.Bool
 	// grown, if someone waits for new events, is closed by the next commit.
@@ -119,9 +120,9 @@ func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
 	if opened != nil {
 		return opened, nil
 	}
-	if !s.readOnly {
+	if !s.readOnly && refuseInsideUpdate(ctx) == nil {
 		// Whatever another process left undone; the doctor reports what still is.
-		log.tidy(ctx)
+		_ = log.tidy(ctx)
 		_ = log.catchUpAll(ctx, true)
 	}
 	return log, nil
@@ -129,6 +130,7 @@ func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
 
 func (s *Store) loadLog(ctx context.Context, row *sqlstore.Log) (*Log, error) {
 	l := &Log{store: s, number: row.Number, name: row.Name, id: row.ID, createdAt: time.UnixMicro(row.CreatedAt).UTC()}
+	l.turn = make(chan struct{}, 1)
 	slots := l.keys.byPurpose()
 	var purposes []string
 	for purpose := range slots {
@@ -176,7 +178,7 @@ func (s *Store) CreateLog(ctx context.Context, name string) (*Log, error) {
 	}
 	first := head{Head: sqlstore.Head{Epoch: 1, Token: newToken(), LatestTime: index.NoTime}}
 	first.setRetention(model.Retention{LateWindow: model.DefaultLateWindow})
-	err := s.db.Write(ctx, func(tx *sqlstore.Tx) error {
+	err := s.write(ctx, func(tx *sqlstore.Tx) error {
 		number, err := tx.CreateLog(ctx, sqlstore.Log{Name: name, ID: l.id, CreatedAt: s.now().UnixMicro()})
 		if number == nil {
 			return err // with no error, someone else was first

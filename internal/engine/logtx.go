@@ -33,10 +33,13 @@ type logTx struct {
 	streams streamVersions
 	// cursors are those of this process's projections of the log.
 	cursors []*cursor
-	// unreadable is set when they are behind an event that cannot be read.
-	unreadable bool
+	// postponed is set when they cannot catch up now: an event cannot be read, or the
+	// database is busy.
+	postponed bool
 	// heard are appended events for listeners, apart from those of callers' batches.
 	heard []model.StoredEvent
+	// ids are those of the events that an Update has appended.
+	ids []string
 }
 
 // lock takes the head lock.
@@ -58,11 +61,24 @@ func (l *Log) lock(ctx context.Context, tx *sqlstore.Tx) (*logTx, error) {
 
 // change runs work under the head lock, in a transaction of its own.
 func (l *Log) change(ctx context.Context, work func(t *logTx) error) error {
-	if err := refuseInsideUpdate(ctx); err != nil {
-		return err
+	t, err := l.commitChange(ctx, work)
+	if errors.Is(err, sqlstore.ErrUnknownCommit) {
+		l.checkpointDue.Store(true)
+		return &model.UnknownCommitError{IDs: t.ids, Err: err}
+	} else if err == nil {
+		l.store.notify(ctx, t.heard)
 	}
-	var t *logTx
-	err := l.store.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
+	return err
+}
+
+func (l *Log) commitChange(ctx context.Context, work func(t *logTx) error) (t *logTx, err error) {
+	// Waiting here, and not for the head's row, takes no connection.
+	leave, err := l.store.enter(ctx, l.turn, l.store.transactions)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	err = l.store.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
 		if t, err = l.lock(ctx, tx); err != nil {
 			return err
 		}
@@ -73,9 +89,8 @@ func (l *Log) change(ctx context.Context, work func(t *logTx) error) error {
 	})
 	if err == nil {
 		t.committed()
-		l.store.notify(ctx, t.heard)
 	}
-	return err
+	return t, err
 }
 
 // check makes sure that a batch is prepared for the log as it is now, and marks
@@ -220,7 +235,7 @@ func (t *logTx) committed() {
 	if grown := t.grown.Swap(nil); grown != nil {
 		close(*grown)
 	}
-	if t.isLagging() && !t.unreadable {
+	if t.isLagging() && !t.postponed {
 		t.lagging.Store(true)
 		t.store.wakeUp()
 	}

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/lethe/lethe/internal/seal"
@@ -86,8 +88,17 @@ func (t *logTx) stillValid(ctx context.Context, b *batch) (bool, error) {
 		return false, err
 	}
 	valid := true
+	// The batch may even disagree with itself, if the cache dropped a proposal under it.
+	var inBatch map[aliasName]string
 	eachProposal([]*batch{b}, func(proposal *binding) {
-		if subject := t.people.subjectOf[nameOf(proposal.row)]; proposal.row.Own && subject != "" && subject != proposal.owner.ID {
+		if !proposal.row.Own {
+			return
+		}
+		if inBatch == nil {
+			inBatch = map[aliasName]string{}
+		}
+		name := nameOf(proposal.row)
+		if inBatch[name] = cmp.Or(t.people.subjectOf[name], inBatch[name], proposal.owner.ID); inBatch[name] != proposal.owner.ID {
 			t.store.caches.bindings.Remove(proposal.key)
 			valid = false
 		}
@@ -104,7 +115,9 @@ func (t *logTx) propose(proposals []*binding, tagger *tagger) error {
 		}
 		p.init()
 		p.bindings = append(p.bindings, b)
-		if b.row.Own && p.subjectOf[nameOf(b.row)] != "" || !b.row.Own && p.pointers[b.pointerName()] {
+		if subject := p.subjectOf[nameOf(b.row)]; b.row.Own && subject != "" && subject != b.owner.ID {
+			return errors.New("an event was sealed under a key that would not be stored")
+		} else if b.row.Own && subject != "" || !b.row.Own && p.pointers[b.pointerName()] {
 			continue
 		}
 		row, err := t.aliasRow(b)

@@ -64,6 +64,14 @@ func (s *Store) newBatch(drafts []*draft.Draft) *batch {
 	return b
 }
 
+func (b *batch) ids() []string {
+	ids := make([]string, len(b.events))
+	for i := range b.events {
+		ids[i] = b.events[i].draft.ID
+	}
+	return ids
+}
+
 // prepare finds each person's subject, seals the events, and looks for their
 // duplicates in the archive.
 func (v *view) prepare(ctx context.Context, b *batch) error {

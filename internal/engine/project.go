@@ -19,12 +19,13 @@ const maxCatchUp = 4096
 type cursor struct {
 	sqlstore.Cursor
 	projector *projector
+	parents   []*cursor
 	// stored is what the database has.
 	stored sqlstore.Cursor
 }
 
 // loadCursors leaves out a projection that another process has replaced with a
-// newer version, or dropped.
+// newer version, or dropped, and any that needs one that is left out.
 func (t *logTx) loadCursors(ctx context.Context) error {
 	projectors := t.store.projectorsOf(t.name)
 	if len(projectors) == 0 {
@@ -32,11 +33,27 @@ func (t *logTx) loadCursors(ctx context.Context) error {
 	}
 	stored, err := t.q.Cursors(ctx, t.number)
 	for _, p := range projectors {
-		if at := slices.IndexFunc(stored, func(c sqlstore.Cursor) bool { return c.Projection == p.Name && c.Version == p.Version }); at >= 0 {
-			t.cursors = append(t.cursors, &cursor{stored[at], p, stored[at]})
+		at := slices.IndexFunc(stored, func(c sqlstore.Cursor) bool { return c.Projection == p.Name && c.Version == p.Version })
+		if parents := t.parentsOf(p); at >= 0 && len(parents) == len(p.declaration.Parents) {
+			t.cursors = append(t.cursors, &cursor{stored[at], p, parents, stored[at]})
 		}
 	}
+	t.stallDependents()
 	return err
+}
+
+func (t *logTx) parentsOf(p *projector) []*cursor {
+	return slices.DeleteFunc(slices.Clone(t.cursors), func(c *cursor) bool { return !p.needs(c.projector) })
+}
+
+// stallDependents stops a projection that needs a stalled one. It also stops one that
+// would read tables that are ahead of it, which only a rebuild can mend.
+func (t *logTx) stallDependents() {
+	for _, c := range t.cursors {
+		for _, parent := range c.parents {
+			c.Stalled = c.Stalled || parent.Stalled || parent.Seq > c.Seq && slices.Contains(c.projector.Reads, parent.Projection)
+		}
+	}
 }
 
 func (t *logTx) saveCursors(ctx context.Context) error {
@@ -67,7 +84,7 @@ func (t *logTx) isLagging() bool { return t.behind() < t.next.tree.Size() }
 func (t *logTx) stalled() error {
 	for _, c := range t.cursors {
 		if c.Stalled {
-			return &model.ProjectionError{Projection: c.Projection, Seq: c.Seq + 1, Err: errors.New("it has stopped there; mend it, and catch up or rebuild")}
+			return &model.ProjectionError{Projection: c.Projection, Seq: c.Seq + 1, Err: errors.New("it has stopped there; mend it, and rebuild")}
 		}
 	}
 	return nil
@@ -103,7 +120,8 @@ func (t *logTx) appended(b *batch, wanted func(action string) bool) (events []mo
 func (t *logTx) appendAndProject(ctx context.Context, b *batch) (model.Appended, error) {
 	var current []*cursor
 	for _, c := range t.cursors {
-		if !c.Stalled && c.Seq == t.next.tree.Size() {
+		parentLags := slices.ContainsFunc(c.parents, func(parent *cursor) bool { return !slices.Contains(current, parent) })
+		if !c.Stalled && !parentLags && c.Seq == t.next.tree.Size() {
 			current = append(current, c)
 		}
 	}
@@ -152,12 +170,12 @@ func (t *logTx) catchUpProjections(ctx context.Context) (failure, err error) {
 	if err := t.flush(ctx); err != nil {
 		return nil, err
 	}
-	for last := min(t.next.tree.Size(), t.behind()+maxCatchUp); t.behind() < last; {
+	for last := min(t.next.tree.Size(), t.behind()+maxCatchUp); t.behind() < last && !t.postponed; {
 		events, err := t.events(ctx, t.behind()+1, last)
 		if errors.Is(err, sqlstore.ErrDatabase) {
 			return nil, err
 		} else if err != nil {
-			t.unreadable = true
+			t.postponed = true
 			return err, nil
 		}
 		stall, err := t.applyOrStall(ctx, events, t.cursors)
@@ -195,29 +213,25 @@ func (t *logTx) applyOrStall(ctx context.Context, events []model.StoredEvent, cu
 			}
 		}
 		return nil, nil
+	case sqlstore.IsTransient(failure):
+		t.postponed = true
+		return failure, nil
 	case half > 0:
 		earlier, later = events[:half], events[half:]
 	case len(cursors) > 1:
 		first, rest = cursors[:1], cursors[1:]
 	default:
-		t.stall(cursors[0])
+		cursors[0].Stalled = true
+		for _, c := range t.cursors {
+			c.Stalled = c.Stalled || slices.ContainsFunc(c.parents, func(parent *cursor) bool { return parent.Stalled })
+		}
 		return failure, nil
 	}
-	if failure, err = t.applyOrStall(ctx, earlier, first); err != nil {
-		return nil, err
+	if failure, err = t.applyOrStall(ctx, earlier, first); err != nil || t.postponed {
+		return failure, err
 	}
 	laterFailure, err := t.applyOrStall(ctx, later, rest)
 	return cmp.Or(failure, laterFailure), err
-}
-
-// stall stops a projection at its cursor, with those that need it.
-func (t *logTx) stall(failed *cursor) {
-	failed.Stalled = true
-	for _, c := range t.cursors {
-		if !c.Stalled && c.Seq < t.next.tree.Size() && c.projector.needs(failed.projector) {
-			t.stall(c)
-		}
-	}
 }
 
 // CatchUp applies the events that the log's projections have not had.
@@ -238,8 +252,9 @@ func (l *Log) catchUpAll(ctx context.Context, retry bool) (failure error) {
 			for _, c := range t.cursors {
 				c.Stalled = c.Stalled && !retry
 			}
+			t.stallDependents()
 			stall, err := t.catchUpProjections(ctx)
-			failure, more = cmp.Or(failure, stall), t.isLagging() && !t.unreadable
+			failure, more = cmp.Or(failure, stall, t.stalled()), t.isLagging() && !t.postponed
 			return err
 		})
 		if err != nil {

@@ -47,7 +47,7 @@ func newProjectors(projections []model.Projection, listeners []model.Listener) (
 
 // needs reports whether p cannot be applied without another.
 func (p *projector) needs(other *projector) bool {
-	return slices.Contains(p.Reads, other.Name) || slices.Contains(p.declaration.Parents, other.Name)
+	return slices.Contains(p.declaration.Parents, other.Name)
 }
 
 func (p *projector) handles(action string) bool {

@@ -37,6 +37,9 @@ func (l *Log) Prune(ctx context.Context, options model.PruneOptions) (model.Prun
 		if l.store.readOnly {
 			return model.Pruned{}, model.ErrReadOnly
 		}
+		if err := refuseInsideUpdate(ctx); err != nil {
+			return model.Pruned{}, err
+		}
 		unlock, err := l.store.db.TryLock(ctx, fmt.Sprintf("prune-%d", l.number))
 		if errors.Is(err, sqlstore.ErrLocked) {
 			return model.Pruned{Reason: "another prune of this log is under way"}, nil
@@ -44,7 +47,7 @@ func (l *Log) Prune(ctx context.Context, options model.PruneOptions) (model.Prun
 			return model.Pruned{}, err
 		}
 		defer unlock()
-		l.tidy(ctx)
+		_ = l.tidy(ctx) // an erasure that stays pending holds back only its own event
 	}
 	v, err := l.read(ctx)
 	if err != nil {

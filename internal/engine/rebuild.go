@@ -78,7 +78,7 @@ func (r *replay) closeIn(ctx context.Context, l *Log, position int64) (int64, er
 	}
 }
 
-// toRebuild returns the projections asked for, with those that point to them.
+// toRebuild returns the projections asked for, with those that need them.
 func (v *view) toRebuild(ctx context.Context, names []string) (targets []*projector, dependents []string, err error) {
 	declarations, err := v.q.Declarations(ctx)
 	if err != nil {
@@ -103,7 +103,7 @@ func (v *view) toRebuild(ctx context.Context, names []string) (targets []*projec
 	return slices.DeleteFunc(slices.Clone(v.store.projectors), func(p *projector) bool { return !chosen[p.Name] }), dependents, nil
 }
 
-// addDependents chooses the projections whose foreign keys lead to a chosen one.
+// addDependents chooses the projections that need a chosen one.
 func addDependents(chosen map[string]bool, declarations []*projection.Declaration) (added []string) {
 	for before := -1; before < len(added); {
 		before = len(added)
@@ -152,15 +152,17 @@ func (t *logTx) swap(ctx context.Context, r *replay, targets []*projector, posit
 			return fmt.Errorf("projection %q was replaced or dropped during its rebuild", p.Name)
 		}
 		t.cursors[at].Seq, t.cursors[at].Stalled = t.head.Size, false
+	}
+	// The new rows may point to rows of a projection that is behind.
+	if _, err := t.catchUpProjections(ctx); err != nil {
+		return err
+	}
+	for _, p := range slices.Backward(targets) {
 		for _, table := range slices.Backward(p.declaration.Tables) {
 			if err := t.tx.Empty(ctx, table, rowsOf(p.declaration, t.name)); err != nil {
 				return err
 			}
 		}
-	}
-	// The new rows may point to rows of a projection that is behind.
-	if _, err := t.catchUpProjections(ctx); err != nil {
-		return err
 	}
 	return r.copyTo(ctx, t.tx, targets)
 }

@@ -2,10 +2,10 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/lethe/lethe/internal/model"
-	"github.com/lethe/lethe/internal/projection"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
@@ -51,12 +51,11 @@ func (l *Log) scrub(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tables := []projection.Table{sqlstore.Inbox}
+	tables := []string{sqlstore.InboxTable}
 	for _, declaration := range declarations {
-		for _, table := range declaration.Tables {
-			isPersonal := slices.ContainsFunc(declaration.Personal, func(p projection.Personal) bool { return p.Table == table.Name })
-			if isPersonal && declaration.Follows(l.name) {
-				tables = append(tables, table)
+		for _, personal := range declaration.Personal {
+			if declaration.Follows(l.name) && !slices.Contains(tables, personal.Table) {
+				tables = append(tables, personal.Table)
 			}
 		}
 	}
@@ -65,12 +64,7 @@ func (l *Log) scrub(ctx context.Context) error {
 
 // finishErasures does what follows the commit of an erasure, for all that any
 // process has left pending.
-func (l *Log) finishErasures(ctx context.Context) (err error) {
-	defer func() {
-		if err != nil {
-			l.tidyAt.Store(1)
-		}
-	}()
+func (l *Log) finishErasures(ctx context.Context) error {
 	pending, err := l.store.db.PendingErasures(ctx, l.number)
 	if err != nil || len(pending) == 0 {
 		return err
@@ -92,8 +86,7 @@ func (l *Log) finishErasures(ctx context.Context) (err error) {
 	if err := l.scrub(ctx); err != nil {
 		return err
 	}
-	l.tidyAt.Store(1) // there is now a late window to end
-	return l.store.db.Write(ctx, func(tx *sqlstore.Tx) error {
+	return l.store.write(ctx, func(tx *sqlstore.Tx) error {
 		for _, erasure := range pending {
 			if err := tx.CompleteErasure(ctx, l.number, erasure.Seq); err != nil {
 				return err
@@ -105,34 +98,17 @@ func (l *Log) finishErasures(ctx context.Context) (err error) {
 
 // tidy finishes pending erasures, and deletes the hashes whose late window has
 // ended. What fails is tried again a minute later, and by every other process.
-func (l *Log) tidy(ctx context.Context) {
-	l.tidyAt.Store(0)
-	unfinished := l.finishErasures(ctx)
-	next, err := l.expireLate(ctx)
-	if unfinished != nil || err != nil {
-		next = 1
-	}
-	l.tidyAt.CompareAndSwap(0, next)
+func (l *Log) tidy(ctx context.Context) error {
+	return errors.Join(l.finishErasures(ctx), l.expireLate(ctx))
 }
 
-func (l *Log) tidyIfDue(ctx context.Context) {
-	if at := l.tidyAt.Load(); at != 0 && at <= l.store.now().UnixMicro() {
-		l.tidy(ctx)
+func (l *Log) expireLate(ctx context.Context) error {
+	now := l.store.now().UnixMicro()
+	if expired, err := l.store.db.HasExpiredLate(ctx, l.number, now); !expired {
+		return err
 	}
-}
-
-// expireLate returns when it is next needed, or 0.
-func (l *Log) expireLate(ctx context.Context) (int64, error) {
-	db, now := l.store.db, l.store.now().UnixMicro()
-	next, err := db.NextLateExpiry(ctx, l.number)
-	if err != nil || next == 0 || next > now {
-		return next, err
+	if err := l.store.write(ctx, func(tx *sqlstore.Tx) error { return tx.DeleteExpiredLate(ctx, l.number, now) }); err != nil {
+		return err
 	}
-	if err := db.Write(ctx, func(tx *sqlstore.Tx) error { return tx.DeleteExpiredLate(ctx, l.number, now) }); err != nil {
-		return 0, err
-	}
-	if err := db.Scrub(ctx, nil); err != nil {
-		return 0, err
-	}
-	return db.NextLateExpiry(ctx, l.number)
+	return l.store.db.Scrub(ctx, nil)
 }

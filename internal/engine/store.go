@@ -62,7 +62,9 @@ type Store struct {
 	committers []*committer
 	// stopTicking ends the work that is done every minute.
 	stopTicking context.CancelFunc
-	// running counts the store's goroutines.
+	// transactions has a place for each that is not a committer's.
+	transactions chan struct{}
+	// running counts the store's goroutines and transactions.
 	running sync.WaitGroup
 
 	mu     sync.Mutex
@@ -83,6 +85,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{db: db, archive: config.Archive, now: config.Now, readOnly: config.ReadOnly, caches: newCaches(), logs: map[string]*Log{}}
+	s.transactions = make(chan struct{}, sqlstore.MaxTransactions)
 	s.listeners, s.wake = slices.Clone(config.Listeners), make(chan struct{}, 1)
 	if file, ok := config.MasterKey.(interface{ Path() string }); ok {
 		s.masterPath = file.Path()

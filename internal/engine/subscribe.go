@@ -36,7 +36,7 @@ func (s *subscription) save(ctx context.Context) error {
 	if s.handled == s.saved {
 		return nil
 	}
-	err := s.log.store.db.Write(ctx, func(tx *sqlstore.Tx) error { return tx.SaveSubscription(ctx, s.log.number, s.name, s.handled) })
+	err := s.log.store.write(ctx, func(tx *sqlstore.Tx) error { return tx.SaveSubscription(ctx, s.log.number, s.name, s.handled) })
 	if err == nil {
 		s.saved, s.unsaved, s.savedAt = s.handled, 0, time.Now()
 	}

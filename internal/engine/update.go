@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"sync/atomic"
 
@@ -29,6 +30,10 @@ type Update struct {
 	// broken is set once the transaction cannot commit.
 	broken error
 	ended  atomic.Bool
+	// rows and row are those of the caller's last query. Left open, they would hold
+	// the connection, and with it the lock.
+	rows *sql.Rows
+	row  *sql.Row
 }
 
 // Update runs a caller's SQL and appends in one transaction.
@@ -62,28 +67,81 @@ func (t *logTx) lend(ctx context.Context, work func(context.Context, *Update) er
 		return err
 	}
 	defer u.ended.Store(true)
-	if err := work(context.WithValue(ctx, insideUpdate{}, u), u); err != nil {
-		return err
+	defer u.closeRows() // also after a panic
+	if err := work(context.WithValue(ctx, insideUpdate{}, u), u); err != nil || u.broken != nil {
+		return cmp.Or(err, u.broken)
 	}
-	if u.broken != nil {
-		return u.broken
-	}
+	u.closeRows()
 	return t.tx.Reclaim(ctx)
 }
 
-// SQL returns the transaction's connection.
-func (u *Update) SQL() *sql.Conn {
-	if u.ended.Load() {
-		panic("lethe: a Tx was used after its Update returned")
+func (u *Update) closeRows() {
+	if u.rows != nil {
+		_ = u.rows.Close()
 	}
-	return u.conn
+	if u.row != nil {
+		_ = u.row.Scan() // the one way to close it
+	}
+	u.rows, u.row = nil, nil
 }
+
+// ready returns why the transaction cannot take another statement, or nil.
+func (u *Update) ready() error {
+	if u.ended.Load() {
+		return sql.ErrTxDone
+	}
+	if u.rows != nil {
+		if _, closed := u.rows.Columns(); closed == nil {
+			return model.Invalidf("the rows of the last query must be closed before the transaction is used again")
+		}
+	}
+	u.closeRows()
+	return u.broken
+}
+
+// Exec runs a caller's statement.
+func (u *Update) Exec(ctx context.Context, query string, args []any) (sql.Result, error) {
+	if err := u.ready(); err != nil {
+		return nil, err
+	}
+	return u.conn.ExecContext(ctx, query, args...)
+}
+
+// Query runs a caller's query.
+func (u *Update) Query(ctx context.Context, query string, args []any) (rows *sql.Rows, err error) {
+	if err = u.ready(); err == nil {
+		u.rows, err = u.conn.QueryContext(ctx, query, args...) //nolint:rowserrcheck // the caller reads them
+		rows = u.rows
+	}
+	return rows, err
+}
+
+// QueryRow runs a caller's query for one row.
+func (u *Update) QueryRow(ctx context.Context, query string, args []any) *sql.Row {
+	if err := u.ready(); err != nil {
+		return failedRow(ctx, err)
+	}
+	u.row = u.conn.QueryRowContext(ctx, query, args...)
+	return u.row
+}
+
+// failedRow returns a row whose Scan fails with err. Only database/sql can make one.
+func failedRow(ctx context.Context, err error) *sql.Row {
+	db := sql.OpenDB(failingConnector{err})
+	defer db.Close()
+	return db.QueryRowContext(ctx, "")
+}
+
+type failingConnector struct{ err error }
+
+func (f failingConnector) Connect(context.Context) (driver.Conn, error) { return nil, f.err }
+func (f failingConnector) Driver() driver.Driver                        { return nil }
 
 // Append appends as part of the transaction.
 func (u *Update) Append(ctx context.Context, drafts []*draft.Draft, expected Expectation) (result model.Appended, err error) {
-	u.SQL()
-	if _, err := checkBatch(drafts); err != nil || u.broken != nil {
-		return result, cmp.Or(u.broken, err)
+	_, err = checkBatch(drafts)
+	if err = cmp.Or(u.ready(), err); err != nil {
+		return result, err
 	}
 	t := u.t
 	if u.broken = t.tx.Reclaim(ctx); u.broken != nil {
@@ -96,7 +154,7 @@ func (u *Update) Append(ctx context.Context, drafts []*draft.Draft, expected Exp
 		u.broken = refusal
 	} else if refusal == nil {
 		result, u.broken = t.appendAndProject(ctx, b)
-		t.heard = append(t.heard, b.heard...)
+		t.heard, t.ids = append(t.heard, b.heard...), append(t.ids, b.ids()...)
 	}
 	if u.broken == nil {
 		_, u.broken = t.tx.Lend(ctx)

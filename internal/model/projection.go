@@ -82,7 +82,7 @@ type RebuildOptions struct {
 // Rebuilt is the outcome of a rebuild.
 type Rebuilt struct {
 	// Projections are those rebuilt. Dependents are the ones among them that were
-	// not asked for, and that a foreign key would have emptied.
+	// not asked for, and that read one that was, or have a foreign key to it.
 	Projections []string `json:"projections"`
 	Dependents  []string `json:"dependents,omitempty"`
 	// Snapshot is the last event of the snapshot used, or 0, and Events counts those

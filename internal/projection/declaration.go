@@ -26,7 +26,7 @@ type Declaration struct {
 	// Tables are in the order in which they were made.
 	Tables   []Table    `json:"tables"`
 	Personal []Personal `json:"personal,omitempty"`
-	// Parents are the projections that its foreign keys point to.
+	// Parents are the projections that it reads, or that its foreign keys point to.
 	Parents []string `json:"parents,omitempty"`
 }
 
@@ -98,14 +98,14 @@ func Digest(p *model.Projection) string {
 		personal = append(personal, append([]string{columns.Table, columns.Subject}, columns.Columns...))
 	}
 	// White space does not count, so that reformatting needs no new version.
-	text := fmt.Sprintf("%q %q %q", p.Log, strings.Join(strings.Fields(p.Schema), ""), personal)
+	text := fmt.Sprintf("%q %q %q %q", p.Log, p.Reads, strings.Join(strings.Fields(p.Schema), ""), personal)
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 }
 
 // Declare checks a projection against the tables that its schema made. earlier are
 // the projections whose tables were there already.
 func Declare(p *model.Projection, made []Described, earlier []*Declaration) (*Declaration, error) {
-	d := &Declaration{Name: p.Name, Version: p.Version, Log: p.Log, Digest: Digest(p)}
+	d := &Declaration{Name: p.Name, Version: p.Version, Log: p.Log, Digest: Digest(p), Parents: slices.Clone(p.Reads)}
 	problem := ""
 	if len(made) == 0 {
 		problem = "its schema makes no table"

@@ -13,7 +13,6 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/lethe/lethe/internal/model"
-	"github.com/lethe/lethe/internal/projection"
 )
 
 var (
@@ -23,6 +22,13 @@ var (
 	ErrDatabase = errors.New("database")
 	// ErrLocked means that a lock that was not to be waited for is taken.
 	ErrLocked = errors.New("the lock is taken")
+)
+
+// The engine has maxConnections. Callers' transactions may take MaxTransactions of
+// them, so that committers and readers are never left without.
+const (
+	maxConnections  = 16
+	MaxTransactions = 8
 )
 
 // Options say how to open a database.
@@ -64,6 +70,9 @@ type dialect interface {
 	// in is the condition that a column is in the list in a parameter, and ints and
 	// texts make such lists.
 	in(column, parameter string) string
+	// among ends a SELECT with such a condition on a later column of an index. The
+	// list is $2, of the SQL type given.
+	among(query, column, sqlType string) string
 	ints(values []int64) any
 	texts(values []string) any
 	// probe selects the seq of a log's ($1) events that match any probe.
@@ -76,7 +85,7 @@ type dialect interface {
 	rolledBack(err error) bool
 	// explain names an error's cause, and strips any row values from it.
 	explain(err error) error
-	scrub(ctx context.Context, rewrite []projection.Table) error
+	scrub(ctx context.Context, rewrite []string) error
 	committers() int
 	connections() uint64
 	close() error
@@ -149,6 +158,6 @@ func (db *DB) TryLock(ctx context.Context, name string) (unlock func(), err erro
 // Scrub removes from the database's files what committed transactions have
 // overwritten, as far as the database allows.
 // rewrite names tables that have held personal values in rows that come and go.
-func (db *DB) Scrub(ctx context.Context, rewrite []projection.Table) error {
+func (db *DB) Scrub(ctx context.Context, rewrite []string) error {
 	return db.explain(db.dialect.scrub(ctx, rewrite))
 }

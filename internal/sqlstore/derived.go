@@ -40,7 +40,7 @@ func (q Queries) Nodes(ctx context.Context, log LogNumber, ids []tree.NodeID) (m
 	hashes := make(map[tree.NodeID][]byte, len(ids))
 	var key int64
 	var hash []byte
-	return hashes, q.scan(ctx, `SELECT node, hash FROM lethe_nodes WHERE log = $1 AND `+q.dialect.in("node", "$2"),
+	return hashes, q.scan(ctx, q.dialect.among(`SELECT node, hash FROM lethe_nodes WHERE log = $1 AND `, "node", "bigint"),
 		[]any{int64(log), q.dialect.ints(keys)}, []any{&key, &hash}, func() error {
 			hashes[byKey[key]] = hash
 			return nil
@@ -67,18 +67,9 @@ func (tx *Tx) InsertBlock(ctx context.Context, log LogNumber, number int64, bloc
 	})
 }
 
-func (q Queries) inBlocks(log LogNumber, parts []int, from, to int64) (condition string, args []any) {
-	list := make([]int64, len(parts))
-	for i, part := range parts {
-		list[i] = int64(part)
-	}
-	return `log = $1 AND ` + q.dialect.in("part", "$2") + ` AND block BETWEEN $3 AND $4`, []any{int64(log), q.dialect.ints(list), from, to}
-}
-
 // DeleteBlocks deletes the blocks from one number to another.
 func (tx *Tx) DeleteBlocks(ctx context.Context, log LogNumber, from, to int64) error {
-	condition, args := tx.inBlocks(log, AllParts, from, to)
-	return tx.exec(ctx, `DELETE FROM lethe_blocks WHERE `+condition, args...)
+	return execEach(ctx, tx, `DELETE FROM lethe_blocks WHERE log = $1 AND part = $2 AND block BETWEEN $3 AND $4`, log, AllParts, from, to)
 }
 
 // BlockPart is one part of a block.
@@ -89,11 +80,15 @@ type BlockPart struct {
 
 // Blocks returns some parts of the blocks from one number to another, by number.
 func (q Queries) Blocks(ctx context.Context, log LogNumber, parts []int, from, to int64) (map[int64][]BlockPart, error) {
-	condition, args := q.inBlocks(log, parts, from, to)
+	list := make([]int64, len(parts))
+	for i, part := range parts {
+		list[i] = int64(part)
+	}
+	query := q.dialect.among(`SELECT block, part, content FROM lethe_blocks WHERE log = $1 AND block BETWEEN $3 AND $4 AND `, "part", "integer")
 	blocks := map[int64][]BlockPart{}
 	var number int64
 	var part BlockPart
-	return blocks, q.scan(ctx, `SELECT block, part, content FROM lethe_blocks WHERE `+condition, args,
+	return blocks, q.scan(ctx, query, []any{int64(log), q.dialect.ints(list), from, to},
 		[]any{&number, &part.Part, &part.Content}, func() error {
 			blocks[number] = append(blocks[number], part)
 			return nil

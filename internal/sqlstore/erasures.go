@@ -17,7 +17,7 @@ func ledgerTargets(e *LedgerEntry) []any { return []any{&e.Subject, &e.Cause, &e
 
 // LedgerOf returns the entries that some subjects have.
 func (q Queries) LedgerOf(ctx context.Context, log LogNumber, subjects []string) ([]LedgerEntry, error) {
-	return collect(ctx, q, ledgerTargets, selectLedger+` AND `+q.dialect.in("subject", "$2"), int64(log), q.dialect.texts(subjects))
+	return collect(ctx, q, ledgerTargets, q.dialect.among(selectLedger+` AND `, "subject", "text"), int64(log), q.dialect.texts(subjects))
 }
 
 // Ledger returns the log's whole ledger, by event and subject.
@@ -98,7 +98,8 @@ type Late struct {
 // Late returns the rows with some hashes, also those whose time is up.
 func (q Queries) Late(ctx context.Context, log LogNumber, hashes []string) ([]Late, error) {
 	return collect(ctx, q, func(l *Late) []any { return []any{&l.Hash, &l.ErasedAt, &l.LateUntil} },
-		`SELECT hash, erased_at, late_until FROM lethe_late WHERE log = $1 AND `+q.dialect.in("hash", "$2"), int64(log), q.dialect.texts(hashes))
+		q.dialect.among(`SELECT hash, erased_at, late_until FROM lethe_late WHERE log = $1 AND `, "hash", "text"),
+		int64(log), q.dialect.texts(hashes))
 }
 
 // LateWindows returns the distinct times of the log's hashes, without the hashes.
@@ -111,7 +112,7 @@ var lateTable = table{name: "lethe_late", columns: []string{"log", "hash", "eras
 
 // InsertLate stores an erasure's distinct hashes, in place of an earlier erasure's.
 func (tx *Tx) InsertLate(ctx context.Context, log LogNumber, erasure Erasure, hashes []string) error {
-	err := tx.exec(ctx, `DELETE FROM lethe_late WHERE log = $1 AND `+tx.dialect.in("hash", "$2"), int64(log), tx.dialect.texts(hashes))
+	err := execEach(ctx, tx, `DELETE FROM lethe_late WHERE log = $1 AND hash = $2`, log, hashes)
 	if err != nil {
 		return err
 	}
@@ -120,9 +121,17 @@ func (tx *Tx) InsertLate(ctx context.Context, log LogNumber, erasure Erasure, ha
 	})
 }
 
-// NextLateExpiry returns the earliest time at which a hash is to go, or 0.
-func (q Queries) NextLateExpiry(ctx context.Context, log LogNumber) (int64, error) {
-	return q.number(ctx, `SELECT coalesce(min(late_until), 0) FROM lethe_late WHERE log = $1`, int64(log))
+// HasExpiredLate reports hashes whose time is up.
+func (q Queries) HasExpiredLate(ctx context.Context, log LogNumber, now int64) (bool, error) {
+	found, err := q.number(ctx, `SELECT 1 FROM lethe_late WHERE log = $1 AND late_until <= $2 LIMIT 1`, int64(log), now)
+	return found != 0, err
+}
+
+// LogsToTidy returns the names of the logs that have a pending erasure, or hashes
+// whose time is up.
+func (q Queries) LogsToTidy(ctx context.Context, now int64) ([]string, error) {
+	return collect(ctx, q, column[string], `SELECT name FROM lethe_logs WHERE number IN
+		(SELECT log FROM lethe_erasures WHERE complete = 0 UNION SELECT log FROM lethe_late WHERE late_until <= $1)`, now)
 }
 
 // DeleteExpiredLate deletes the hashes whose time is up.

@@ -8,12 +8,10 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lethe/lethe/internal/model"
-	"github.com/lethe/lethe/internal/projection"
 )
 
-// Inbox describes the inbox for a scrub: its rows are sealed under a key that no
-// erasure destroys.
-var Inbox = projection.Table{Name: "lethe_inbox", Columns: []string{"number", "log", "sealed"}}
+// InboxTable is named for a scrub: its rows are sealed under a key that no erasure destroys.
+const InboxTable = "lethe_inbox"
 
 // Enqueue puts a row in the inbox, as part of a caller's *sql.Tx or pgx.Tx.
 func (db *DB) Enqueue(ctx context.Context, callerTx any, storeID string, log LogNumber, sealed []byte) (err error) {
@@ -36,7 +34,7 @@ func (db *DB) Enqueue(ctx context.Context, callerTx any, storeID string, log Log
 		return model.Invalidf("the transaction is on the database of another store")
 	}
 	if err != nil {
-		return fmt.Errorf("appending in the caller's transaction, which must be on the store's database: %w", db.dialect.explain(err))
+		return fmt.Errorf("writing to the store's inbox in the caller's transaction: %w", db.dialect.explain(err))
 	}
 	return nil
 }
@@ -75,5 +73,5 @@ func (q Queries) LogsWithQueued(ctx context.Context) ([]string, error) {
 
 // Dequeue deletes rows of the inbox.
 func (tx *Tx) Dequeue(ctx context.Context, log LogNumber, numbers []int64) error {
-	return tx.exec(ctx, `DELETE FROM lethe_inbox WHERE log = $1 AND `+tx.dialect.in("number", "$2"), int64(log), tx.dialect.ints(numbers))
+	return execEach(ctx, tx, `DELETE FROM lethe_inbox WHERE log = $1 AND number = $2`, log, numbers)
 }

@@ -31,12 +31,12 @@ func (tx *Tx) InsertKeys(ctx context.Context, log LogNumber, keys []Key) error {
 
 // LogKeys returns the log's own keys of some purposes.
 func (q Queries) LogKeys(ctx context.Context, log LogNumber, purposes []string) ([]Key, error) {
-	return collect(ctx, q, keyTargets, selectKeys+`subject = '' AND `+q.dialect.in("purpose", "$2"), int64(log), q.dialect.texts(purposes))
+	return collect(ctx, q, keyTargets, q.dialect.among(selectKeys+`subject = '' AND `, "purpose", "text"), int64(log), q.dialect.texts(purposes))
 }
 
 // SubjectKeys returns the keys that some subjects have.
 func (q Queries) SubjectKeys(ctx context.Context, log LogNumber, subjects []string) ([]Key, error) {
-	return collect(ctx, q, keyTargets, selectKeys+`purpose = 'subject' AND `+q.dialect.in("subject", "$2"), int64(log), q.dialect.texts(subjects))
+	return collect(ctx, q, keyTargets, q.dialect.among(selectKeys+`purpose = 'subject' AND `, "subject", "text"), int64(log), q.dialect.texts(subjects))
 }
 
 // SubjectsAfter returns a page of the subjects that have a key's row or an alias, in order.
@@ -49,13 +49,12 @@ func (q Queries) SubjectsAfter(ctx context.Context, log LogNumber, subject strin
 
 // DestroySubjects writes zeros over the subjects' keys, and deletes their aliases.
 func (tx *Tx) DestroySubjects(ctx context.Context, log LogNumber, subjects []string) error {
-	condition, list := tx.dialect.in("subject", "$2"), tx.dialect.texts(subjects)
-	err := tx.exec(ctx, `UPDATE lethe_keys SET wrapped = `+tx.dialect.zeros("wrapped")+
-		` WHERE log = $1 AND purpose = 'subject' AND `+condition, int64(log), list)
+	err := execEach(ctx, tx, `UPDATE lethe_keys SET wrapped = `+tx.dialect.zeros("wrapped")+
+		` WHERE log = $1 AND purpose = 'subject' AND subject = $2`, log, subjects)
 	if err != nil {
 		return err
 	}
-	return tx.exec(ctx, `DELETE FROM lethe_aliases WHERE log = $1 AND `+condition, int64(log), list)
+	return execEach(ctx, tx, `DELETE FROM lethe_aliases WHERE log = $1 AND subject = $2`, log, subjects)
 }
 
 // Alias is an alias's row.
@@ -90,22 +89,22 @@ func (tx *Tx) InsertAliases(ctx context.Context, log LogNumber, aliases []Alias)
 
 // OwnAliases returns the own aliases with some hashes, from all sources.
 func (q Queries) OwnAliases(ctx context.Context, log LogNumber, hashes []string) ([]Alias, error) {
-	return collect(ctx, q, aliasTargets, selectAliases+`own = 1 AND `+q.dialect.in("hash", "$2"), int64(log), q.dialect.texts(hashes))
+	return collect(ctx, q, aliasTargets, q.dialect.among(selectAliases+`own = 1 AND `, "hash", "text"), int64(log), q.dialect.texts(hashes))
 }
 
 // AliasesByHash returns up to limit aliases with some hashes, from all sources.
 func (q Queries) AliasesByHash(ctx context.Context, log LogNumber, hashes []string, limit int) ([]Alias, error) {
-	return collect(ctx, q, aliasTargets, selectAliases+q.dialect.in("hash", "$2")+` LIMIT $3`, int64(log), q.dialect.texts(hashes), int64(limit))
+	return collect(ctx, q, aliasTargets, q.dialect.among(selectAliases, "hash", "text")+` LIMIT $3`, int64(log), q.dialect.texts(hashes), int64(limit))
 }
 
 // AliasesAmong returns the aliases of some subjects that have one of some hashes.
 func (q Queries) AliasesAmong(ctx context.Context, log LogNumber, subjects, hashes []string) ([]Alias, error) {
 	// The expression keeps a planner from looking up every pair of the two lists.
-	return collect(ctx, q, aliasTargets, selectAliases+q.dialect.in("subject", "$2")+` AND `+q.dialect.in("hash || ''", "$3"),
+	return collect(ctx, q, aliasTargets, q.dialect.among(selectAliases+q.dialect.in("hash || ''", "$3")+` AND `, "subject", "text"),
 		int64(log), q.dialect.texts(subjects), q.dialect.texts(hashes))
 }
 
 // AliasesOf returns all aliases of some subjects.
 func (q Queries) AliasesOf(ctx context.Context, log LogNumber, subjects []string) ([]Alias, error) {
-	return collect(ctx, q, aliasTargets, selectAliases+q.dialect.in("subject", "$2"), int64(log), q.dialect.texts(subjects))
+	return collect(ctx, q, aliasTargets, q.dialect.among(selectAliases, "subject", "text"), int64(log), q.dialect.texts(subjects))
 }

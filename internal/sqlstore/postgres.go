@@ -17,13 +17,11 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/lethe/lethe/internal/model"
-	"github.com/lethe/lethe/internal/projection"
 )
 
 const (
-	postgresConnections = 12
-	postgresCommitters  = 4
-	connectTimeout      = 15 * time.Second
+	postgresCommitters = 4
+	connectTimeout     = 15 * time.Second
 	// Up to maxValuesRows rows go in one INSERT; COPY costs more round trips.
 	maxValuesRows = 64
 )
@@ -52,8 +50,8 @@ func openPostgres(ctx context.Context, location string, _ Options) (*postgresDia
 		d.connected.Add(1)
 		return nil
 	}))
-	d.db.SetMaxOpenConns(postgresConnections)
-	d.db.SetMaxIdleConns(postgresConnections)
+	d.db.SetMaxOpenConns(maxConnections)
+	d.db.SetMaxIdleConns(maxConnections)
 	if err := d.db.PingContext(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("connecting to PostgreSQL: %w", err), d.close())
 	}
@@ -73,7 +71,7 @@ func (d *postgresDialect) connections() uint64 { return d.connected.Load() }
 func (d *postgresDialect) close() error        { return errors.Join(d.db.Close(), d.locks.Close()) }
 
 // scrub has nothing to do: dead rows and the WAL are beyond a client's reach.
-func (d *postgresDialect) scrub(context.Context, []projection.Table) error { return nil }
+func (d *postgresDialect) scrub(context.Context, []string) error { return nil }
 
 func (d *postgresDialect) beginSnapshot() string {
 	return "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
@@ -127,6 +125,9 @@ func (d *postgresDialect) lock(ctx context.Context, name string, wait bool) (fun
 	}
 	if err == nil && !taken {
 		err = ErrLocked
+	} else if err == nil {
+		// Until a plain statement follows, the last one's snapshot holds back every vacuum.
+		_, err = conn.ExecContext(ctx, "SELECT 1")
 	}
 	if err != nil {
 		unlock()
@@ -137,6 +138,13 @@ func (d *postgresDialect) lock(ctx context.Context, name string, wait bool) (fun
 
 func (d *postgresDialect) in(column, parameter string) string {
 	return column + ` = ANY(` + parameter + `)`
+}
+
+// among looks each value up by itself. Given the list, the planner may search the
+// index by the log alone and filter every row of it, and keep that plan.
+func (d *postgresDialect) among(query, column, sqlType string) string {
+	return `SELECT found.* FROM (SELECT DISTINCT unnest($2::` + sqlType + `[])) wanted(value),
+		LATERAL (` + query + column + ` = wanted.value OFFSET 0) found`
 }
 
 func (d *postgresDialect) ints(values []int64) any   { return values }

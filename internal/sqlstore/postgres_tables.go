@@ -59,6 +59,7 @@ func (d *postgresDialect) describe(scratch bool) (columns, references string) {
 func (d *postgresDialect) unsupported() string {
 	return `SELECT CASE relkind WHEN 'S' THEN 'the sequence ' WHEN 'v' THEN 'the view ' ELSE 'the relation ' END || relname
 			FROM pg_class WHERE relnamespace = pg_my_temp_schema() AND relkind NOT IN ('r', 'i')
+		UNION ALL SELECT 'the deferred constraint ' || conname FROM pg_constraint WHERE connamespace = pg_my_temp_schema() AND condeferred
 		UNION ALL SELECT 'the trigger ' || tgname FROM pg_trigger JOIN pg_class t ON t.oid = tgrelid
 			WHERE t.relnamespace = pg_my_temp_schema() AND NOT tgisinternal`
 }

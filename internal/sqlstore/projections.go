@@ -159,7 +159,19 @@ func (h *HandlerTables) Query(each func(model.Row) error, query string, args ...
 	if h.Failed != nil {
 		return h.Failed
 	}
-	return h.note(h.tx.each(h.ctx, h.blame, query, args, func(row model.Row) error {
+	// A panic that passed through the driver would cost the transaction its connection.
+	var panicked any
+	defer func() {
+		if panicked != nil {
+			panic(panicked)
+		}
+	}()
+	return h.note(h.tx.each(h.ctx, h.blame, query, args, func(row model.Row) (err error) {
+		defer func() {
+			if panicked = recover(); panicked != nil {
+				err = errEnough
+			}
+		}()
 		return each(rowFunc(func(targets []any) error {
 			if row.Scan(targets...) != nil {
 				// The driver's message quotes the value.

@@ -7,6 +7,10 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/lethe/lethe/internal/model"
 )
@@ -64,6 +68,15 @@ func (d direct) query(ctx context.Context, blame Blame, query string, args []any
 		}
 	}
 	return blame.of(rows.Err())
+}
+
+// IsTransient reports a failure that says nothing about the statement: a conflict, a
+// lock or statement timeout, or a server short of resources.
+func IsTransient(err error) bool {
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return failure.Code == "55P03" || slices.Contains([]string{"40", "53", "57"}, failure.Code[:min(2, len(failure.Code))])
+	}
+	return slices.Contains([]int{sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM}, sqliteCode(err))
 }
 
 // databaseError is an error of a statement.
@@ -149,6 +162,17 @@ func (tx *Tx) insert(ctx context.Context, into table, count int, fill func(i int
 		return nil
 	}
 	return tx.explain(tx.dialect.insert(ctx, tx, into, count, fill))
+}
+
+// execEach runs a statement for each value, which is $2. A list might not be looked
+// up in the index.
+func execEach[T any](ctx context.Context, tx *Tx, query string, log LogNumber, values []T, more ...any) error {
+	for _, value := range values {
+		if err := tx.exec(ctx, query, append([]any{int64(log), value}, more...)...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // flag is a boolean as both databases store it.

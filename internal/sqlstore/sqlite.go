@@ -34,11 +34,12 @@ var sqlitePragmas = []string{
 const sqliteRowsAtOnce = 64
 
 type sqliteDialect struct {
-	path      string
-	connector driver.Connector
-	db        *sql.DB
-	readers   *prepared
-	writer    *sqliteWriter
+	path string
+	// application connects for the application.
+	application driver.Connector
+	db          *sql.DB
+	readers     *prepared
+	writer      *sqliteWriter
 }
 
 func openSQLite(ctx context.Context, path string, options Options) (*sqliteDialect, error) {
@@ -50,18 +51,25 @@ func openSQLite(ctx context.Context, path string, options Options) (*sqliteDiale
 	if options.ReadOnly {
 		settings.Set("mode", "ro")
 	}
-	connector, db, err := connectSQLite(ctx, path, settings)
+	db, err := connectSQLite(ctx, path, settings)
 	if code := sqliteCode(err); options.ReadOnly && (code == sqlite3.SQLITE_CANTOPEN || code == sqlite3.SQLITE_READONLY) {
 		// On read-only media a closed WAL database opens only as immutable.
 		if _, statErr := os.Stat(path + "-wal"); errors.Is(statErr, fs.ErrNotExist) {
 			settings.Set("immutable", "1")
-			connector, db, err = connectSQLite(ctx, path, settings)
+			db, err = connectSQLite(ctx, path, settings)
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}
-	d := &sqliteDialect{path: path, connector: connector, db: db, readers: newPrepared(db)}
+	// A transaction that reads and then writes would otherwise fail at once if Lethe
+	// had written in between.
+	settings.Set("_txlock", "immediate")
+	application, err := sqliteConnector(path, settings)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	d := &sqliteDialect{path: path, application: application, db: db, readers: newPrepared(db)}
 	d.writer = newSQLiteWriter(d)
 	return d, nil
 }
@@ -85,19 +93,23 @@ func sqliteFile(path string, options Options) (string, error) {
 	return filepath.Abs(path)
 }
 
-func connectSQLite(ctx context.Context, path string, settings url.Values) (driver.Connector, *sql.DB, error) {
+func sqliteConnector(path string, settings url.Values) (driver.Connector, error) {
 	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
-	connector, err := sqlite.NewConnector(location.String())
+	return sqlite.NewConnector(location.String())
+}
+
+func connectSQLite(ctx context.Context, path string, settings url.Values) (*sql.DB, error) {
+	connector, err := sqliteConnector(path, settings)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	db := sql.OpenDB(connector)
-	db.SetMaxOpenConns(16)
-	db.SetMaxIdleConns(16)
+	db.SetMaxOpenConns(maxConnections)
+	db.SetMaxIdleConns(maxConnections)
 	if _, err := db.ExecContext(ctx, "PRAGMA schema_version"); err != nil {
-		return nil, nil, errors.Join(err, db.Close())
+		return nil, errors.Join(err, db.Close())
 	}
-	return connector, db, nil
+	return db, nil
 }
 
 // sqliteCode returns an error's primary result code, or 0.
@@ -111,7 +123,7 @@ func sqliteCode(err error) int {
 func (d *sqliteDialect) name() goose.Dialect   { return goose.DialectSQLite3 }
 func (d *sqliteDialect) where() string         { return d.path }
 func (d *sqliteDialect) pool() *sql.DB         { return d.db }
-func (d *sqliteDialect) newPool() *sql.DB      { return sql.OpenDB(d.connector) }
+func (d *sqliteDialect) newPool() *sql.DB      { return sql.OpenDB(d.application) }
 func (d *sqliteDialect) reader() statements    { return direct{d.readers} }
 func (d *sqliteDialect) beginSnapshot() string { return "BEGIN" }
 func (d *sqliteDialect) forUpdate() string     { return "" }
@@ -141,6 +153,8 @@ func (d *sqliteDialect) hasTable(name string) string {
 func (d *sqliteDialect) in(column, parameter string) string {
 	return column + ` IN (SELECT value FROM json_each(` + parameter + `))`
 }
+
+func (d *sqliteDialect) among(query, column, _ string) string { return query + d.in(column, "$2") }
 
 func (d *sqliteDialect) ints(values []int64) any   { return jsonList(values) }
 func (d *sqliteDialect) texts(values []string) any { return jsonList(values) }

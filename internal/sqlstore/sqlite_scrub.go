@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/lethe/lethe/internal/projection"
 )
 
 const (
@@ -18,7 +16,7 @@ const (
 
 // scrub moves the write-ahead log into the database and empties it. That leaves
 // no older version of any page.
-func (d *sqliteDialect) scrub(ctx context.Context, rewrite []projection.Table) error {
+func (d *sqliteDialect) scrub(ctx context.Context, rewrite []string) error {
 	for _, table := range rewrite {
 		if err := d.writer.rewrite(ctx, table); err != nil {
 			return err
@@ -61,17 +59,22 @@ func (w *sqliteWriter) truncateWAL(ctx context.Context) (done bool, err error) {
 
 // rewrite writes a table anew. Secure deletion does not reach the copies of a row
 // that are left behind when it is resized or its page is split; freeing every page does.
-func (w *sqliteWriter) rewrite(ctx context.Context, table projection.Table) error {
+func (w *sqliteWriter) rewrite(ctx context.Context, table string) error {
 	leave, err := w.enter(ctx)
 	if err != nil {
 		return err
 	}
 	defer leave()
+	// Only now are its columns sure to be those of the table that is rewritten.
+	columns, err := collect(ctx, Queries{w.dialect, direct{w.conn}}, column[string], `SELECT name FROM pragma_table_xinfo($1) WHERE hidden = 0`, table)
+	if err != nil || len(columns) == 0 {
+		return err
+	}
 	// With foreign keys on, emptying a table would reach the tables that point to it.
 	_, err = w.conn.ExecContext(context.WithoutCancel(ctx), fmt.Sprintf(`PRAGMA foreign_keys = OFF; BEGIN IMMEDIATE;
 		CREATE TABLE lethe_rewrite (%[2]s); INSERT OR FAIL INTO lethe_rewrite SELECT %[2]s FROM %[1]s; DELETE FROM %[1]s;
 		INSERT OR FAIL INTO %[1]s (%[2]s) SELECT * FROM lethe_rewrite; DELETE FROM lethe_rewrite; DROP TABLE lethe_rewrite;
-		COMMIT; PRAGMA foreign_keys = ON`, quoteName(table.Name), quoteNames(table.Columns, "%s")))
+		COMMIT; PRAGMA foreign_keys = ON`, quoteName(table), quoteNames(columns, "%s")))
 	if err != nil {
 		w.disconnect()
 	}

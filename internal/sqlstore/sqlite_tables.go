@@ -27,7 +27,7 @@ func (d *sqliteDialect) scratch(ctx context.Context) (*Scratch, error) {
 	if err := file.Close(); err != nil {
 		return nil, err
 	}
-	_, db, err := connectSQLite(ctx, file.Name(), url.Values{"_pragma": {
+	db, err := connectSQLite(ctx, file.Name(), url.Values{"_pragma": {
 		"journal_mode(OFF)", "synchronous(OFF)", "locking_mode(EXCLUSIVE)", "temp_store(MEMORY)", "foreign_keys(ON)", "cache_size(-16384)",
 	}})
 	if err != nil {
@@ -66,6 +66,7 @@ func (d *sqliteDialect) describe(bool) (columns, references string) {
 func (d *sqliteDialect) unsupported() string {
 	return `SELECT 'the ' || type || ' ' || name FROM sqlite_schema WHERE type IN ('view', 'trigger')
 		UNION ALL SELECT 'the virtual table ' || name FROM sqlite_schema WHERE type = 'table' AND rootpage = 0
+		UNION ALL SELECT 'a deferred constraint in ' || name FROM sqlite_schema WHERE sql LIKE '%INITIALLY%DEFERRED%'
 		UNION ALL SELECT 'AUTOINCREMENT' FROM sqlite_schema WHERE name = 'sqlite_sequence'`
 }
 

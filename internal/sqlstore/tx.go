@@ -7,6 +7,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/lethe/lethe/internal/model"
 )
@@ -25,7 +26,7 @@ func (db *DB) Write(ctx context.Context, work func(tx *Tx) error) error {
 	}
 	for attempt := 0; ; attempt++ {
 		// After a restart of the server, every idle connection fails once.
-		if err := db.writeOnce(ctx, work); !errors.Is(err, errNeverBegan) || attempt == postgresConnections || ctx.Err() != nil {
+		if err := db.writeOnce(ctx, work); !errors.Is(err, errNeverBegan) || attempt == maxConnections || ctx.Err() != nil {
 			return err
 		}
 	}
@@ -36,10 +37,10 @@ func (db *DB) writeOnce(ctx context.Context, work func(tx *Tx) error) error {
 	if err != nil {
 		return db.explain(err)
 	}
-	// The end of a transaction is never abandoned half-way.
-	steady := context.WithoutCancel(ctx)
+	steady, done := withGrace(ctx)
+	defer done()
 	committed := false
-	defer func() { release(committed || tx.script(steady, "ROLLBACK") == nil) }()
+	defer func() { release(committed || tx.script(ctx, "ROLLBACK") == nil) }()
 	if err := work(tx); err != nil {
 		return err
 	}
@@ -63,8 +64,36 @@ func (tx *Tx) script(ctx context.Context, statements string) error {
 	if held, ok := tx.statements.(*pipeline); ok {
 		_, _, _ = held.take()
 	}
-	_, err := tx.conn.ExecContext(context.WithoutCancel(ctx), statements)
+	steady, done := withGrace(ctx)
+	defer done()
+	_, err := tx.conn.ExecContext(steady, statements)
 	return tx.explain(err)
+}
+
+// endGrace is how long the end of a transaction may outlast its context.
+const endGrace = 2 * time.Second
+
+// withGrace returns a context that ends a while after ctx. A commit that is cut off
+// has an unknown outcome, so it gets time to finish; a silent server must not hold
+// it for ever.
+func withGrace(ctx context.Context) (context.Context, func()) {
+	if ctx.Done() == nil {
+		return ctx, func() {}
+	}
+	steady, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(endGrace, cancel) })
+	return steady, func() {
+		stop()
+		cancel()
+	}
+}
+
+// LockLogs keeps logs from being created until the transaction ends.
+func (tx *Tx) LockLogs(ctx context.Context) error {
+	if tx.dialect.forUpdate() == "" {
+		return nil // the transaction is the only writer
+	}
+	return tx.Script(ctx, "LOCK TABLE lethe_logs IN SHARE MODE")
 }
 
 // Script runs statements that take no parameters.
