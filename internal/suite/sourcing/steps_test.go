@@ -28,7 +28,7 @@ func (f *fixture) begin(events ...lethe.Event) *sql.Tx {
 }
 
 // leaveInInbox commits events through AppendTx in a process that stops at once,
-// so that they wait until another drains them.
+// so that they wait until another drains them. The inbox must be empty before.
 func (s *site) leaveInInbox(events ...lethe.Event) {
 	s.t.Helper()
 	check(s.t, s.beginInStoppedProcess(events...).Commit())

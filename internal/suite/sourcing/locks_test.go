@@ -1,0 +1,183 @@
+package sourcing
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testdb"
+)
+
+// moreThanThePool is a number of callers that PostgreSQL's connections do not suffice for.
+const moreThanThePool = 20
+
+func TestRowsLeftOpenInAnUpdateHoldNothingAfterIt(t *testing.T) {
+	const query = "SELECT seq FROM lethe_events"
+	eachCase(t, map[string]func(context.Context, *lethe.Tx) error{
+		"rows": func(ctx context.Context, tx *lethe.Tx) error {
+			rows, err := tx.QueryContext(ctx, query)
+			if err != nil {
+				return err
+			}
+			rows.Next()
+			return rows.Err()
+		},
+		"a row": func(ctx context.Context, tx *lethe.Tx) error { return tx.QueryRowContext(ctx, query).Err() },
+	}, func(t *testing.T, s *site, leaveOpen func(context.Context, *lethe.Tx) error) {
+		f, other := s.open(tallies()), s.open(tallies())
+		f.append(count("before"), count("before"))
+		for _, outcome := range []error{errors.New("an early return"), nil} {
+			err := receive(s, inBackground(func() error {
+				return f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error {
+					return errors.Join(errOf(tx.Append(ctx, count("update"))), leaveOpen(ctx, tx), outcome)
+				})
+			}))
+			if !errors.Is(err, outcome) {
+				t.Fatalf("got the error %v, want %v", err, outcome)
+			}
+			other.append(count("after"))
+			f.append(count("after"))
+		}
+		f.hasTallies("after|4", "before|2", "update|1")
+	})
+}
+
+func TestAnUpdateTakesNoStatementWhileItsRowsAreOpen(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		f.append(count("a"), count("b"))
+		check(t, f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error {
+			rows, err := tx.QueryContext(ctx, "SELECT counter FROM tallies")
+			check(t, err)
+			rows.Next()
+			failsWith(t, errOf(tx.Append(ctx, count("a"))), lethe.ErrInvalid, "must be closed")
+			failsWith(t, errOf(tx.ExecContext(ctx, "DELETE FROM tallies")), lethe.ErrInvalid, "must be closed")
+			failsWith(t, tx.QueryRowContext(ctx, "SELECT 1").Scan(new(int)), lethe.ErrInvalid, "must be closed")
+			return errors.Join(rows.Err(), rows.Close(), errOf(tx.Append(ctx, count("b"))))
+		}))
+		f.hasTallies("a|1", "b|2")
+	})
+}
+
+func TestNoWriteOfTheStoreWaitsForTheUpdateThatItIsIn(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.open(tallies()).in("unopened").close()
+		f := s.open()
+		check(t, f.log.Update(f.ctx, func(ctx context.Context, _ *lethe.Tx) error {
+			failsWith(t, errOf(f.store.CreateLog(ctx, "new")), lethe.ErrInvalid, "inside Update")
+			failsWith(t, f.store.DropProjection(ctx, "tallies"), lethe.ErrInvalid, "inside Update")
+			failsWith(t, errOf(f.log.Prune(ctx, lethe.PruneOptions{})), lethe.ErrInvalid, "inside Update")
+			return errOf(f.store.Log(ctx, "unopened"))
+		}))
+	})
+}
+
+func TestCloseWaitsForAnUpdateAndCoversItWithACheckpoint(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		inside := f.newStop()
+		work := func(ctx context.Context, tx *lethe.Tx) error {
+			defer inside.wait()
+			return errOf(tx.Append(ctx, count("a")))
+		}
+		updated := inBackground(func() error { return f.log.Update(f.ctx, work) })
+		receive(f.site, inside.reached)
+		closed := inBackground(f.store.Close)
+		f.until(func() bool { return errors.Is(errOf(f.store.Log(f.ctx, logName)), lethe.ErrClosed) })
+		inside.resume()
+		check(t, receive(f.site, updated))
+		check(t, receive(f.site, closed))
+
+		equal(t, "the checkpoint's size", f.openReadOnly().doctor().Checkpoint, 1)
+		failsWith(t, f.log.Update(f.ctx, work), lethe.ErrClosed)
+	})
+}
+
+func TestWaitingUpdatesLeaveConnectionsForReads(t *testing.T) {
+	t.Parallel()
+	for name, logs := range map[string]int{"of one log": 1, "each of its own log": moreThanThePool} {
+		t.Run(name, func(t *testing.T) {
+			f := postgresSite(t).open()
+			var tenants []*lethe.Log
+			for n := range logs {
+				tenants = append(tenants, f.in(fmt.Sprint("tenant-", n)).log)
+			}
+			inside := f.newStop()
+			updates := f.crowd(moreThanThePool, func(ctx context.Context, n int) error {
+				log := tenants[n%logs]
+				return log.Update(ctx, func(ctx context.Context, _ *lethe.Tx) error {
+					inside.wait()
+					return errOf(collect(log.ReadStream(ctx, "orders", 0)))
+				})
+			})
+			receive(f.site, inside.reached)
+			equal(t, "an append to another log", f.append(count("a")).LastSeq, 1)
+			equal(t, "a read of it", f.info().Events, 1)
+			inside.resume()
+			for _, update := range updates {
+				check(t, receive(f.site, update))
+			}
+		})
+	}
+}
+
+func TestASubscriptionsLockDoesNotHoldBackVacuum(t *testing.T) {
+	f := postgresSite(t).open()
+	f.append(count("a"))
+	handling, errEnough := f.newStop(), errors.New("enough")
+	subscribed := inBackground(func() error {
+		return f.log.Subscribe(f.ctx, "mail", "", func(context.Context, lethe.StoredEvent) error {
+			handling.wait()
+			return errEnough
+		})
+	})
+	receive(f.site, handling.reached)
+	f.selects("SELECT backend_xmin::text FROM "+ownBackends+" AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')", "NULL")
+	handling.resume()
+	failsWith(t, receive(f.site, subscribed), errEnough)
+}
+
+func TestACommitThatPostgreSQLHoldsUpEndsAfterItsContext(t *testing.T) {
+	f := postgresSite(t).open(tallies())
+	f.append(count("a"))
+	event := count("b")
+	event.ID = "7f3c9a"
+	unlock := f.lockTable("lethe_events")
+	ctx, cancel := context.WithCancel(f.ctx)
+	defer cancel()
+	updated := inBackground(func() error {
+		return f.log.Update(ctx, func(ctx context.Context, tx *lethe.Tx) error { return errOf(tx.Append(ctx, event)) })
+	})
+	f.untilABackendWaitsForALock()
+	cancel()
+	equal(t, "ids", errorAs[*lethe.UnknownCommitError](t, receive(f.site, updated)).IDs, []string{event.ID})
+
+	unlock()
+	f.append(event)
+	f.hasTallies("a|1", "b|1")
+}
+
+func TestOnSQLiteNoWriteComesBetweenATransactionsReadAndItsAppendTx(t *testing.T) {
+	t.Parallel()
+	f := newSite(t, testdb.SQLite(t)).open(tallies())
+	rival := must(f.sql().Conn(f.ctx))(t)
+	defer rival.Close()
+	must(rival.ExecContext(f.ctx, "PRAGMA busy_timeout = 0"))(t)
+	read := func(options *sql.TxOptions) *sql.Tx {
+		tx := must(f.store.DB().BeginTx(f.ctx, options))(t)
+		check(t, tx.QueryRowContext(f.ctx, "SELECT count(*) FROM tallies").Scan(new(int)))
+		return tx
+	}
+
+	tx := read(nil)
+	failsSaying(t, errOf(rival.ExecContext(f.ctx, "CREATE TABLE rival (n INTEGER)")), "locked")
+	check(t, f.log.AppendTx(f.ctx, tx, count("a")))
+	check(t, tx.Commit())
+
+	// One that only reads holds up no writer.
+	tx = read(&sql.TxOptions{ReadOnly: true})
+	f.append(count("a"))
+	check(t, tx.Rollback())
+	f.hasTallies("a|2")
+}
