@@ -19,7 +19,7 @@ func FromEvent(event *model.Event) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseNative(text)
+	return parseWith(text, nil)
 }
 
 // AppendString appends text as a JSON string, with U+FFFD for invalid UTF-8.

@@ -30,13 +30,15 @@ func Parse(text []byte) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseNative(string(compact))
+	return parseWith(string(compact), nil)
 }
 
 var parsers = sync.Pool{New: func() any { return &parser{} }}
 
-func parseNative(text string) (*Draft, error) {
+// parseWith parses a caller's event, which is typed if it has a payload.
+func parseWith(text string, payload *model.EncodedPayload) (*Draft, error) {
 	p := parsers.Get().(*parser)
+	p.payload = payload
 	d, err := p.parse(text)
 	*p = parser{}
 	parsers.Put(p)

@@ -2,6 +2,7 @@ package draft
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -25,14 +26,17 @@ func fromTyped(event model.Event) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (&parser{payload: payload}).parse(text)
+	return parseWith(text, payload)
 }
 
 // classifyPayload seals the tagged fields of a typed event, whose owners are its
 // first targets. The type has said what is personal, so nothing is searched for.
 func (p *parser) classifyPayload(data gjson.Result, parties []party) {
-	p.markersOnly = true
-	p.scan(data, 2, nil)
+	// Without a marker, the walk could only find the data too deep.
+	if strings.Contains(data.Raw, Marker) || strings.Count(data.Raw, "{")+strings.Count(data.Raw, "[") >= model.MaxDepth {
+		p.markersOnly = true
+		p.scan(data, 2, nil)
+	}
 	if p.err != nil {
 		return
 	}

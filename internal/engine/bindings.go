@@ -85,10 +85,11 @@ func (v *view) loadBindings(ctx context.Context, bindings []*binding) error {
 		// A subject that is only proposed has none.
 		return v.loadPointers(ctx, slices.DeleteFunc(slices.Clone(bindings), func(b *binding) bool { return !b.subject.stored.Load() }))
 	}
-	rows, err := v.ownAliases(ctx, bindings)
+	found, err := v.q.OwnAliases(ctx, v.number, hashesOf(bindings))
 	if err != nil {
 		return err
 	}
+	rows := byName(bindings, found)
 	var subjects []string
 	for _, row := range rows {
 		subjects = append(subjects, row.Subject)
@@ -131,20 +132,30 @@ type aliasName struct {
 
 func nameOf(row sqlstore.Alias) aliasName { return aliasName{row.Hash, row.Kind, row.Source} }
 
-// ownAliases returns the stored own aliases of those bindings that have one.
-func (v *view) ownAliases(ctx context.Context, bindings []*binding) (map[aliasName]sqlstore.Alias, error) {
-	hashes, wanted := make([]string, len(bindings)), make(map[aliasName]bool, len(bindings))
+func hashesOf(bindings []*binding) []string {
+	hashes := make([]string, len(bindings))
 	for i, b := range bindings {
-		hashes[i], wanted[nameOf(b.row)] = b.row.Hash, true
+		hashes[i] = b.row.Hash
 	}
-	rows, err := v.q.OwnAliases(ctx, v.number, hashes)
-	byName := make(map[aliasName]sqlstore.Alias, len(rows))
+	return hashes
+}
+
+// byName returns those of some rows that are the aliases of bindings. The same hash
+// may also be an alias in another source.
+func byName(bindings []*binding, rows []sqlstore.Alias) map[aliasName]sqlstore.Alias {
+	if len(rows) == 0 {
+		return nil
+	}
+	wanted, found := make(map[aliasName]bool, len(bindings)), make(map[aliasName]sqlstore.Alias, len(rows))
+	for _, b := range bindings {
+		wanted[nameOf(b.row)] = true
+	}
 	for _, row := range rows {
 		if wanted[nameOf(row)] {
-			byName[nameOf(row)] = row
+			found[nameOf(row)] = row
 		}
 	}
-	return byName, err
+	return found
 }
 
 // pointerName is one subject's alias.
@@ -160,11 +171,11 @@ func (v *view) loadPointers(ctx context.Context, bindings []*binding) error {
 	if len(bindings) == 0 {
 		return nil
 	}
-	subjects, hashes := make([]string, len(bindings)), make([]string, len(bindings))
+	subjects := make([]string, len(bindings))
 	for i, b := range bindings {
-		subjects[i], hashes[i] = b.owner.ID, b.row.Hash
+		subjects[i] = b.owner.ID
 	}
-	rows, err := v.q.AliasesAmong(ctx, v.number, subjects, hashes)
+	rows, err := v.q.AliasesAmong(ctx, v.number, subjects, hashesOf(bindings))
 	stored := make(map[pointerName]bool, len(rows))
 	for _, row := range rows {
 		stored[pointerName{row.Subject, nameOf(row)}] = true

@@ -50,7 +50,7 @@ func (r *request) wait(ctx context.Context) (model.Appended, error) {
 		}
 	}
 	if r.err == nil {
-		r.log.store.notify(ctx, r.batch.heard)
+		r.log.store.notify(ctx, r.batch.appended())
 	}
 	return r.result, r.err
 }
@@ -151,7 +151,11 @@ func appendGroup(ctx context.Context, tx *sqlstore.Tx, group []*request) (locked
 		for count < len(group) && group[count].log == group[0].log {
 			count++
 		}
-		t, err := group[0].log.lock(ctx, tx)
+		batches := make([]*batch, count)
+		for i := range batches {
+			batches[i] = group[i].batch
+		}
+		t, err := group[0].log.lock(ctx, tx, batches...)
 		if errors.Is(err, sqlstore.ErrDatabase) {
 			return nil, err
 		}
@@ -171,13 +175,6 @@ func appendGroup(ctx context.Context, tx *sqlstore.Tx, group []*request) (locked
 
 func (t *logTx) appendRequests(ctx context.Context, requests []*request) error {
 	if _, err := t.catchUpProjections(ctx); err != nil {
-		return err
-	}
-	batches := make([]*batch, len(requests))
-	for i, r := range requests {
-		batches[i] = r.batch
-	}
-	if err := t.lookAhead(ctx, batches); err != nil {
 		return err
 	}
 	for _, r := range requests {

@@ -71,22 +71,25 @@ func (v *view) markLiveDuplicates(ctx context.Context, b *batch) error {
 	if b.liveChecked {
 		return nil
 	}
-	suspects, seqs, err := v.findLive(ctx, b)
+	suspects, probes := probesFor(v.head.LatestTime, b)
+	if len(probes) == 0 {
+		return nil
+	}
+	seqs, err := v.q.FindEvents(ctx, v.number, probes)
 	if err != nil {
 		return err
 	}
 	return v.markAmong(ctx, suspects, seqs)
 }
 
-// findLive returns the events that could be duplicates, and the stored events that
-// have their identities.
-func (v *view) findLive(ctx context.Context, batches ...*batch) (suspects []*pendingEvent, seqs []int64, err error) {
-	var probes []sqlstore.Probe
+// probesFor returns the events that could be duplicates in a log whose latest event
+// has some time, and what finds the stored events that have their identities.
+func probesFor(latestTime int64, batches ...*batch) (suspects []*pendingEvent, probes []sqlstore.Probe) {
 	probed := map[sqlstore.Probe]bool{}
 	for _, b := range batches {
 		for i := range b.events {
 			event := &b.events[i]
-			if event.isNew || event.duplicate || event.identity.Time > v.head.LatestTime {
+			if event.isNew || event.duplicate || event.identity.Time > latestTime {
 				continue
 			}
 			probe := sqlstore.Probe{Time: event.identity.Time, ID: event.identity.ID, PartyFrom: event.identity.Party, PartyTo: event.identity.Party}
@@ -98,10 +101,7 @@ func (v *view) findLive(ctx context.Context, batches ...*batch) (suspects []*pen
 			}
 		}
 	}
-	if len(probes) > 0 {
-		seqs, err = v.q.FindEvents(ctx, v.number, probes)
-	}
-	return suspects, seqs, err
+	return suspects, probes
 }
 
 // markAmong marks the suspects that are duplicates of one of some stored events.

@@ -86,7 +86,7 @@ func (l *Log) drain(ctx context.Context) error {
 		err = l.change(ctx, func(t *logTx) (err error) {
 			after, err = t.drainPage(ctx, start, ready)
 			return err
-		})
+		}, slices.DeleteFunc(slices.Collect(maps.Values(ready)), func(b *batch) bool { return b == nil })...)
 	}
 	return err
 }
@@ -115,9 +115,6 @@ func (t *logTx) drainPage(ctx context.Context, after int64, ready map[int64]*bat
 	rows, err := t.q.QueuedAfter(ctx, t.number, after)
 	if err != nil || len(rows) == 0 {
 		return math.MaxInt64, err
-	}
-	if err := t.lookAhead(ctx, slices.DeleteFunc(slices.Collect(maps.Values(ready)), func(b *batch) bool { return b == nil })); err != nil {
-		return 0, err
 	}
 	var drained []int64
 	for _, row := range rows {

@@ -200,7 +200,7 @@ func lockAll(ctx context.Context, tx *sqlstore.Tx, logs []*Log) (locked []*logTx
 			t, err = logs[0].lock(ctx, tx)
 			logs, locked = logs[1:], append(locked, t)
 		} else {
-			_, err = tx.LockHead(ctx, rows[i].Number)
+			_, err = tx.LockHead(ctx, rows[i].Number, sqlstore.Wanted{})
 		}
 	}
 	return locked, err

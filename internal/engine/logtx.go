@@ -37,31 +37,59 @@ type logTx struct {
 	// database is busy.
 	postponed bool
 	// heard are appended events for listeners, apart from those of callers' batches.
-	heard []model.StoredEvent
+	heard []*model.StoredEvent
 	// ids are those of the events that an Update has appended.
 	ids []string
 }
 
-// lock takes the head lock.
-func (l *Log) lock(ctx context.Context, tx *sqlstore.Tx) (*logTx, error) {
+// lock takes the head lock. With it go the look-ups that check would make for each of
+// some batches, which were prepared outside the lock.
+func (l *Log) lock(ctx context.Context, tx *sqlstore.Tx, batches ...*batch) (*logTx, error) {
 	t := &logTx{view: view{Log: l, q: tx.Queries, private: true}, tx: tx}
-	err := t.admit(ctx, func() (head, error) {
-		row, err := tx.LockHead(ctx, l.number)
-		if err != nil {
+	ahead := t.lookAhead(batches)
+	var locked sqlstore.Locked
+	err := t.admit(ctx, func() (h head, err error) {
+		if locked, err = tx.LockHead(ctx, l.number, ahead.Wanted); err != nil {
 			return head{}, err
 		}
-		return l.openHead(row)
+		return l.openHead(locked.Head)
 	})
 	if err != nil {
 		return nil, err
 	}
 	t.next, t.now = head{t.head.Head, t.head.tree.Clone()}, l.store.now().UTC()
-	return t, t.loadCursors(ctx)
+	t.setCursors(locked.Cursors)
+	t.people.learn(ahead.proposals, locked.OwnAliases)
+	t.streams.learn(locked.Streams)
+	for _, b := range batches {
+		// Events later than the latest that this process knew of were not asked about.
+		b.liveChecked = b.scope != nil && !locked.ProbeHit && t.head.LatestTime <= ahead.latestTime
+	}
+	return t, nil
+}
+
+// lookAhead is what some batches will need to know.
+type lookAhead struct {
+	sqlstore.Wanted
+	latestTime int64
+	proposals  []*binding
+}
+
+func (t *logTx) lookAhead(batches []*batch) (ahead lookAhead) {
+	ahead.Cursors, ahead.latestTime = len(t.store.projectorsOf(t.name)) > 0, index.NoTime
+	if latest := t.latest.Load(); latest != nil {
+		ahead.latestTime = latest.head.LatestTime
+	}
+	batches = slices.DeleteFunc(slices.Clone(batches), func(b *batch) bool { return b.scope == nil })
+	_, ahead.Probes = probesFor(ahead.latestTime, batches...)
+	ahead.proposals = t.people.unknown(batches...)
+	ahead.OwnAliases, ahead.Streams = hashesOf(ahead.proposals), t.streams.unknown(batches...)
+	return ahead
 }
 
 // change runs work under the head lock, in a transaction of its own.
-func (l *Log) change(ctx context.Context, work func(t *logTx) error) error {
-	t, err := l.commitChange(ctx, work)
+func (l *Log) change(ctx context.Context, work func(t *logTx) error, batches ...*batch) error {
+	t, err := l.commitChange(ctx, work, batches)
 	if errors.Is(err, sqlstore.ErrUnknownCommit) {
 		l.checkpointDue.Store(true)
 		return &model.UnknownCommitError{IDs: t.ids, Err: err}
@@ -71,7 +99,7 @@ func (l *Log) change(ctx context.Context, work func(t *logTx) error) error {
 	return err
 }
 
-func (l *Log) commitChange(ctx context.Context, work func(t *logTx) error) (t *logTx, err error) {
+func (l *Log) commitChange(ctx context.Context, work func(t *logTx) error, batches []*batch) (t *logTx, err error) {
 	// Waiting here, and not for the head's row, takes no connection.
 	leave, err := l.store.enter(ctx, l.turn, l.store.transactions)
 	if err != nil {
@@ -79,7 +107,7 @@ func (l *Log) commitChange(ctx context.Context, work func(t *logTx) error) (t *l
 	}
 	defer leave()
 	err = l.store.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
-		if t, err = l.lock(ctx, tx); err != nil {
+		if t, err = l.lock(ctx, tx, batches...); err != nil {
 			return err
 		}
 		if err := work(t); err != nil {
@@ -120,26 +148,6 @@ func (t *logTx) check(ctx context.Context, b *batch) error {
 	return t.checkStreams(ctx, b)
 }
 
-// lookAhead makes, for several batches at once, the look-ups that check would make
-// for each.
-func (t *logTx) lookAhead(ctx context.Context, batches []*batch) error {
-	batches = slices.DeleteFunc(batches, func(b *batch) bool { return b.scope != t.scope })
-	if len(batches) < 2 {
-		return nil
-	}
-	_, seqs, err := t.findLive(ctx, batches...)
-	if err != nil {
-		return err
-	}
-	for _, b := range batches {
-		b.liveChecked = len(seqs) == 0
-	}
-	if err := t.lookUpPeople(ctx, batches...); err != nil {
-		return err
-	}
-	return t.loadStreams(ctx, batches...)
-}
-
 // append sequences a checked batch.
 func (t *logTx) append(b *batch) (result model.Appended, err error) {
 	if t.next.tree.Size()+int64(len(b.events)) > segment.MaxLogSize {
@@ -167,7 +175,10 @@ func (t *logTx) append(b *batch) (result model.Appended, err error) {
 		stamp.Seq = t.next.tree.Size() + 1
 		stamp.StreamVersion = t.streams.advance(event.sealed.Facts.Stream, stamp.Seq)
 		line := event.sealed.Line(stamp)
-		event.line = line
+		if event.read != nil {
+			record.Restamp(event.read, stamp.Seq, stamp.StreamVersion, t.now)
+			event.read.Log, event.read.Cursor = t.name, t.cursorAt(stamp.Seq)
+		}
 		leaf := tree.LeafHash(line)
 		t.next.tree.Append(leaf, keepNode)
 		t.next.LatestTime = max(t.next.LatestTime, event.identity.Time)

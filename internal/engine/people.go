@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/sqlstore"
@@ -13,11 +12,9 @@ import (
 // newPeople is what a transaction knows of, and adds to, the log's aliases.
 type newPeople struct {
 	// subjectOf gives the subject of each own alias that has been looked up or added,
-	// or "" if it has none. pointers holds those added, and lookedUp the bindings that
-	// the database has been asked about.
+	// or "" if it has none. pointers holds those added.
 	subjectOf map[aliasName]string
 	pointers  map[pointerName]bool
-	lookedUp  map[*binding]bool
 	// bindings are stored once the transaction commits.
 	bindings []*binding
 	// keys and aliases have not been sent yet.
@@ -27,7 +24,7 @@ type newPeople struct {
 
 func (p *newPeople) init() {
 	if p.subjectOf == nil {
-		p.subjectOf, p.pointers, p.lookedUp = map[aliasName]string{}, map[pointerName]bool{}, map[*binding]bool{}
+		p.subjectOf, p.pointers = map[aliasName]string{}, map[pointerName]bool{}
 	}
 }
 
@@ -44,38 +41,50 @@ func eachProposal(batches []*batch, visit func(*binding)) {
 	}
 }
 
-// lookUpPeople asks the database about proposals, which someone else may have
-// stored or beaten since they were made.
-func (t *logTx) lookUpPeople(ctx context.Context, batches ...*batch) error {
-	p := &t.people
-	var own, pointers []*binding
+// unknown returns the proposed subjects of some batches whose aliases have not been
+// looked up. Someone else may have stored or beaten them since they were made.
+func (p *newPeople) unknown(batches ...*batch) (own []*binding) {
 	eachProposal(batches, func(b *binding) {
-		if p.init(); p.lookedUp[b] {
-			return
-		}
-		p.lookedUp[b] = true
 		if _, known := p.subjectOf[nameOf(b.row)]; b.row.Own && !known {
 			own = append(own, b)
-		} else if !b.row.Own && !p.pointers[b.pointerName()] {
-			pointers = append(pointers, b)
 		}
 	})
-	if len(own) > 0 {
-		stored, err := t.ownAliases(ctx, own)
+	return own
+}
+
+// learn takes the stored own aliases with the hashes of some proposals.
+func (p *newPeople) learn(own []*binding, rows []sqlstore.Alias) {
+	stored := byName(own, rows)
+	for _, b := range own {
+		p.init()
+		// The same subject is from a commit that has only just ended, or whose outcome was unknown.
+		if p.subjectOf[nameOf(b.row)] = stored[nameOf(b.row)].Subject; stored[nameOf(b.row)].Subject == b.owner.ID {
+			b.stored.Store(true)
+		}
+	}
+}
+
+// lookUpPeople asks the database about a batch's proposals.
+func (t *logTx) lookUpPeople(ctx context.Context, b *batch) error {
+	p := &t.people
+	if own := p.unknown(b); len(own) > 0 {
+		rows, err := t.q.OwnAliases(ctx, t.number, hashesOf(own))
 		if err != nil {
 			return err
 		}
-		for _, b := range own {
-			// The same subject is from a commit that has only just ended, or whose outcome was unknown.
-			if p.subjectOf[nameOf(b.row)] = stored[nameOf(b.row)].Subject; stored[nameOf(b.row)].Subject == b.owner.ID {
-				b.stored.Store(true)
-			}
-		}
+		p.learn(own, rows)
 	}
-	return t.loadPointers(ctx, slices.DeleteFunc(pointers, func(b *binding) bool {
-		subject, known := p.subjectOf[nameOf(b.subject.row)]
-		return known && subject == "" // a subject that is not stored has no pointers
-	}))
+	var pointers []*binding
+	eachProposal([]*batch{b}, func(pointer *binding) {
+		// A subject that is not stored has no pointers, and this transaction's are known.
+		if pointer.row.Own || p.pointers[pointer.pointerName()] {
+			return
+		}
+		if _, asked := p.subjectOf[nameOf(pointer.subject.row)]; !asked || pointer.subject.stored.Load() {
+			pointers = append(pointers, pointer)
+		}
+	})
+	return t.loadPointers(ctx, pointers)
 }
 
 // stillValid reports false if there has been an erasure since a batch was

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -24,8 +25,6 @@ type batch struct {
 	// liveChecked is set when a look for several batches at once found nothing.
 	liveChecked bool
 	expected    Expectation
-	// heard are its appended events that listeners want.
-	heard []model.StoredEvent
 }
 
 type pendingEvent struct {
@@ -46,8 +45,9 @@ type prepared struct {
 	// then can it be the duplicate of an event that has erased values.
 	maybeErased bool
 	duplicate   bool
-	// line is the record, once the event has been appended.
-	line string
+	// read is set if a projection or listener wants the event. It has a Seq once the
+	// event has been appended.
+	read *model.StoredEvent
 
 	sealed   record.Sealed
 	entry    index.Entry
@@ -72,6 +72,8 @@ func (b *batch) ids() []string {
 	return ids
 }
 
+var sealers = sync.Pool{New: func() any { return &record.Sealer{} }}
+
 // prepare finds each person's subject, seals the events, and looks for their
 // duplicates in the archive.
 func (v *view) prepare(ctx context.Context, b *batch) error {
@@ -80,13 +82,21 @@ func (v *view) prepare(ctx context.Context, b *batch) error {
 		return err
 	}
 	err := parallel.Chunks(len(b.events), func(start, end int) (err error) {
-		sealer := record.Sealer{LogID: v.id, LogKey: v.keys.values}
+		sealer := sealers.Get().(*record.Sealer)
+		defer sealers.Put(sealer)
+		sealer.LogID, sealer.LogKey = v.id, v.keys.values
 		for i := start; i < end; i++ {
 			event := &b.events[i]
 			if event.sealed, err = sealer.Seal(event.draft, event.subjects); err != nil {
 				return err
 			}
 			event.entry, event.identity = index.NewEntry(&event.sealed.Facts, time.Time{}), index.NewIdentity(&event.sealed.Facts)
+			if v.store.wants(event.sealed.Facts.Action) {
+				read, err := sealer.Opened(&event.sealed).Decode()
+				if event.read = &read; err != nil {
+					return err
+				}
+			}
 		}
 		return nil
 	})

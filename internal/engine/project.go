@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/lethe/lethe/internal/model"
-	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
 
@@ -24,22 +23,16 @@ type cursor struct {
 	stored sqlstore.Cursor
 }
 
-// loadCursors leaves out a projection that another process has replaced with a
+// setCursors leaves out a projection that another process has replaced with a
 // newer version, or dropped, and any that needs one that is left out.
-func (t *logTx) loadCursors(ctx context.Context) error {
-	projectors := t.store.projectorsOf(t.name)
-	if len(projectors) == 0 {
-		return nil
-	}
-	stored, err := t.q.Cursors(ctx, t.number)
-	for _, p := range projectors {
+func (t *logTx) setCursors(stored []sqlstore.Cursor) {
+	for _, p := range t.store.projectorsOf(t.name) {
 		at := slices.IndexFunc(stored, func(c sqlstore.Cursor) bool { return c.Projection == p.Name && c.Version == p.Version })
 		if parents := t.parentsOf(p); at >= 0 && len(parents) == len(p.declaration.Parents) {
 			t.cursors = append(t.cursors, &cursor{stored[at], p, parents, stored[at]})
 		}
 	}
 	t.stallDependents()
-	return err
 }
 
 func (t *logTx) parentsOf(p *projector) []*cursor {
@@ -90,29 +83,14 @@ func (t *logTx) stalled() error {
 	return nil
 }
 
-// appended returns those of a batch's appended events whose action is wanted. They
-// are read back from their records, so that a replay sees exactly the same.
-func (t *logTx) appended(b *batch, wanted func(action string) bool) (events []model.StoredEvent, err error) {
+// appended returns those of a batch's appended events that somebody wants.
+func (b *batch) appended() (events []*model.StoredEvent) {
 	for i := range b.events {
-		event := &b.events[i]
-		if event.line == "" || !wanted(event.sealed.Facts.Action) {
-			continue
-		}
-		keys := record.Keys{record.LogOwner: {Key: t.keys.values}}
-		for _, subject := range event.subjects {
-			keys[subject.ID] = record.KeyState{Key: subject.Key}
-		}
-		parsed, err := record.Parse(event.line)
-		if err != nil {
-			return nil, err
-		}
-		stored := storedEvent{seq: parsed.Seq}
-		stored.opened, stored.err = parsed.Open(keys)
-		if events = append(events, t.decode(&stored)); stored.err != nil {
-			return nil, stored.err
+		if read := b.events[i].read; read != nil && read.Seq != 0 {
+			events = append(events, read)
 		}
 	}
-	return events, nil
+	return events
 }
 
 // appendAndProject appends a caller's batch and applies it to the projections that
@@ -126,18 +104,12 @@ func (t *logTx) appendAndProject(ctx context.Context, b *batch) (model.Appended,
 		}
 	}
 	result, err := t.append(b)
-	if b.heard = nil; err != nil || len(current) == 0 && len(t.store.listeners) == 0 {
-		return result, err
-	}
-	events, err := t.appended(b, func(action string) bool {
-		return t.store.listens(action) || slices.ContainsFunc(current, func(c *cursor) bool { return c.projector.handles(action) })
-	})
 	if err != nil {
 		return result, err
 	}
-	for i := range events {
+	for _, event := range b.appended() {
 		for _, c := range current {
-			if err := c.projector.apply(ctx, t.tx, &events[i]); err != nil {
+			if err := c.projector.apply(ctx, t.tx, event); err != nil {
 				return result, err
 			}
 		}
@@ -145,18 +117,14 @@ func (t *logTx) appendAndProject(ctx context.Context, b *batch) (model.Appended,
 	for _, c := range current {
 		c.Seq = result.LastSeq
 	}
-	b.heard = events
 	return result, nil
 }
 
 // appendRegardless appends a batch that no projection may refuse. They get it when
 // they catch up.
 func (t *logTx) appendRegardless(b *batch) error {
-	if _, err := t.append(b); err != nil {
-		return err
-	}
-	heard, err := t.appended(b, t.store.listens)
-	t.heard = append(t.heard, heard...)
+	_, err := t.append(b)
+	t.heard = append(t.heard, b.appended()...)
 	return err
 }
 

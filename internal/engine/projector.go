@@ -127,16 +127,18 @@ func missingProjection(declaration *projection.Declaration) error {
 	return fmt.Errorf("%w: %q, version %d", model.ErrMissingProjection, declaration.Name, declaration.Version)
 }
 
-func (s *Store) listens(action string) bool {
-	return slices.ContainsFunc(s.listeners, func(l model.Listener) bool { return model.MatchesAction(l.Action, action) })
+// wants reports whether some projection or listener takes an action.
+func (s *Store) wants(action string) bool {
+	return slices.ContainsFunc(s.listeners, func(l model.Listener) bool { return model.MatchesAction(l.Action, action) }) ||
+		slices.ContainsFunc(s.projectors, func(p *projector) bool { return p.handles(action) })
 }
 
 // notify tells the listeners of committed events.
-func (s *Store) notify(ctx context.Context, events []model.StoredEvent) {
+func (s *Store) notify(ctx context.Context, events []*model.StoredEvent) {
 	for _, event := range events {
 		for _, listener := range s.listeners {
 			if model.MatchesAction(listener.Action, event.Action) {
-				listener.Notify(ctx, event)
+				listener.Notify(ctx, *event)
 			}
 		}
 	}

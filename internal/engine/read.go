@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"strconv"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/parallel"
@@ -154,7 +153,7 @@ func (l *Log) decode(stored *storedEvent) (event model.StoredEvent) {
 	if stored.err != nil {
 		event = model.StoredEvent{Seq: stored.seq}
 	}
-	event.Log, event.Archived, event.Cursor = l.name, stored.archived, l.cursorPrefix()+strconv.FormatInt(stored.seq, 10)
+	event.Log, event.Archived, event.Cursor = l.name, stored.archived, l.cursorAt(stored.seq)
 	return event
 }
 

@@ -121,6 +121,8 @@ func (s *search) start(ctx context.Context) (err error) {
 // cursorPrefix ties a cursor to its log.
 func (l *Log) cursorPrefix() string { return l.id[len(l.id)-6:] + "-" }
 
+func (l *Log) cursorAt(seq int64) string { return l.cursorPrefix() + strconv.FormatInt(seq, 10) }
+
 // rewind plans again from the last event dealt with.
 func (s *search) rewind() {
 	if s.queue = nil; s.planner.descending {

@@ -52,33 +52,37 @@ func (s *streamVersions) advance(name string, seq int64) int64 {
 	return stream.Version
 }
 
-func (t *logTx) loadStreams(ctx context.Context, batches ...*batch) error {
-	var names []string
+// unknown returns the streams of some batches that have not been looked up. They are
+// at version 0 until learn says otherwise.
+func (s *streamVersions) unknown(batches ...*batch) (names []string) {
 	for _, b := range batches {
 		for i := range b.events {
-			if name := b.events[i].sealed.Facts.Stream; name != "" && t.streams.byName[name] == nil {
-				if t.streams.byName == nil {
-					t.streams.byName = map[string]*streamVersion{}
+			if name := b.events[i].sealed.Facts.Stream; name != "" && s.byName[name] == nil {
+				if s.byName == nil {
+					s.byName = map[string]*streamVersion{}
 				}
-				t.streams.byName[name], names = &streamVersion{Stream: sqlstore.Stream{Name: name}}, append(names, name)
+				s.byName[name], names = &streamVersion{Stream: sqlstore.Stream{Name: name}}, append(names, name)
 			}
 		}
 	}
-	if len(names) == 0 {
-		return nil
-	}
-	rows, err := t.q.Streams(ctx, t.number, names)
+	return names
+}
+
+func (s *streamVersions) learn(rows []sqlstore.Stream) {
 	for _, row := range rows {
-		t.streams.byName[row.Name].Stream = row
+		s.byName[row.Name].Stream = row
 	}
-	return err
 }
 
 // checkStreams refuses a batch whose stream has moved on, unless it is a retry of
 // one that was stored.
 func (t *logTx) checkStreams(ctx context.Context, b *batch) error {
-	if err := t.loadStreams(ctx, b); err != nil {
-		return err
+	if names := t.streams.unknown(b); len(names) > 0 {
+		rows, err := t.q.Streams(ctx, t.number, names)
+		if err != nil {
+			return err
+		}
+		t.streams.learn(rows)
 	}
 	actual := t.streams.version(b.expected.Stream)
 	if b.expected.Version == model.AnyVersion || b.expected.Version == actual {

@@ -154,7 +154,7 @@ func (u *Update) Append(ctx context.Context, drafts []*draft.Draft, expected Exp
 		u.broken = refusal
 	} else if refusal == nil {
 		result, u.broken = t.appendAndProject(ctx, b)
-		t.heard, t.ids = append(t.heard, b.heard...), append(t.ids, b.ids()...)
+		t.heard, t.ids = append(t.heard, b.appended()...), append(t.ids, b.ids()...)
 	}
 	if u.broken == nil {
 		_, u.broken = t.tx.Lend(ctx)

@@ -1,11 +1,13 @@
 package record
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/model"
@@ -82,16 +84,33 @@ func (r *Record) Open(keys Keys) (*Opened, error) {
 		if err != nil {
 			return nil, err
 		}
-		opened.values[i] = strings.Split(strings.TrimSuffix(string(plaintext), "\n"), "\n")
+		opened.values[i] = splitValues(plaintext)
 	}
 	return opened, nil
 }
 
+func splitValues(plaintext []byte) []string {
+	return strings.Split(strings.TrimSuffix(string(plaintext), "\n"), "\n")
+}
+
+const afterStamp = `",`
+
+// appendStamp appends the start of an event's JSON.
+func appendStamp(dst []byte, seq, streamVersion int64, recordedAt time.Time) []byte {
+	dst = append(appendNumbers(append(dst, `{"seq":`...), seq, streamVersion), beforeRecordedAt...)
+	return append(recordedAt.UTC().AppendFormat(dst, time.RFC3339Nano), afterStamp...)
+}
+
+// Restamp completes an event that was decoded from [Sealer.Opened].
+func Restamp(event *model.StoredEvent, seq, streamVersion int64, recordedAt time.Time) {
+	event.Seq, event.StreamVersion, event.RecordedAt = seq, streamVersion, recordedAt
+	_, rest, _ := bytes.Cut(event.JSON, []byte(afterStamp))
+	event.JSON = append(appendStamp(make([]byte, 0, len(event.JSON)+64), seq, streamVersion, recordedAt), rest...)
+}
+
 // JSON returns the event as callers read it.
 func (o *Opened) JSON() ([]byte, error) {
-	text := append(make([]byte, 0, len(o.Line)), `{"seq":`...)
-	text = append(appendNumbers(text, o.Seq, o.StreamVersion), beforeRecordedAt...)
-	text = append(append(text, FormatTime(o.RecordedAt)...), `",`...)
+	text := appendStamp(make([]byte, 0, len(o.Line)), o.Seq, o.StreamVersion, o.RecordedAt)
 	if o.KeyLost {
 		text = append(text, `"key_lost":true,`...)
 	}

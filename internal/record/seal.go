@@ -44,6 +44,8 @@ type Sealer struct {
 	byOwners  map[string]int
 	everyone  int
 	body, box []byte
+	// eventLength is how much of body is the event.
+	eventLength int
 }
 
 // group becomes one envelope.
@@ -64,7 +66,7 @@ func (s *Sealer) Seal(d *draft.Draft, subjects []seal.Owner) (Sealed, error) {
 	s.draft, s.subjects, s.nextValue, s.groups, s.everyone = d, subjects, 0, s.groups[:0], -1
 
 	body := s.appendEvent(s.body[:0])
-	eventLength := len(body)
+	s.eventLength = len(body)
 	binding := sha256.Sum256(body)
 	newSalt := s.NewSalt
 	if newSalt == nil {
@@ -107,7 +109,25 @@ func (s *Sealer) Seal(d *draft.Draft, subjects []seal.Owner) (Sealed, error) {
 	line := make([]byte, room+len(s.body))
 	copy(line[room:], s.body)
 	sealed := Sealed{body: unsafe.String(&line[room], len(s.body)), room: line[:room], Facts: Facts{Mark: mark}}
-	return sealed, sealed.Facts.read(sealed.body[:eventLength], owners)
+	return sealed, sealed.Facts.read(sealed.body[:s.eventLength], owners)
+}
+
+// Opened returns the event that Seal has just sealed, as it will read once it is
+// stored, apart from its stamp.
+func (s *Sealer) Opened(sealed *Sealed) *Opened {
+	r := &Record{Line: sealed.body, LogID: s.LogID, Event: sealed.body[:s.eventLength], Envelopes: make([]Envelope, len(s.groups))}
+	opened := &Opened{Record: r, values: make([][]string, len(s.groups))}
+	for i, group := range s.groups {
+		for _, owner := range group.owners {
+			r.Envelopes[i].Owners = append(r.Envelopes[i].Owners, owner.ID)
+		}
+		if len(group.owners) == 0 {
+			opened.Erased = true
+		} else {
+			opened.values[i] = splitValues(group.values)
+		}
+	}
+	return opened
 }
 
 // mark tells apart events that have no time and may share an id, so that finding

@@ -138,13 +138,17 @@ type Probe struct{ Time, ID, PartyFrom, PartyTo int64 }
 
 // FindEvents returns the sorted sequence numbers of the events that match a probe.
 func (q Queries) FindEvents(ctx context.Context, log LogNumber, probes []Probe) ([]int64, error) {
-	query, args := q.dialect.probe(probes)
-	seqs, err := collect(ctx, q, column[int64], query, append([]any{int64(log)}, args...)...)
+	seqs, err := q.places(log, probes).all(ctx, q)
 	for i := range seqs {
 		seqs[i] &= maxSeq
 	}
 	slices.Sort(seqs)
 	return slices.Compact(seqs), err
+}
+
+func (q Queries) places(log LogNumber, probes []Probe) selection[int64] {
+	query, args := q.dialect.probe(probes)
+	return selection[int64]{column[int64], query, append([]any{int64(log)}, args...)}
 }
 
 // CountEarlier counts the events after seq whose own time is before a moment,

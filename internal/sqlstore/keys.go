@@ -89,7 +89,11 @@ func (tx *Tx) InsertAliases(ctx context.Context, log LogNumber, aliases []Alias)
 
 // OwnAliases returns the own aliases with some hashes, from all sources.
 func (q Queries) OwnAliases(ctx context.Context, log LogNumber, hashes []string) ([]Alias, error) {
-	return collect(ctx, q, aliasTargets, q.dialect.among(selectAliases+`own = 1 AND `, "hash", "text"), int64(log), q.dialect.texts(hashes))
+	return q.ownAliases(log, hashes).all(ctx, q)
+}
+
+func (q Queries) ownAliases(log LogNumber, hashes []string) selection[Alias] {
+	return selection[Alias]{aliasTargets, q.dialect.among(selectAliases+`own = 1 AND `, "hash", "text"), []any{int64(log), q.dialect.texts(hashes)}}
 }
 
 // AliasesByHash returns up to limit aliases with some hashes, from all sources.

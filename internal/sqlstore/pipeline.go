@@ -25,9 +25,8 @@ var errNeverBegan = errors.New("the connection was lost")
 // pipeline sends a PostgreSQL transaction's statements in as few round trips as
 // its queries allow.
 type pipeline struct {
-	conn   *sql.Conn
-	batch  pgx.Batch
-	blames []Blame
+	conn *sql.Conn
+	held []heldStatement
 	// began is set once the server has answered, and reading while rows are read.
 	began, reading bool
 	// overlap lets a full batch run while the next is queued; running is its outcome.
@@ -35,40 +34,50 @@ type pipeline struct {
 	running chan error
 }
 
+type heldStatement struct {
+	pgx.QueuedQuery
+	blame Blame
+	// each is set for a query.
+	each func(model.Row) error
+}
+
 func withNative(conn *sql.Conn, work func(*pgx.Conn) error) error {
 	return conn.Raw(func(raw any) error { return work(raw.(*stdlib.Conn).Conn()) })
 }
 
-func (p *pipeline) queue(blame Blame, query string, args ...any) {
-	p.batch.Queue(query, args...)
-	p.blames = append(p.blames, blame)
+func (p *pipeline) hold(blame Blame, query string, args []any, each func(model.Row) error) {
+	p.held = append(p.held, heldStatement{pgx.QueuedQuery{SQL: query, Arguments: args}, blame, each})
 }
 
-// take returns what is queued, once what is running has ended.
-func (p *pipeline) take() (batch pgx.Batch, blames []Blame, err error) {
+// take returns what is held, once what is running has ended.
+func (p *pipeline) take() (held []heldStatement, err error) {
 	if p.running != nil {
 		err, p.running = <-p.running, nil
 	}
-	batch, blames, p.batch, p.blames = p.batch, p.blames, pgx.Batch{}, nil
-	return batch, blames, err
+	held, p.held = p.held, make([]heldStatement, 0, max(len(p.held), 32))
+	return held, err
 }
 
 func (p *pipeline) exec(ctx context.Context, blame Blame, query string, args ...any) error {
-	if len(p.blames) >= maxHeld && !p.reading {
-		batch, blames, err := p.take()
+	if len(p.held) >= maxHeld && !p.reading {
+		held, err := p.take()
+		if err == nil && p.overlap {
+			running := make(chan error, 1)
+			p.running = running
+			go func() { running <- p.send(ctx, held) }()
+		} else if err == nil {
+			err = p.send(ctx, held)
+		}
 		if err != nil {
 			return err
 		}
-		running := make(chan error, 1)
-		p.running = running
-		go func() { running <- p.send(ctx, batch, blames, nil) }()
-		if !p.overlap {
-			if err := p.flush(ctx); err != nil {
-				return err
-			}
-		}
 	}
-	p.queue(blame, query, args...)
+	p.hold(blame, query, args, nil)
+	return nil
+}
+
+func (p *pipeline) later(_ context.Context, query string, args []any, each func(model.Row) error) error {
+	p.hold(nil, query, args, each)
 	return nil
 }
 
@@ -76,67 +85,71 @@ func (p *pipeline) query(ctx context.Context, blame Blame, query string, args []
 	if p.reading {
 		return blame.of(errors.New("a query was made while the rows of another were being read"))
 	}
-	p.queue(blame, query, args...)
-	batch, blames, err := p.take()
-	if err != nil {
-		return err
-	}
+	p.hold(blame, query, args, each)
 	p.reading = true
 	defer func() { p.reading = false }()
-	return p.send(ctx, batch, blames, each)
+	return p.flush(ctx)
 }
 
 func (p *pipeline) flush(ctx context.Context) error {
-	batch, blames, err := p.take()
-	if err != nil || len(blames) == 0 {
+	held, err := p.take()
+	if err != nil || len(held) == 0 {
 		return err
 	}
-	return p.send(ctx, batch, blames, nil)
+	return p.send(ctx, held)
 }
 
-// send gives each, if there is one, the rows of the last statement.
-func (p *pipeline) send(ctx context.Context, batch pgx.Batch, blames []Blame, each func(model.Row) error) error {
+func (p *pipeline) send(ctx context.Context, held []heldStatement) error {
+	batch := pgx.Batch{QueuedQueries: make([]*pgx.QueuedQuery, len(held))}
+	for i := range held {
+		batch.QueuedQueries[i] = &held[i].QueuedQuery
+	}
 	failed := 0
 	var stopped error
 	err := withNative(p.conn, func(conn *pgx.Conn) (err error) {
 		results := conn.SendBatch(ctx, &batch)
 		defer func() { err = cmp.Or(err, results.Close()) }()
-		for ; failed < len(blames) && (each == nil || failed < len(blames)-1); failed++ {
-			if _, err := results.Exec(); err != nil {
+		for ; failed < len(held) && stopped == nil; failed++ {
+			if stopped, err = held[failed].read(results); err != nil {
 				return err
 			}
 			p.began = true
 		}
-		if each == nil {
-			return nil
-		}
-		rows, err := results.Query()
-		if err != nil {
-			return err
-		}
-		for stopped == nil && rows.Next() {
-			stopped = each(rows)
-		}
-		rows.Close()
-		return rows.Err()
+		return nil
 	})
 	if err == nil {
 		return stopped
 	}
 	failure, answered := errors.AsType[*pgconn.PgError](err)
 	answered = answered && failure.SeverityUnlocalized == "ERROR"
-	if unsent, ok := errors.AsType[pgx.ErrPreprocessingBatch](err); ok && (answered || strings.Contains(err.Error(), "(build)")) {
-		answered, failed = true, blameForUnsent(batch.QueuedQueries, unsent.SQL())
+	if unsent, ok := errors.AsType[pgx.ErrPreprocessingBatch](err); ok && (answered || isUnfit(unsent)) {
+		answered, failed = true, slices.IndexFunc(held, func(statement heldStatement) bool { return statement.SQL == unsent.SQL() })
 	}
 	switch {
-	case answered && 0 <= failed && failed < len(blames):
-		return blames[failed].of(err)
+	case answered && 0 <= failed && failed < len(held):
+		return held[failed].blame.of(err)
 	case !answered && !p.began:
 		return fmt.Errorf("%w: %w", errNeverBegan, err)
 	}
 	return err
 }
 
-func blameForUnsent(queued []*pgx.QueuedQuery, query string) int {
-	return slices.IndexFunc(queued, func(statement *pgx.QueuedQuery) bool { return statement.SQL == query })
+// isUnfit reports arguments that the driver could not encode.
+func isUnfit(err pgx.ErrPreprocessingBatch) bool { return strings.Contains(err.Error(), "(build)") }
+
+// read takes the statement's result. stopped is the error of each.
+func (s *heldStatement) read(results pgx.BatchResults) (stopped, err error) {
+	if s.each == nil {
+		_, err := results.Exec()
+		return nil, err
+	}
+	rows, err := results.Query()
+	if err != nil {
+		return nil, err
+	}
+	for stopped == nil && rows.Next() {
+		stopped = s.each(rows)
+	}
+	rows.Close()
+	return stopped, rows.Err()
 }

@@ -85,8 +85,8 @@ func (d *postgresDialect) begin(ctx context.Context) (*Tx, func(bool), error) {
 		return nil, nil, err
 	}
 	statements := &pipeline{conn: conn}
-	statements.queue(nil, "BEGIN ISOLATION LEVEL READ COMMITTED")
-	statements.queue(nil, "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'")
+	statements.hold(nil, "BEGIN ISOLATION LEVEL READ COMMITTED", nil, nil)
+	statements.hold(nil, "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'", nil, nil)
 	return &Tx{Queries{d, statements}, conn}, func(ended bool) { releaseConn(conn, ended) }, nil
 }
 
@@ -141,9 +141,10 @@ func (d *postgresDialect) in(column, parameter string) string {
 }
 
 // among looks each value up by itself. Given the list, the planner may search the
-// index by the log alone and filter every row of it, and keep that plan.
+// index by the log alone and filter every row of it, and keep that plan. The inner
+// SELECT hides the list's length, which would have every call planned anew.
 func (d *postgresDialect) among(query, column, sqlType string) string {
-	return `SELECT found.* FROM (SELECT DISTINCT unnest($2::` + sqlType + `[])) wanted(value),
+	return `SELECT found.* FROM (SELECT DISTINCT unnest((SELECT $2::` + sqlType + `[]))) wanted(value),
 		LATERAL (` + query + column + ` = wanted.value OFFSET 0) found`
 }
 
@@ -158,7 +159,8 @@ func (d *postgresDialect) probe(probes []Probe) (string, []any) {
 		}
 	}
 	// OFFSET 0 keeps the planner from joining by a scan of the whole table.
-	return `SELECT e.place FROM unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[]) p(t, id, lo, hi),
+	return `SELECT e.place FROM unnest((SELECT $2::bigint[]), (SELECT $3::bigint[]),
+		(SELECT $4::bigint[]), (SELECT $5::bigint[])) p(t, id, lo, hi),
 		LATERAL (SELECT place FROM lethe_events WHERE log = $1 AND event_time = p.t AND id_hash = p.id
 		         AND party_hash BETWEEN p.lo AND p.hi OFFSET 0) e`, []any{columns[0], columns[1], columns[2], columns[3]}
 }
@@ -181,7 +183,7 @@ func (d *postgresDialect) explain(err error) error {
 		if failure.Detail, failure.Where = "", ""; strings.HasPrefix(failure.Code, "22") {
 			failure.Message = "a value does not fit its type" // the server's own message quotes it
 		}
-	} else if unsent, ok := errors.AsType[pgx.ErrPreprocessingBatch](err); ok && strings.Contains(unsent.Error(), "(build)") {
+	} else if unsent, ok := errors.AsType[pgx.ErrPreprocessingBatch](err); ok && isUnfit(unsent) {
 		return errors.New("a statement's arguments do not fit its parameters")
 	}
 	return err

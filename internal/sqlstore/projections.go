@@ -74,11 +74,17 @@ type Cursor struct {
 
 // Cursors returns a cursor for every declared projection, whichever logs it follows.
 func (q Queries) Cursors(ctx context.Context, log LogNumber) ([]Cursor, error) {
-	return collect(ctx, q, func(c *Cursor) []any {
-		return []any{&c.Projection, &c.Version, &c.Seq, flagTarget{&c.Stalled}, &c.Distrusted}
-	},
+	return cursors(log).all(ctx, q)
+}
+
+func cursors(log LogNumber) selection[Cursor] {
+	return selection[Cursor]{
+		func(c *Cursor) []any {
+			return []any{&c.Projection, &c.Version, &c.Seq, flagTarget{&c.Stalled}, &c.Distrusted}
+		},
 		`SELECT name, version, coalesce(seq, 0), coalesce(stalled, 0), coalesce(distrusted, 0) FROM lethe_projections
-		LEFT JOIN lethe_cursors ON log = $1 AND projection = name`, int64(log))
+		LEFT JOIN lethe_cursors ON log = $1 AND projection = name`, []any{int64(log)},
+	}
 }
 
 // SaveCursor stores a cursor.

@@ -27,6 +27,8 @@ type statements interface {
 	// exec may hold a statement back until the next query or flush.
 	exec(ctx context.Context, blame Blame, query string, args ...any) error
 	query(ctx context.Context, blame Blame, query string, args []any, each func(model.Row) error) error
+	// later is a query that may be held back too.
+	later(ctx context.Context, query string, args []any, each func(model.Row) error) error
 	flush(ctx context.Context) error
 }
 
@@ -50,6 +52,10 @@ type runner interface {
 type direct struct{ runner runner }
 
 func (d direct) flush(context.Context) error { return nil }
+
+func (d direct) later(ctx context.Context, query string, args []any, each func(model.Row) error) error {
+	return d.query(ctx, nil, query, args, each)
+}
 
 func (d direct) exec(ctx context.Context, blame Blame, query string, args ...any) error {
 	_, err := d.runner.ExecContext(ctx, query, args...)
@@ -137,6 +143,28 @@ func collect[T any](ctx context.Context, q Queries, targets func(*T) []any, quer
 		return nil
 	})
 	return all, err
+}
+
+// selection is a query whose rows are each a T.
+type selection[T any] struct {
+	targets func(*T) []any
+	query   string
+	args    []any
+}
+
+func (s selection[T]) all(ctx context.Context, q Queries) ([]T, error) {
+	return collect(ctx, q, s.targets, s.query, s.args...)
+}
+
+// into has the rows in all once q has been flushed.
+func (s selection[T]) into(ctx context.Context, q Queries, all *[]T) error {
+	var row T
+	targets := s.targets(&row)
+	return q.explain(q.statements.later(ctx, s.query, s.args, func(result model.Row) error {
+		err := result.Scan(targets...)
+		*all = append(*all, row)
+		return err
+	}))
 }
 
 // first returns the first row, or nil.

@@ -19,7 +19,11 @@ func streamTargets(s *Stream) []any { return []any{&s.Name, &s.Version, &s.First
 
 // Streams returns those of some streams that have events.
 func (q Queries) Streams(ctx context.Context, log LogNumber, names []string) ([]Stream, error) {
-	return collect(ctx, q, streamTargets, q.dialect.among(selectStreams, "name", "text"), int64(log), q.dialect.texts(names))
+	return q.streams(log, names).all(ctx, q)
+}
+
+func (q Queries) streams(log LogNumber, names []string) selection[Stream] {
+	return selection[Stream]{streamTargets, q.dialect.among(selectStreams, "name", "text"), []any{int64(log), q.dialect.texts(names)}}
 }
 
 // StreamsAfter returns a page of the log's streams, by name.

@@ -62,7 +62,7 @@ func (db *DB) writeOnce(ctx context.Context, work func(tx *Tx) error) error {
 // script runs statements that take no parameters, without what was held back.
 func (tx *Tx) script(ctx context.Context, statements string) error {
 	if held, ok := tx.statements.(*pipeline); ok {
-		_, _, _ = held.take()
+		_, _ = held.take()
 	}
 	steady, done := withGrace(ctx)
 	defer done()
