@@ -111,10 +111,10 @@ func TestAProjectionThatCatchesUpWhileAKeyIsAwayHasThePersonOnceItIsBack(t *test
 		bare.join(ana)
 		restore := f.backUp("lethe_keys")
 		fault.spoil(s, bare.subject(ana))
-		f.join(ben)
+		f.append(count("a"))
 		restore()
 		check(t, f.log.CatchUp(f.ctx))
-		f.hasMembers(ana, ben)
+		f.hasMembers(ana)
 		f.isSound()
 	})
 }
