@@ -54,7 +54,7 @@ func TestANewVersionLosesNoRowOfALogCreatedDuringItsReplay(t *testing.T) {
 // untilAWriterWaitsAtTheGate waits for a process that is next in line to write to SQLite.
 func (s *site) untilAWriterWaitsAtTheGate() {
 	s.t.Helper()
-	gate := flock.New(s.database + "GATE")
+	gate := flock.New(s.database + "-gate.lock")
 	s.until(func() bool {
 		free := must(gate.TryLock())(s.t)
 		check(s.t, gate.Unlock())

@@ -1,0 +1,31 @@
+package suite
+
+import (
+	"context"
+	"testing"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testdb"
+)
+
+func TestACommitWhoseAnswerWasLostNamesItsEventsAndGetsACheckpoint(t *testing.T) {
+	t.Parallel()
+	for name, write := range map[string]func(*fixture) error{
+		"Append": func(f *fixture) error { return errOf(f.log.Append(f.ctx, by(ana))) },
+		"Update": func(f *fixture) error {
+			return f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error { return errOf(tx.Append(ctx, by(ana))) })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, testdb.Postgres(t))
+			p := newProxy(t, s.database)
+			f := s.open(func(o *lethe.Options) { o.Database = p.database })
+			p.next.Store(new(afterCommit))
+			unknown := errorAs[*lethe.UnknownCommitError](t, write(f))
+			f.close()
+			equal(t, "checkpoints of the event", len(s.files("-1"+checkpointFile)), 1)
+			equal(t, "ids", unknown.IDs, []string{s.open().event(1).ID})
+		})
+	}
+}

@@ -1,0 +1,47 @@
+package suite
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/testdb"
+)
+
+// The bound is the same for both databases, so one of them is spared the bytes.
+func TestASegmentOfLargeEventsEndsAtItsByteBound(t *testing.T) {
+	t.Parallel()
+	const size = 1_000_000
+	const fit = segment.TargetBytes/size + 1
+	f := newSite(t, testdb.SQLite(t)).open()
+	large := lethe.Event{Action: "file.read", Time: start.Add(-200 * day), Data: jsonf(`"%s"`, strings.Repeat("x", size))}
+	f.append(slices.Repeat([]lethe.Event{large}, fit)...)
+	f.readyToPrune(2)
+	f.prune()
+
+	var lengths []int
+	for _, name := range f.files(recordsFile) {
+		lengths = append(lengths, bytes.Count(f.unpack(name), []byte("\n")))
+	}
+	equal(t, "events in each segment", lengths, []int{fit, 2})
+	equal(t, "pruned events", f.info().Pruned, fit+2)
+}
+
+func TestThousandsOfEventsThatDifferOnlyInASealedValueAreEachStoredOnce(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		// More than are compared in one page.
+		const count = 4200
+		events := make([]lethe.Event, count)
+		for n := range events {
+			events[n] = by(ana)
+			events[n].ID, events[n].Context = "7f3c9a", jsonf(`{"n":%d}`, n)
+		}
+		equal(t, "the first half", f.append(events[:count/2]...), lethe.Appended{Appended: count / 2, LastSeq: count / 2})
+		equal(t, "all", f.append(events...), lethe.Appended{Appended: count / 2, Duplicates: count / 2, LastSeq: count})
+		f.reopen()
+		equal(t, "all again", f.append(events...), lethe.Appended{Duplicates: count, LastSeq: count})
+	})
+}
