@@ -43,7 +43,7 @@ func TestAppendTxAppendsIfAndOnlyIfTheCallerCommits(t *testing.T) {
 func TestAppendTxTakesAPgxTransaction(t *testing.T) {
 	onPostgres(t, func(f *fixture) {
 		conn := must(pgx.Connect(f.ctx, f.database))(t)
-		defer conn.Close(f.ctx)
+		defer func() { check(t, conn.Close(f.ctx)) }()
 		failsWith(t, pgx.BeginFunc(f.ctx, conn, func(tx pgx.Tx) error {
 			check(t, f.log.AppendTx(f.ctx, tx, ben.joins()))
 			return errChangedMind

@@ -14,12 +14,12 @@ import (
 
 func TestAProjectionHoldsPlaintextAsSoonAsTheAppendReturns(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
-		f.append(ana.joins(), ana.becomes("Ana Roth"), count("a"))
-		f.hasMembers(ana.called("Ana Roth"))
+		f.append(ana.joins(), ana.becomes("Ana Lind"), count("a"))
+		f.hasMembers(ana.called("Ana Lind"))
 		f.selects("SELECT subject FROM members", f.subject(ana))
 		f.in("other").append(ben.joins(), count("a"))
 		f.hasTallies("a|1")
-		hides(t, "the records", fmt.Sprint(f.rows("SELECT record FROM lethe_events")), "Ana Roth", ana.name, ana.email)
+		hides(t, "the records", fmt.Sprint(f.rows("SELECT record FROM lethe_events")), "Ana Lind", ana.name, ana.email)
 	})
 }
 

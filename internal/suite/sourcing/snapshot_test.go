@@ -74,6 +74,8 @@ func TestAnErasedPersonsProjectedValuesAreInNoFile(t *testing.T) {
 			joins = append(joins, crowd[n].joins())
 		}
 		f.append(joins...)
+		f.pruneAll()
+		f.rebuild()
 		for round := range 3 {
 			var renames []lethe.Event
 			for n, p := range crowd {
@@ -81,17 +83,13 @@ func TestAnErasedPersonsProjectedValuesAreInNoFile(t *testing.T) {
 			}
 			f.append(renames...)
 		}
-		f.pruneAll()
-		f.rebuild()
-		var gone []string
-		for n := 0; n < len(crowd); n += 30 {
-			f.erase(crowd[n])
-			gone = append(gone, crowd[n].values()...)
-		}
-		f.storeHides(gone...)
-		if !strings.Contains(string(testdb.Dump(t, f.database)), crowd[1].name) {
-			t.Error("the search does not even find someone who was not erased")
-		}
+		// One erasure empties the WAL. Whoever then has the most copies may have one that is in no row.
+		f.erase(crowd[0])
+		dump := string(testdb.Dump(t, f.database))
+		target := slices.MaxFunc(crowd, func(a, b person) int { return strings.Count(dump, a.name) - strings.Count(dump, b.name) })
+		equal(t, "someone who is not erased is found", strings.Contains(dump, target.name), true)
+		f.erase(target)
+		f.storeHides(slices.Concat(crowd[0].values(), target.values())...)
 	})
 }
 

@@ -163,3 +163,19 @@ func TestAStreamWithAGapIsAnErrorAndNotAShorterStream(t *testing.T) {
 		failsWith(t, errOf(collect(f.log.ReadStream(f.ctx, "cart", 0))), lethe.ErrDamaged, "version 1")
 	})
 }
+
+func TestLoadStreamGivesTheStateAndTheVersionToExpect(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		var names []string
+		load := func() int64 {
+			return must(f.log.LoadStream(f.ctx, ana.stream(),
+				lethe.When(joined, func(e lethe.Typed[Joined]) { names = append(names, e.Value.Name) }),
+				lethe.When(renamed, func(e lethe.Typed[Renamed]) { names = append(names, e.Value.Name) })))(t)
+		}
+		f.appendTo(ana.stream(), load(), ana.joins())
+		f.pruneAll()
+		f.appendTo(ana.stream(), 1, ana.becomes("Ana Roth"), count("no step takes this"))
+		equal(t, "the version", load(), 3)
+		equal(t, "the names", names, []string{ana.name, "Ana Roth"})
+	})
+}
