@@ -189,7 +189,7 @@ func (v *view) loadPointers(ctx context.Context, bindings []*binding) error {
 }
 
 func (v *view) loadLate(ctx context.Context, bindings []*binding) error {
-	if v.scope.erasures.LastUntil <= v.store.now().UnixMicro() {
+	if v.scope.erasures.Count == 0 {
 		return nil
 	}
 	hashes := make([]string, len(bindings))

@@ -112,7 +112,7 @@ func (c *checkup) checkKeys(ctx context.Context, notices []segment.ErasureNotice
 	if err != nil {
 		return err
 	}
-	restore := "restore the table lethe_keys from a backup, or give the keys up: " + c.command("subject acknowledge-loss SUBJECT…")
+	restore := "restore the table lethe_keys from a backup and repeat any rebuild made without it, or give the keys up: " + c.command("subject acknowledge-loss SUBJECT…")
 	for _, kind := range []struct {
 		subjects        []string
 		code, what, fix string
@@ -125,7 +125,12 @@ func (c *checkup) checkKeys(ctx context.Context, notices []segment.ErasureNotice
 			c.find(model.SeverityCritical, kind.code, kind.fix, "%s: %d", kind.what, count).Subjects = kind.subjects[:min(count, maxListedSubjects)]
 		}
 	}
-	return nil
+	sum, err := c.sumAliases(ctx)
+	if err == nil && sum != c.head.AliasSum && len(survey.resurrected) == 0 {
+		c.find(model.SeverityCritical, "aliases_changed", "restore lethe_aliases and lethe_keys from a backup; "+c.command("verify")+" names any subject whose key went too",
+			"aliases were removed or added outside Lethe, so an erasure could miss someone")
+	}
+	return err
 }
 
 func (c *checkup) checkRetention(ctx context.Context) error {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/query"
+	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
@@ -80,9 +82,6 @@ func aliasesTyped(name string) []model.Alias {
 // find works out the person that a name stands for. The group is empty for a
 // stranger. Subjects in without are neither included nor passed through.
 func (v *view) find(ctx context.Context, name string, source *string, without map[string]bool) (*group, error) {
-	if g, err := v.findSubject(ctx, name); g != nil || err != nil {
-		return g, err
-	}
 	var hashes []string
 	for _, alias := range aliasesTyped(name) {
 		hashes = append(hashes, seal.LookupHash(v.keys.alias, alias))
@@ -90,6 +89,9 @@ func (v *view) find(ctx context.Context, name string, source *string, without ma
 	rows, err := v.aliasesByHash(ctx, hashes)
 	if err != nil {
 		return nil, err
+	}
+	if g, err := v.findSubject(ctx, name, len(rows) == 0); g != nil || err != nil {
+		return g, err
 	}
 	// Addresses come first, then the ids and logins of each source in turn.
 	starts := map[string][]sqlstore.Alias{}
@@ -121,8 +123,9 @@ func (v *view) find(ctx context.Context, name string, source *string, without ma
 	return g, nil
 }
 
-// findSubject returns the group of one, if name is a subject's id.
-func (v *view) findSubject(ctx context.Context, name string) (*group, error) {
+// findSubject returns the group of one, if name is a subject's id. An application's own
+// ids may be ULIDs too, so events are searched only as a last resort.
+func (v *view) findSubject(ctx context.Context, name string, lastResort bool) (*group, error) {
 	if _, err := ulid.ParseStrict(name); err != nil {
 		return nil, nil //nolint:nilerr // it is an alias, then
 	}
@@ -132,10 +135,38 @@ func (v *view) findSubject(ctx context.Context, name string) (*group, error) {
 		return nil, err
 	}
 	keys, err := v.subjectKeys(ctx, subject)
-	if state := keys[subject[0]]; err != nil || len(aliases) == 0 && state.Key == nil && !state.Erased && state.Err == nil {
+	if err != nil {
 		return nil, err
 	}
+	if state := keys[subject[0]]; len(aliases) == 0 && state.Key == nil && !state.Erased && state.Err == nil {
+		// A subject that has lost its key and its aliases is known only by its events.
+		if !lastResort {
+			return nil, nil
+		}
+		if named, err := v.hasEvents(ctx, subject[0]); !named {
+			return nil, err
+		}
+	}
 	return &group{members: map[string]*member{subject[0]: {direct: true, aliases: aliases}}}, nil
+}
+
+// hasEvents reports whether an event names a subject.
+func (v *view) hasEvents(ctx context.Context, subject string) (named bool, err error) {
+	p := planner{filter: query.Person([]string{subject}).Filter(), descending: true, first: 1, last: v.head.Size}
+	for !p.done() && !named {
+		seqs, err := p.next(ctx, v)
+		if err == nil {
+			err = v.eachLine(ctx, seqs, func(_ int64, line string) error {
+				parsed, err := record.Parse(line)
+				named = named || err == nil && slices.Contains(parsed.AppendOwners(nil), subject)
+				return err
+			})
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return named, nil
 }
 
 var errGroupTooLarge = model.Invalidf("the name leads to more than the limit of 10,000 subjects, so it is not one person's; use subject ids")

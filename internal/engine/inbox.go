@@ -91,6 +91,19 @@ func (l *Log) drain(ctx context.Context) error {
 	return err
 }
 
+// drainFully drains, and reports whether a row was refused and stays.
+func (l *Log) drainFully(ctx context.Context) (stuck bool, err error) {
+	count, last, err := l.store.db.CountQueued(ctx, l.number)
+	if count == 0 {
+		return false, err
+	}
+	if err := l.drain(ctx); err != nil {
+		return true, err
+	}
+	rows, err := l.store.db.QueuedAfter(ctx, l.number, 0)
+	return len(rows) > 0 && rows[0].Number <= last, err
+}
+
 // prepareQueued does outside the lock what it can for a page of the inbox. What
 // fails here fails again under the lock, where it is dealt with.
 func (l *Log) prepareQueued(ctx context.Context, after int64) (map[int64]*batch, error) {

@@ -119,7 +119,8 @@ func (s *Store) replace(ctx context.Context, replaced []*projection.Declaration,
 	for i, l := range logs {
 		v, err := l.read(ctx)
 		if err == nil {
-			_, err = r.of(l.name).upTo(ctx, v, v.head.Size, model.RebuildOptions{})
+			// A snapshot could be of a dropped projection that had the same name and version.
+			_, err = r.of(l.name).upTo(ctx, v, v.head.Size, model.RebuildOptions{FromArchive: true})
 		}
 		if err == nil {
 			positions[i], err = r.of(l.name).closeIn(ctx, l, v.head.Size)
@@ -138,7 +139,7 @@ func (s *Store) replace(ctx context.Context, replaced []*projection.Declaration,
 			}
 			for _, p := range changed {
 				if p.declaration.Follows(t.name) {
-					if err := tx.SaveCursor(ctx, t.number, sqlstore.Cursor{Projection: p.Name, Seq: t.head.Size}); err != nil {
+					if err := tx.SaveCursor(ctx, t.number, sqlstore.Cursor{Projection: p.Name, Seq: t.head.Size, Distrusted: t.head.snapshotsThrough()}); err != nil {
 						return err
 					}
 				}

@@ -156,7 +156,8 @@ func (v *view) identify(ctx context.Context, events []pendingEvent) error {
 func (v *view) subjectFor(event *pendingEvent, own *binding, pointers []*binding, now int64) seal.Owner {
 	isLate := false
 	consider := func(b *binding) {
-		if b.late.LateUntil > now {
+		// The hashes are kept past their window for an event that waits in the inbox.
+		if b.late.LateUntil > now || b.late.Hash != "" && !event.draft.QueuedAt.IsZero() {
 			event.maybeErased = true
 			at := event.draft.Happened()
 			isLate = isLate || !at.IsZero() && at.UnixMicro() <= b.late.ErasedAt

@@ -139,7 +139,7 @@ func (t *logTx) catchUpProjections(ctx context.Context) (failure, err error) {
 		return nil, err
 	}
 	for last := min(t.next.tree.Size(), t.behind()+maxCatchUp); t.behind() < last && !t.postponed; {
-		events, err := t.events(ctx, t.behind()+1, last)
+		events, err := t.events(ctx, t.behind()+1, last, false)
 		if errors.Is(err, sqlstore.ErrDatabase) {
 			return nil, err
 		} else if err != nil {

@@ -157,8 +157,9 @@ func (l *Log) decode(stored *storedEvent) (event model.StoredEvent) {
 	return event
 }
 
-// events reads a page of events, all of which must be sound.
-func (v *view) events(ctx context.Context, first, last int64) ([]model.StoredEvent, error) {
+// events reads a page of events, all of which must be sound. Unless lostAsRedacted is
+// set, a key that may yet be restored is an error.
+func (v *view) events(ctx context.Context, first, last int64, lostAsRedacted bool) ([]model.StoredEvent, error) {
 	page, err := v.open(ctx, seqRange(first, min(last, first+maxPage-1)))
 	if err != nil {
 		return nil, err
@@ -167,6 +168,9 @@ func (v *view) events(ctx context.Context, first, last int64) ([]model.StoredEve
 	for i := range page {
 		if events[i] = v.decode(&page[i]); page[i].err != nil {
 			return nil, page[i].err
+		}
+		if missing := page[i].opened.Missing; missing != "" && !lostAsRedacted {
+			return nil, keyProblem(missing, record.KeyState{})
 		}
 	}
 	return events, nil

@@ -46,10 +46,9 @@ func (l *Log) Rebuild(ctx context.Context, options model.RebuildOptions) (model.
 	err = l.change(ctx, func(t *logTx) error {
 		result.Events = t.head.Size - result.Snapshot
 		for _, c := range t.cursors {
-			// Snapshots so far may hold what the mended handler no longer makes. So may that
-			// of a prune under way, which has committed its intent before making it.
+			// Snapshots so far may hold what the mended handler no longer makes.
 			if options.FromArchive && slices.Contains(targets, c.projector) {
-				c.Distrusted = max(t.head.Pruned, t.head.PruneIntent)
+				c.Distrusted = t.head.snapshotsThrough()
 			}
 		}
 		return t.swap(ctx, r, targets, position)

@@ -107,6 +107,9 @@ func (l *Log) expireLate(ctx context.Context) error {
 	if expired, err := l.store.db.HasExpiredLate(ctx, l.number, now); !expired {
 		return err
 	}
+	if stuck, err := l.drainFully(ctx); stuck || err != nil {
+		return err // such an event may name someone who was erased
+	}
 	if err := l.store.write(ctx, func(tx *sqlstore.Tx) error { return tx.DeleteExpiredLate(ctx, l.number, now) }); err != nil {
 		return err
 	}

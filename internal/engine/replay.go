@@ -74,7 +74,7 @@ func (r *replay) run(ctx context.Context, v *view, after, last int64, progress m
 		defer close(pages)
 		for next := after + 1; next <= last && readErr == nil && reading.Err() == nil; {
 			var page []model.StoredEvent
-			if page, readErr = v.events(ctx, next, last); readErr == nil {
+			if page, readErr = v.events(ctx, next, last, true); readErr == nil {
 				pages <- page
 				next += int64(len(page))
 			}
@@ -144,7 +144,7 @@ func (r *replay) objection(ctx context.Context, v *view, manifest *segment.Manif
 			return fmt.Sprintf("the newest snapshot does not hold version %d of projection %q, so the whole history was replayed", p.Version, p.Name), err
 		}
 		if slices.ContainsFunc(cursors, func(c sqlstore.Cursor) bool { return c.Projection == p.Name && c.Distrusted >= manifest.Last }) {
-			return fmt.Sprintf("the newest snapshot is from before projection %q was rebuilt from the archive, so the whole history was replayed", p.Name), err
+			return fmt.Sprintf("the newest snapshot is from before projection %q was last built from the whole archive, so the whole history was replayed", p.Name), err
 		}
 	}
 	return "", err

@@ -17,6 +17,10 @@ import (
 	"github.com/lethe/lethe/internal/segment"
 )
 
+// snapshotsThrough is the last event of any snapshot so far. A prune under way has
+// committed its intent before it makes one.
+func (h *head) snapshotsThrough() int64 { return max(h.Pruned, h.PruneIntent) }
+
 // newestSnapshot returns the manifest of the newest segment that has one, or nil.
 func (v *view) newestSnapshot(ctx context.Context) (*segment.Manifest, error) {
 	prunes, err := v.prunes(ctx)

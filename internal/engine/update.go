@@ -38,13 +38,13 @@ type Update struct {
 
 // Update runs a caller's SQL and appends in one transaction.
 func (l *Log) Update(ctx context.Context, work func(context.Context, *Update) error) error {
-	if err := l.drainIfUsed(ctx); err != nil {
-		return err
-	}
 	for ran := false; !ran; {
 		// The caller's checks are only as good as the projections are current.
 		var failure error
 		err := l.change(ctx, func(t *logTx) (err error) {
+			if err := t.drainAll(ctx); err != nil {
+				return err
+			}
 			if failure, err = t.catchUpProjections(ctx); err != nil || failure != nil || t.isLagging() {
 				return err
 			}

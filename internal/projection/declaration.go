@@ -77,8 +77,9 @@ type Described struct {
 // Column is a column as the database describes it.
 type Column struct {
 	Name, Type string
-	// Keyed is set for part of a key, or of anything unique.
-	Generated, Keyed bool
+	// Keyed is set for part of a key, or of anything unique, and Checked for a column
+	// that a CHECK names.
+	Generated, Keyed, Checked bool
 	// Redacted is what the column would hold once erased, or "" if nothing fits.
 	Redacted Cell
 }
@@ -98,7 +99,7 @@ func Digest(p *model.Projection) string {
 		personal = append(personal, append([]string{columns.Table, columns.Subject}, columns.Columns...))
 	}
 	// White space does not count, so that reformatting needs no new version.
-	text := fmt.Sprintf("%q %q %q %q", p.Log, p.Reads, strings.Join(strings.Fields(p.Schema), ""), personal)
+	text := fmt.Sprintf("%q %q %q %q", p.Log, p.Reads, strings.Join(strings.Fields(p.Schema+";"+p.PostgresSchema), ""), personal)
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 }
 
@@ -170,6 +171,10 @@ func (d *Declaration) addPersonal(given model.Personal, made []Described) (probl
 			return fmt.Sprintf("table %s has no stored column %q", table.Name, name)
 		case column.Keyed:
 			return fmt.Sprintf("the personal column %s.%s is a key or is unique, but any two erased people have the same value there; check uniqueness in Update", table.Name, name)
+		case slices.ContainsFunc(table.Columns, func(c Column) bool { return c.Generated && (c.Keyed || c.Checked) }):
+			return fmt.Sprintf("a generated column beside the personal column %s.%s is unique or has a CHECK, which could stop an erasure", table.Name, name)
+		case column.Checked:
+			return fmt.Sprintf("the personal column %s.%s has a CHECK, which could stop an erasure; check its values before the append", table.Name, name)
 		case column.Redacted == "":
 			return fmt.Sprintf("the personal column %s.%s has the type %s, which cannot hold a redacted value; use text", table.Name, name, column.Type)
 		case column.Name == LogColumn && d.Log == "" || slices.ContainsFunc(d.Personal, func(other Personal) bool {

@@ -39,6 +39,8 @@ type Opened struct {
 	*Record
 	// Erased and KeyLost say why some values are not readable.
 	Erased, KeyLost bool
+	// Missing is an owner whose key is lost, and whose loss is not acknowledged.
+	Missing string
 	// values are nil for an envelope that is not readable.
 	values [][]string
 	// callerRedacted holds the caller's keys that look like redacted ones.
@@ -67,6 +69,9 @@ func (r *Record) Open(keys Keys) (*Opened, error) {
 			state := keys[id]
 			if state.Err != nil {
 				return nil, state.Err
+			}
+			if state.Key == nil && !state.Erased {
+				opened.Missing = id
 			}
 			isErased := state.Erased && !state.GivenUp
 			erased, lost = erased || isErased, lost || !isErased && state.Key == nil

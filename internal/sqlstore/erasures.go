@@ -56,14 +56,14 @@ func (q Queries) PendingErasures(ctx context.Context, log LogNumber) ([]Erasure,
 // ErasureTimes sums up a log's erasures. With none, Count is all that is set.
 type ErasureTimes struct {
 	Count int64
-	// FirstAt is the earliest erasure. The late windows end from FirstUntil to LastUntil.
-	FirstAt, FirstUntil, LastUntil int64
+	// FirstAt is the earliest erasure. The first late window ends at FirstUntil.
+	FirstAt, FirstUntil int64
 }
 
 // ErasureTimes sums up the log's erasures.
 func (q Queries) ErasureTimes(ctx context.Context, log LogNumber) (*ErasureTimes, error) {
-	return first(ctx, q, func(t *ErasureTimes) []any { return []any{&t.Count, &t.FirstAt, &t.FirstUntil, &t.LastUntil} },
-		`SELECT count(*), coalesce(min(erased_at), 0), coalesce(min(late_until), 0), coalesce(max(late_until), 0)
+	return first(ctx, q, func(t *ErasureTimes) []any { return []any{&t.Count, &t.FirstAt, &t.FirstUntil} },
+		`SELECT count(*), coalesce(min(erased_at), 0), coalesce(min(late_until), 0)
 		FROM lethe_erasures WHERE log = $1`, int64(log))
 }
 

@@ -49,7 +49,8 @@ func (d *postgresDialect) describe(scratch bool) (columns, references string) {
 	return `SELECT t.relname::text, c.attname::text, format_type(c.atttypid, c.atttypmod), (c.attgenerated <> '')::int,
 			(EXISTS (SELECT FROM pg_constraint k WHERE k.conrelid = t.oid AND k.contype IN ('p', 'u', 'f', 'x') AND c.attnum = ANY(k.conkey))
 			OR EXISTS (SELECT FROM pg_index i JOIN pg_depend e ON e.classid = 'pg_class'::regclass AND e.objid = i.indexrelid
-				WHERE i.indisunique AND e.refobjid = t.oid AND e.refobjsubid = c.attnum))::int
+				WHERE i.indisunique AND e.refobjid = t.oid AND e.refobjsubid = c.attnum))::int,
+			coalesce((SELECT string_agg(pg_get_constraintdef(k.oid), ' ') FROM pg_constraint k WHERE k.conrelid = t.oid AND k.contype = 'c'), '')
 		FROM pg_class t JOIN pg_attribute c ON c.attrelid = t.oid AND c.attnum > 0 AND NOT c.attisdropped
 		WHERE ` + tables + ` ORDER BY t.oid, c.attnum`,
 		`SELECT t.relname::text, p.relname::text FROM pg_class t JOIN pg_constraint k ON k.conrelid = t.oid AND k.contype = 'f'

@@ -57,7 +57,7 @@ func (d *sqliteDialect) describe(bool) (columns, references string) {
 	return `SELECT t.name, c.name, c.type, c.hidden > 0, c.pk > 0
 			OR EXISTS (SELECT 1 FROM pragma_foreign_key_list(t.name) f WHERE f."from" = c.name COLLATE NOCASE)
 			OR EXISTS (SELECT 1 FROM pragma_index_list(t.name) i, pragma_index_info(i.name) k WHERE i."unique" AND (k.name = c.name
-				OR k.cid = -2 AND (SELECT lower(sql) FROM sqlite_schema WHERE name = i.name) GLOB '*(*[^a-z0-9_]' || lower(c.name) || '[^a-z0-9_]*'))
+				OR k.cid = -2 AND (SELECT lower(sql) FROM sqlite_schema WHERE name = i.name) GLOB '*(*[^a-z0-9_]' || lower(c.name) || '[^a-z0-9_]*')), t.sql
 		FROM sqlite_schema t, pragma_table_xinfo(t.name) c WHERE ` + tables + ` ORDER BY t.rowid, c.cid`,
 		`SELECT t.name, coalesce((SELECT name FROM sqlite_schema WHERE name = f."table" COLLATE NOCASE), f."table")
 		FROM sqlite_schema t, pragma_foreign_key_list(t.name) f WHERE ` + tables

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,8 +18,8 @@ type tableDialect interface {
 	// scratch returns an empty, private database. Its transaction is never committed.
 	scratch(ctx context.Context) (*Scratch, error)
 	// describe selects, in order of creation, a row for each column of each table:
-	// the table, the column, its type, whether it is generated, and whether it is
-	// part of a key or unique. references selects each table and one that it points to.
+	// the table, the column, its type, whether it is generated, whether it is part
+	// of a key or unique, and SQL that holds the table's checks. references selects each table and one that it points to.
 	describe(scratch bool) (columns, references string)
 	// unsupported selects a description of anything that a replay could not reproduce.
 	unsupported() string
@@ -69,12 +70,13 @@ func (q Queries) LiveTables(ctx context.Context) ([]projection.Described, error)
 
 func (q Queries) describe(ctx context.Context, scratch bool) (tables []projection.Described, err error) {
 	columns, references := q.dialect.describe(scratch)
-	var name, parent string
+	var name, parent, checks string
 	var c projection.Column
-	err = q.scan(ctx, columns, nil, []any{&name, &c.Name, &c.Type, flagTarget{&c.Generated}, flagTarget{&c.Keyed}}, func() error {
+	err = q.scan(ctx, columns, nil, []any{&name, &c.Name, &c.Type, flagTarget{&c.Generated}, flagTarget{&c.Keyed}, &checks}, func() error {
 		if len(tables) == 0 || tables[len(tables)-1].Name != name {
 			tables = append(tables, projection.Described{Name: name})
 		}
+		c.Checked = isChecked(checks, c.Name)
 		c.Redacted = q.dialect.redacted(strings.ToLower(c.Type))
 		tables[len(tables)-1].Columns = append(tables[len(tables)-1].Columns, c)
 		return nil
@@ -88,6 +90,27 @@ func (q Queries) describe(ctx context.Context, scratch bool) (tables []projectio
 		}
 		return nil
 	})
+}
+
+var sqlWords = regexp.MustCompile(`'[^']*'|"[^"]*"|[()]|[\pL\pN_$]+`)
+
+// isChecked reports whether a column is named inside a CHECK (…) of some SQL.
+func isChecked(sql, column string) bool {
+	inCheck, depth := false, 0
+	for _, word := range sqlWords.FindAllString(sql, -1) {
+		switch {
+		case !inCheck:
+			inCheck = strings.EqualFold(word, "check")
+		case word == "(":
+			depth++
+		case word == ")":
+			depth--
+			inCheck = depth > 0
+		case strings.EqualFold(strings.Trim(word, `"`), column):
+			return true
+		}
+	}
+	return false
 }
 
 // Rows selects the rows of one log in a table that several share, or else all rows.
