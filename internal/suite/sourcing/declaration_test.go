@@ -17,7 +17,7 @@ func people(definitions, then string) lethe.Projection {
 }
 
 func TestAPersonalColumnIsNeverAKeyAndNeverUnique(t *testing.T) {
-	eachCase(t, map[string]lethe.Projection{
+	refused := map[string]lethe.Projection{
 		"a primary key":     people("name TEXT PRIMARY KEY", ""),
 		"part of one":       people("name TEXT, n INTEGER, PRIMARY KEY (n, name)", ""),
 		"unique":            people("name TEXT UNIQUE", ""),
@@ -25,8 +25,12 @@ func TestAPersonalColumnIsNeverAKeyAndNeverUnique(t *testing.T) {
 		"a unique index":    people("name TEXT", "CREATE UNIQUE INDEX one ON people (name)"),
 		"in an expression":  people("name TEXT", "CREATE UNIQUE INDEX one ON people (lower(name))"),
 		"a generated alias": people("name TEXT, folded TEXT GENERATED ALWAYS AS (lower(name)) STORED UNIQUE", ""),
-	}, func(t *testing.T, s *site, p lethe.Projection) {
-		failsWith(t, s.refusalOf(p), lethe.ErrInvalid, "people.name", "unique")
+	}
+	eachSite(t, func(t *testing.T, s *site) {
+		for name, p := range refused {
+			t.Log(name)
+			failsWith(t, s.refusalOf(p), lethe.ErrInvalid, "people.name", "unique")
+		}
 		s.open(people("name TEXT, id TEXT UNIQUE", "CREATE INDEX many ON people (lower(name))"))
 	})
 }

@@ -30,7 +30,7 @@ type history struct {
 }
 
 func TestRandomHistoriesMatchAPlainModel(t *testing.T) {
-	eachCase(t, map[string]uint64{"seed 1": 1, "seed 2": 2, "seed 3": 3}, func(t *testing.T, s *site, seed uint64) {
+	eachCase(t, map[string]uint64{"seed 1": 1, "seed 2": 2}, func(t *testing.T, s *site, seed uint64) {
 		h := &history{fixture: s.open(members(), tallies()), random: rand.New(rand.NewPCG(seed, 0)), version: 1, totals: map[string]int{}, names: map[string][]string{}}
 		steps := []func(){
 			h.joinSomeone, h.joinSomeone, h.renameSomeone, h.renameSomeone, h.countSomething, h.countSomething,

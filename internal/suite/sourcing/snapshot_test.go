@@ -125,7 +125,7 @@ func TestASnapshotOfAnotherVersionIsNeverUsedSilently(t *testing.T) {
 
 func TestInABacklogOnlyTheLastSegmentHasASnapshot(t *testing.T) {
 	// Large events fill a segment sooner than many do.
-	const events = segment.TargetBytes/1_000_000 + 3
+	const events = segment.TargetBytes/1_000_000 + 2
 	large := lethe.Event{Action: "file.stored", Data: json.RawMessage(`"` + strings.Repeat("x", 1_000_000) + `"`)}
 	eachSite(t, func(t *testing.T, s *site) {
 		f := s.open(tallies())

@@ -143,16 +143,19 @@ func TestAnAppendToAStreamRefusesBadArguments(t *testing.T) {
 }
 
 func TestVerifyFindsAStreamWhoseVersionWasChanged(t *testing.T) {
-	eachCase(t, map[string]string{
-		"lowered": "UPDATE lethe_streams SET version = 1",
-		"raised":  "UPDATE lethe_streams SET version = 3",
-		"cut":     "UPDATE lethe_streams SET first_seq = 2",
-		"deleted": "DELETE FROM lethe_streams",
-	}, func(t *testing.T, s *site, tampering string) {
+	eachSite(t, func(t *testing.T, s *site) {
 		f := s.open()
 		f.appendTo("cart", 0, count("a"), count("a"))
-		f.exec(tampering)
-		equal(t, "verification passes", must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(t).OK, false)
+		f.isSound()
+		for _, tampering := range []string{
+			"UPDATE lethe_streams SET version = 1",
+			"UPDATE lethe_streams SET version = 3",
+			"UPDATE lethe_streams SET version = 2, first_seq = 2",
+			"DELETE FROM lethe_streams",
+		} {
+			f.exec(tampering)
+			equal(t, "verification passes after "+tampering, must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(t).OK, false)
+		}
 	})
 }
 
