@@ -124,7 +124,7 @@ type field struct {
 }
 
 // validKey is what encoding/json takes as a name; it ignores any other.
-var validKey = regexp.MustCompile("^[\\p{L}\\p{Nd}!#$%&()*+./:;<=>?@[\\]^_{|}~ -]+$")
+var validKey = regexp.MustCompile(`^[\p{L}\p{Nd}!#$%&()*+./:;<=>?@[\]^_{|}~ -]+$`)
 
 // fields returns a struct's JSON members, with those of embedded structs.
 func (c *compiler) fields(t reflect.Type, path string, embedding ...reflect.Type) (fields []field) {
