@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -90,6 +91,10 @@ func (c *committer) work() {
 		c.commit(group)
 		for _, r := range group {
 			close(r.done)
+		}
+		if len(group) > 1 {
+			// Writers that append again at once can then join the next commit.
+			runtime.Gosched()
 		}
 	}
 }
