@@ -51,8 +51,9 @@ func (l *Log) Bulk() *Bulk { return &Bulk{l.engine.Bulk()} }
 // Bulk is a run of appends. It is not safe for concurrent use.
 type Bulk struct{ engine *engine.Bulk }
 
-// Append starts storing one batch, all or none, once the batch before it is
-// durable. An error may be that earlier batch's, and ends the run.
+// Append starts storing one batch, all or none, and only if those before it are
+// stored. An error may be an earlier batch's, and ends the run. Only [Bulk.Wait] says
+// that a batch is durable.
 func (b *Bulk) Append(ctx context.Context, drafts ...Draft) error {
 	return b.engine.Append(ctx, unwrapDrafts(drafts))
 }

@@ -63,7 +63,7 @@ func appendFile(ctx context.Context, log *lethe.Log, path string, durable *progr
 	batch := make([]lethe.Draft, 0, bulkBatch)
 	send := func() error {
 		err := bulk.Append(ctx, batch...)
-		durable.reached(sent) // Append waits only for the batch before this one.
+		durable.reached(max(sent-bulkBatch, 0)) // The last two batches may be under way.
 		sent += len(batch)
 		batch = batch[:0]
 		return err

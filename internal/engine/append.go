@@ -74,9 +74,15 @@ func (l *Log) Append(ctx context.Context, drafts []*draft.Draft, expected Expect
 	return r.wait(ctx)
 }
 
-// Bulk is a run of appends, each prepared while the one before it commits.
+// Bulk is a run of appends. While the caller makes one batch, the one before it is
+// prepared and the one before that commits.
 type Bulk struct {
-	log      *Log
+	log *Log
+	// stepped is closed when the step in the background ends, which stop hastens.
+	// Until then, that step owns the fields below.
+	stepped chan struct{}
+	stop    context.CancelFunc
+
 	underWay *request
 	total    model.Appended
 	err      error
@@ -85,14 +91,39 @@ type Bulk struct {
 // Bulk starts a run of appends.
 func (l *Log) Bulk() *Bulk { return &Bulk{log: l} }
 
-// Append submits a batch once the one before it is durable.
+// Append takes a batch once the one before it has been submitted.
 func (b *Bulk) Append(ctx context.Context, drafts []*draft.Draft) error {
-	if b.err != nil {
+	if b.settle(ctx); b.err != nil {
 		return b.err
 	}
+	if b.underWay == nil || ctx.Err() != nil {
+		b.step(ctx, drafts)
+		return b.err
+	}
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	stepped := make(chan struct{})
+	b.stepped, b.stop = stepped, stop
+	go func() {
+		defer close(stepped)
+		b.step(background, drafts)
+	}()
+	return nil
+}
+
+func (b *Bulk) settle(ctx context.Context) {
+	if b.stepped != nil {
+		defer context.AfterFunc(ctx, b.stop)()
+		<-b.stepped
+		b.stop()
+		b.stepped = nil
+	}
+}
+
+// step prepares a batch, and submits it once the one under way is durable.
+func (b *Bulk) step(ctx context.Context, drafts []*draft.Draft) {
 	r, err := b.log.newRequest(ctx, drafts)
-	if _, earlier := b.Wait(ctx); earlier != nil {
-		return earlier
+	if b.collect(ctx); b.err != nil {
+		return
 	}
 	if err == nil {
 		err = b.log.store.submit(r)
@@ -100,19 +131,24 @@ func (b *Bulk) Append(ctx context.Context, drafts []*draft.Draft) error {
 	if b.err = err; err == nil {
 		b.underWay = r
 	}
-	return err
 }
 
-// Wait waits for the batch under way, and returns the run's totals.
-func (b *Bulk) Wait(ctx context.Context) (model.Appended, error) {
-	if b.underWay != nil {
-		var result model.Appended
-		if result, b.err = b.underWay.wait(ctx); b.err == nil {
-			b.total.Appended += result.Appended
-			b.total.Duplicates += result.Duplicates
-			b.total.LastSeq = result.LastSeq
-		}
-		b.underWay = nil
+func (b *Bulk) collect(ctx context.Context) {
+	if b.underWay == nil {
+		return
 	}
+	var result model.Appended
+	if result, b.err = b.underWay.wait(ctx); b.err == nil {
+		b.total.Appended += result.Appended
+		b.total.Duplicates += result.Duplicates
+		b.total.LastSeq = result.LastSeq
+	}
+	b.underWay = nil
+}
+
+// Wait waits for the batches under way, and returns the run's totals.
+func (b *Bulk) Wait(ctx context.Context) (model.Appended, error) {
+	b.settle(ctx)
+	b.collect(ctx)
 	return b.total, b.err
 }
