@@ -37,7 +37,7 @@ linters:
               desc: the root package is built on this one
         formats:
           files:
-            - "${config-path}/internal/{draft,index,mention,model,query,record,seal,segment,tree}/**"
+            - "${config-path}/internal/{draft,index,mention,model,projection,query,record,seal,segment,tree,typed}/**"
             - "!$test"
           deny:
             - pkg: database/sql

@@ -73,7 +73,7 @@ func (l *Log) drainIfUsed(ctx context.Context) error {
 // drain appends what had been committed to the inbox when it was called. A row that
 // is refused, as for a lost key, stays there for the doctor to report.
 func (l *Log) drain(ctx context.Context) error {
-	if l.store.readOnly || refuseInsideUpdate(ctx) != nil {
+	if l.store.readOnly || isInsideUpdate(ctx) {
 		return nil
 	}
 	_, last, err := l.store.db.CountQueued(ctx, l.number)

@@ -120,7 +120,7 @@ func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
 	if opened != nil {
 		return opened, nil
 	}
-	if !s.readOnly && refuseInsideUpdate(ctx) == nil {
+	if !s.readOnly && !isInsideUpdate(ctx) {
 		// Whatever another process left undone; the doctor reports what still is.
 		_ = log.tidy(ctx)
 		_ = log.catchUpAll(ctx, true)

@@ -15,9 +15,14 @@ import (
 
 type insideUpdate struct{}
 
+func isInsideUpdate(ctx context.Context) bool {
+	u, _ := ctx.Value(insideUpdate{}).(*Update)
+	return u != nil && !u.ended.Load()
+}
+
 // refuseInsideUpdate turns what would be a deadlock into an error.
 func refuseInsideUpdate(ctx context.Context) error {
-	if u, _ := ctx.Value(insideUpdate{}).(*Update); u != nil && !u.ended.Load() {
+	if isInsideUpdate(ctx) {
 		return model.Invalidf("inside Update, write through its Tx: the Store would wait for that transaction for ever")
 	}
 	return nil
@@ -45,11 +50,9 @@ func (l *Log) Update(ctx context.Context, work func(context.Context, *Update) er
 			if err := t.drainAll(ctx); err != nil {
 				return err
 			}
-			if failure, err = t.catchUpProjections(ctx); err != nil || failure != nil || t.isLagging() {
-				return err
-			}
-			if failure = t.stalled(); failure != nil {
-				return nil
+			failure, err = t.catchUpProjections(ctx)
+			if failure = cmp.Or(failure, t.stalled()); err != nil || failure != nil || t.isLagging() {
+				return err // without one, what was caught up is committed
 			}
 			ran = true
 			return t.lend(ctx, work)

@@ -162,7 +162,9 @@ func (d *Declaration) addPersonal(given model.Personal, made []Described) (probl
 	if subject == nil || subject.Redacted != RedactedText {
 		return fmt.Sprintf("the subject column %q of table %s is missing, or is not text", given.Subject, table.Name)
 	}
-	if slices.ContainsFunc(d.Personal, func(other Personal) bool { return other.Table == table.Name && slices.Contains(other.Columns, subject.Name) }) {
+	if slices.ContainsFunc(d.Personal, func(other Personal) bool {
+		return other.Table == table.Name && slices.Contains(other.Columns, subject.Name)
+	}) {
 		return fmt.Sprintf("the column %s.%s is declared twice: as personal and as a subject", table.Name, subject.Name)
 	}
 	d.Personal = append(d.Personal, Personal{Table: table.Name, Subject: subject.Name})
