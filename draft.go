@@ -27,6 +27,10 @@ func NewDraft(event Event) (Draft, error) {
 // JSON returns the event as compact JSON, with its personal values in the clear.
 func (d Draft) JSON() string { return d.draft.Text }
 
+// Weight is about the bytes that the event takes once it is sealed, which is much
+// more than its JSON if it names many people. Bound a batch by it.
+func (d Draft) Weight() int { return d.draft.Weight() }
+
 // Time returns the event's time, which is zero if it has none.
 func (d Draft) Time() time.Time { return d.draft.Time }
 

@@ -36,7 +36,7 @@ func (b *batcher) add(ctx context.Context, event *entry) error {
 		draft = draft.WithID(event.derived.text(occurrence))
 	}
 	b.drafts = append(b.drafts, draft)
-	b.bytes += len(draft.JSON())
+	b.bytes += draft.Weight()
 	if len(b.drafts) < batchEvents && b.bytes < batchBytes {
 		return nil
 	}

@@ -12,8 +12,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/lethe/lethe"
 )
 
@@ -90,7 +88,7 @@ func DryRun(ctx context.Context, paths []string, options Options) (Preview, erro
 func (p *Preview) add(_ context.Context, event *entry) error {
 	p.Events++
 	p.Formats[event.format]++
-	if at := gjson.Get(event.draft.JSON(), "time").Time().UTC(); !at.IsZero() {
+	if at := event.draft.Time().UTC(); !at.IsZero() {
 		if p.First.IsZero() || at.Before(p.First) {
 			p.First = at
 		}

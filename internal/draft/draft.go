@@ -75,6 +75,12 @@ func (d *Draft) HasSoundID() bool {
 	})
 }
 
+// Weight is about the bytes that the event takes once it is sealed.
+func (d *Draft) Weight() int {
+	const perPerson, perValue = 512, 48
+	return len(d.Text) + perPerson*max(len(d.People)-1, 0) + perValue*len(d.Values)
+}
+
 // HasID reports whether the event has an id.
 func (d *Draft) HasID() bool { return d.ID != "" }
 

@@ -17,8 +17,9 @@ func CheckBatchLength(events int) error {
 	return nil
 }
 
-// checkBatch refuses what cannot be one append, and returns its size.
-func checkBatch(drafts []*draft.Draft) (bytes int, err error) {
+// checkBatch refuses what cannot be one append, and returns its weight.
+func checkBatch(drafts []*draft.Draft) (weight int, err error) {
+	bytes := 0
 	if err := CheckBatchLength(len(drafts)); err != nil {
 		return 0, err
 	}
@@ -29,12 +30,12 @@ func checkBatch(drafts []*draft.Draft) (bytes int, err error) {
 		if !d.HasSoundID() {
 			return 0, &model.EventError{Item: i + 1, Field: "id", Problem: "an id given with WithID is ASCII letters, digits and dashes"}
 		}
-		bytes += len(d.Text)
+		bytes, weight = bytes+len(d.Text), weight+d.Weight()
 	}
 	if bytes > model.MaxBatchBytes {
 		return 0, model.Invalidf("%d bytes of events are over the limit of 32 MiB in one append", bytes)
 	}
-	return bytes, nil
+	return weight, nil
 }
 
 // newRequest does all the work on an append that needs no lock.

@@ -106,7 +106,7 @@ func probesFor(latestTime int64, batches ...*batch) (suspects []*pendingEvent, p
 
 // markAmong marks the suspects that are duplicates of one of some stored events.
 func (v *view) markAmong(ctx context.Context, suspects []*pendingEvent, seqs []int64) error {
-	for len(seqs) > 0 {
+	for len(seqs) > 0 && len(suspects) > 0 {
 		page, err := v.open(ctx, seqs[:min(len(seqs), 4*maxPage)])
 		if err != nil {
 			return err
@@ -121,11 +121,12 @@ func (v *view) markAmong(ctx context.Context, suspects []*pendingEvent, seqs []i
 		for _, event := range suspects {
 			identity := event.identity
 			identity.Party = 0
-			if !event.duplicate && (whole[identity] != nil || erased[identity] != nil) {
+			if whole[identity] != nil || erased[identity] != nil {
 				plain := event.draft.Plain()
 				event.duplicate = whole[identity].Has(plain) || event.maybeErased && erased[identity].Has(plain)
 			}
 		}
+		suspects = slices.DeleteFunc(suspects, func(event *pendingEvent) bool { return event.duplicate })
 	}
 	return nil
 }
