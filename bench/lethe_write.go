@@ -14,7 +14,7 @@ import (
 
 const (
 	logName   = "default"
-	bulkBatch = 4096
+	bulkBatch = 8192
 )
 
 func (t *trial) withLog(ctx context.Context, use func(*lethe.Log) error) error {

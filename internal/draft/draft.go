@@ -39,6 +39,9 @@ type Draft struct {
 	ID string
 	// AddedID reports that ID is not in Text.
 	AddedID bool
+	// DataAt, unless it is zero, is the offset of the key of a caller's data that ends
+	// Text. Nothing from there on is indexed.
+	DataAt int
 	// QueuedAt is set for an event from the inbox. If it has no time, this says
 	// whether it happened before an erasure.
 	QueuedAt time.Time

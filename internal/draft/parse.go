@@ -150,6 +150,9 @@ func (p *parser) parse(text string) (*Draft, error) {
 		return p.parse(text[:f.time.Index] + strconv.Quote(at.Format(time.RFC3339Nano)) + text[f.time.Index+len(f.time.Raw):])
 	}
 	p.draft = &Draft{Text: text, Time: at, ID: id}
+	if f.data.Index+len(f.data.Raw) == len(text)-1 && !p.isOwn() {
+		p.draft.DataAt = f.data.Index - len(`"data":`)
+	}
 	p.ids, p.names, p.addresses = p.spare.needles[0][:0], p.spare.needles[1][:0], p.spare.needles[2][:0]
 	if err := p.classify(&f); err != nil {
 		return nil, err

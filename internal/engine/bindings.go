@@ -25,6 +25,9 @@ type binding struct {
 	// late is set if the alias was erased.
 	late   sqlstore.Late
 	stored atomic.Bool
+	// usual is a stored pointer to this subject. Most people have just one, their
+	// address, and it is then found without the cache.
+	usual atomic.Pointer[binding]
 	// row and, for a new subject, wrapped are what a proposal would store.
 	row     sqlstore.Alias
 	wrapped []byte

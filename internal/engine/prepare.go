@@ -121,18 +121,7 @@ func (v *view) identify(ctx context.Context, events []pendingEvent) error {
 	if err != nil {
 		return err
 	}
-	keys = keys[:0]
-	next := 0
-	pointedTo := make([]*binding, 0, len(own))
-	for i := range events {
-		for _, person := range events[i].draft.People {
-			for _, alias := range person.Aliases[1:] {
-				keys, pointedTo = append(keys, bindingKey{v.scope, alias, own[next].owner.ID}), append(pointedTo, own[next])
-			}
-			next++
-		}
-	}
-	pointers, err := v.bind(ctx, keys, pointedTo)
+	pointers, err := v.bindPointers(ctx, events, own)
 	if err != nil {
 		return err
 	}
@@ -149,6 +138,38 @@ func (v *view) identify(ctx context.Context, events []pendingEvent) error {
 		}
 	}
 	return nil
+}
+
+// bindPointers returns a binding for each further alias of each person, in order.
+func (v *view) bindPointers(ctx context.Context, events []pendingEvent, own []*binding) ([]*binding, error) {
+	pointers := make([]*binding, 0, len(own))
+	var keys []bindingKey
+	var subjects []*binding
+	for i := range events {
+		for _, person := range events[i].draft.People {
+			for _, alias := range person.Aliases[1:] {
+				usual := own[0].usual.Load()
+				if usual == nil || usual.key.alias != alias {
+					usual, keys, subjects = nil, append(keys, bindingKey{v.scope, alias, own[0].owner.ID}), append(subjects, own[0])
+				}
+				pointers = append(pointers, usual)
+			}
+			own = own[1:]
+		}
+	}
+	others, err := v.bind(ctx, keys, subjects)
+	if err != nil {
+		return nil, err
+	}
+	for i := range pointers {
+		if pointers[i] == nil {
+			if pointers[i] = others[0]; !v.private && others[0].stored.Load() {
+				subjects[0].usual.CompareAndSwap(nil, others[0])
+			}
+			others, subjects = others[1:], subjects[1:]
+		}
+	}
+	return pointers, nil
 }
 
 // subjectFor returns a person's subject, or the zero Owner if the event happened

@@ -22,7 +22,8 @@ type Facts struct {
 	Targets []PartyFacts
 	// Subjects are the owners of the record's envelopes, sorted, without the log.
 	Subjects []string
-	// Data is the JSON of the event's data, with its placeholders.
+	// Data is the JSON of the event's data, with its placeholders. It may be left out
+	// for a caller's event that has just been sealed.
 	Data string
 	// Mark is the record's keyed digest of its content, if it has one.
 	Mark string

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -44,8 +45,9 @@ type Sealer struct {
 	byOwners  map[string]int
 	everyone  int
 	body, box []byte
-	// eventLength is how much of body is the event.
-	eventLength int
+	// eventLength is how much of body is the event, and factsLength how much of that
+	// its facts are read from.
+	eventLength, factsLength int
 }
 
 // group becomes one envelope.
@@ -109,7 +111,7 @@ func (s *Sealer) Seal(d *draft.Draft, subjects []seal.Owner) (Sealed, error) {
 	line := make([]byte, room+len(s.body))
 	copy(line[room:], s.body)
 	sealed := Sealed{body: unsafe.String(&line[room], len(s.body)), room: line[:room], Facts: Facts{Mark: mark}}
-	return sealed, sealed.Facts.read(sealed.body[:s.eventLength], owners)
+	return sealed, sealed.Facts.read(sealed.body[:s.factsLength], owners)
 }
 
 // Opened returns the event that Seal has just sealed, as it will read once it is
@@ -173,7 +175,10 @@ func (s *Sealer) appendEvent(dst []byte) []byte {
 		dst = append(append(append(dst, `,"subject":"`...), s.subjects[i].ID...), '"')
 		done = d.People[i].SubjectAt
 	}
-	return s.appendText(dst, done, len(d.Text))
+	end := cmp.Or(d.DataAt, len(d.Text))
+	dst = s.appendText(dst, done, end)
+	s.factsLength = len(dst)
+	return s.appendText(dst, end, len(d.Text))
 }
 
 // appendText appends part of the draft's text, moving the values in it to their

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -16,6 +17,8 @@ const (
 	// lockTimeout is how long a writer waits for another process.
 	lockTimeout = 60 * time.Second
 	lockPoll    = 500 * time.Microsecond
+	// largeCommit is a number of rows.
+	largeCommit = 1024
 )
 
 // sqliteWriter is the process's one writing connection.
@@ -30,6 +33,10 @@ type sqliteWriter struct {
 	conn       *sql.Conn
 	statements *prepared
 	inserts    map[insertShape]driver.Stmt
+	// inserted counts the rows of the transaction under way.
+	inserted int
+	// moving is held while the write-ahead log is moved in the background.
+	moving sync.Mutex
 }
 
 func newSQLiteWriter(d *sqliteDialect) *sqliteWriter {
@@ -111,6 +118,8 @@ func (w *sqliteWriter) disconnect() {
 
 func (w *sqliteWriter) close() {
 	w.turn <- struct{}{}
+	w.moving.Lock()
+	defer w.moving.Unlock()
 	w.disconnect()
 	<-w.turn
 }
@@ -129,8 +138,22 @@ func (d *sqliteDialect) begin(ctx context.Context) (*Tx, func(bool), error) {
 		if !ended {
 			w.disconnect()
 		}
+		w.moveIfLarge()
 		leave()
 	}, nil
+}
+
+// moveIfLarge moves a large commit from the write-ahead log to the database while the
+// next is being written. SQLite's own checkpoint, which holds up the writer, then
+// finds little left to do. A failure here only leaves it more.
+func (w *sqliteWriter) moveIfLarge() {
+	large := w.inserted >= largeCommit
+	if w.inserted = 0; large && w.moving.TryLock() {
+		go func() {
+			defer w.moving.Unlock()
+			_, _ = w.dialect.db.Exec("PRAGMA wal_checkpoint(PASSIVE)")
+		}()
+	}
 }
 
 type insertShape struct {
