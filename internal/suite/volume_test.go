@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/testdb"
@@ -22,11 +24,13 @@ func TestASegmentOfLargeEventsEndsAtItsByteBound(t *testing.T) {
 	f.readyToPrune(2)
 	f.prune()
 
-	var lengths []int
+	// Data files are named by their hashes, so their order says nothing.
+	lengths := map[int64]int{}
 	for _, name := range f.files(recordsFile) {
-		lengths = append(lengths, bytes.Count(f.unpack(name), []byte("\n")))
+		records := f.unpack(name)
+		lengths[gjson.GetBytes(records, "seq").Int()] = bytes.Count(records, []byte("\n"))
 	}
-	equal(t, "events in each segment", lengths, []int{fit, 2})
+	equal(t, "events in each segment, by its first", lengths, map[int64]int{1: fit, fit + 1: 2})
 	equal(t, "pruned events", f.info().Pruned, fit+2)
 }
 
