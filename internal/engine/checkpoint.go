@@ -14,15 +14,9 @@ func (l *Log) Checkpoint(ctx context.Context) ([]byte, error) {
 }
 
 func (l *Log) checkpoint(ctx context.Context) (v *view, signed []byte, err error) {
-	if v, err = l.read(ctx); err != nil {
-		return nil, nil, err
-	}
-	newest, err := v.checkArchive(ctx, func() (head, error) { return l.readHead(ctx, v.q) })
+	v, newest, err := l.readChecked(ctx)
 	if err != nil {
 		return nil, nil, err
-	}
-	if v.head.cacheToken() != v.scope.token {
-		return l.checkpoint(ctx) // the head was read again, and an erasure came in between
 	}
 	if signed, err = l.signer.Checkpoint(v.head.tree.State()); err != nil || l.store.readOnly {
 		return v, signed, err

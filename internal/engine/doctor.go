@@ -92,11 +92,8 @@ func (c *checkup) checkArchive(ctx context.Context) error {
 	if newest != nil {
 		c.health.Checkpoint, c.health.CheckpointAt = newest.Size, newest.Stored.UTC()
 	}
-	v, err := c.read(ctx)
-	if err != nil {
-		return err
-	}
-	if _, err := v.checkArchive(ctx, func() (head, error) { return v.readHead(ctx, v.q) }); err != nil || c.health.Checkpoint >= v.head.Size {
+	v, _, err := c.readChecked(ctx)
+	if err != nil || c.health.Checkpoint >= v.head.Size {
 		return err
 	}
 	events, err := v.derive(ctx, []int64{c.health.Checkpoint + 1})

@@ -49,14 +49,12 @@ func (l *Log) Prune(ctx context.Context, options model.PruneOptions) (model.Prun
 		defer unlock()
 		_ = l.tidy(ctx) // an erasure that stays pending holds back only its own event
 	}
-	v, err := l.read(ctx)
+	v, newest, err := l.readChecked(ctx)
 	if err != nil {
 		return model.Pruned{}, err
 	}
-	p := &pruning{view: v, PruneOptions: options, now: l.store.now()}
-	if p.newest, err = v.checkArchive(ctx, func() (head, error) { return l.readHead(ctx, v.q) }); err == nil {
-		err = p.run(ctx)
-	}
+	p := &pruning{view: v, PruneOptions: options, newest: newest, now: l.store.now()}
+	err = p.run(ctx)
 	return p.result, err
 }
 

@@ -44,6 +44,21 @@ func (l *Log) read(ctx context.Context) (*view, error) {
 	return v, v.admit(ctx, func() (head, error) { return l.readHead(ctx, v.q) })
 }
 
+// readChecked is read, always compared with the archive. It also returns the archive's
+// newest checkpoint, if there is one.
+func (l *Log) readChecked(ctx context.Context) (v *view, newest *segment.Checkpoint, err error) {
+	for {
+		if v, err = l.read(ctx); err != nil {
+			return nil, nil, err
+		}
+		newest, err = v.checkArchive(ctx, func() (head, error) { return l.readHead(ctx, v.q) })
+		// The check may read the head again, and an erasure may have come in between.
+		if err != nil || v.head.cacheToken() == v.scope.token {
+			return v, newest, err
+		}
+	}
+}
+
 // recent returns a view without asking the database, if there is one. It may be
 // stale, and is for work that is checked again under the lock.
 func (l *Log) recent(ctx context.Context) (*view, error) {
