@@ -83,7 +83,7 @@ func (a *app) root() *cobra.Command {
 	}
 	section("Events", a.importCommand(), a.searchCommand(), a.exportCommand())
 	section("People", a.eraseCommand(), a.subjectCommand())
-	section("Retention", a.retentionCommand(), a.pruneCommand())
+	section("Retention", a.retentionCommand(), a.pruneCommand(), a.sweepCommand())
 	section("Proof", a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand(), a.proveCommand())
 	section("Projections", a.rebuildCommand(), a.projectionCommand())
 	section("Store", a.doctorCommand(), a.logCommand())
