@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // A row is one piece of work, done by Lethe and by any peers.
@@ -79,7 +80,7 @@ func allRows() []row {
 	} {
 		rows = append(rows, both.on("SQLite", "", false), both.on("PostgreSQL", "-pg", true))
 	}
-	return append(rows, sourcingRows()...)
+	return slices.Concat(rows, importRows(), sourcingRows(), serverRows(), directoryRows(), sweepRows())
 }
 
 func (r row) on(database, suffix string, postgres bool) row {

@@ -1,0 +1,3 @@
+package main
+
+func directoryRows() []row { return nil }

@@ -1,0 +1,3 @@
+package main
+
+func serverRows() []row { return nil }

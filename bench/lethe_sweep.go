@@ -1,0 +1,3 @@
+package main
+
+func sweepRows() []row { return nil }
