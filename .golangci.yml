@@ -20,9 +20,12 @@ linters:
     depguard:
       rules:
         features:
+          list-mode: lax
           files:
             - "${config-path}/{account,admission,delivery,directory,importer,sweep}/**"
             - "!$test"
+          allow:
+            - github.com/lethe/lethe/internal/appdb
           deny:
             - pkg: github.com/lethe/lethe/internal
               desc: features are built on the public API alone

@@ -1,0 +1,27 @@
+// Package appdb is what the packages that work on an application's own database
+// share. It links no driver.
+package appdb
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+)
+
+// Tx runs statements with $1 placeholders.
+type Tx interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// IsPostgres tells PostgreSQL, whose cast rounds, from SQLite, whose cast truncates.
+// The query must be valid on both, because an error would end a PostgreSQL
+// transaction. It reads no table, so it begins no read on SQLite.
+func IsPostgres(ctx context.Context, tx Tx) (bool, error) {
+	var cast int
+	if err := tx.QueryRowContext(ctx, "SELECT CAST(1.9 AS integer)").Scan(&cast); err != nil {
+		return false, fmt.Errorf("reaching the database: %w", err)
+	}
+	return cast == 2, nil
+}
