@@ -1,0 +1,205 @@
+package sweep
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lethe/lethe/internal/appdb"
+)
+
+var errNoTable = errors.New("the database has no such table")
+
+// A target is a rule that has been fitted to its table. Its strings are SQL.
+type target struct {
+	session
+	rule Rule
+	from string
+	// change is the DELETE or UPDATE, without its WHERE.
+	change string
+	// eligible holds for the rows that the rule may change once they have ended.
+	eligible     string
+	ends, orElse []timeColumn
+	columns      []column
+	primaryKey   []string
+	// address locates a row, and orders the rows.
+	address []string
+}
+
+func (s session) prepare(ctx context.Context, live []table, rule Rule) (*target, error) {
+	name, err := appdb.ParseName(rule.Table)
+	if err = errors.Join(err, rule.check()); err != nil {
+		return nil, err
+	}
+	found, exists := s.find(live, name)
+	if !exists {
+		return nil, errNoTable
+	}
+	t := &target{session: s, rule: rule, from: found.name.SQL(), eligible: always}
+	if s.postgres && !found.partitioned {
+		t.from = "ONLY " + t.from // a table that inherits from it has its own claim
+	}
+	t.change = "DELETE FROM " + t.from
+	if t.columns, err = s.columns(ctx, found); err != nil {
+		return nil, err
+	}
+	return t, errors.Join(t.findKeys(found), t.findTimes(), t.addCondition(ctx), t.addBlanks())
+}
+
+func (t *target) findKeys(of table) error {
+	for _, c := range slices.SortedFunc(slices.Values(t.columns), func(a, b column) int { return a.keyPlace - b.keyPlace }) {
+		if c.keyPlace > 0 {
+			t.primaryKey = append(t.primaryKey, c.sql())
+		}
+	}
+	if t.rule.Delete != nil && t.primaryKey == nil {
+		return errors.New("a delete function needs a table with a primary key")
+	}
+	switch {
+	case of.partitioned:
+		t.address = []string{"ctid", "tableoid"}
+	case t.postgres:
+		t.address = []string{"ctid"}
+	case of.withoutRowid:
+		t.address = t.primaryKey
+	default:
+		for _, rowid := range []string{"rowid", "_rowid_", "oid"} {
+			if _, free := t.column(t.columns, rowid); free != nil {
+				t.address = []string{rowid}
+			}
+		}
+	}
+	if t.address == nil {
+		return errors.New("the table's columns hide its rowid")
+	}
+	return nil
+}
+
+func (t *target) findTimes() error {
+	add := func(to *[]timeColumn, name string) error {
+		c, err := t.column(t.columns, name)
+		if err != nil {
+			return err
+		}
+		read, err := t.timeColumn(c, t.rule.Unit)
+		*to = append(*to, read)
+		return err
+	}
+	for _, name := range t.rule.EndsAt {
+		if err := add(&t.ends, name); err != nil {
+			return err
+		}
+	}
+	if t.rule.OrElse == "" {
+		return nil
+	}
+	return add(&t.orElse, t.rule.OrElse)
+}
+
+var quotedOrComment = regexp.MustCompile("(?s)'[^']*'|`[^`]*`|" + `--[^\n]*|/\*.*?\*/|"(?:[^"]|"")*"`)
+
+func (t *target) addCondition(ctx context.Context) error {
+	condition := t.rule.Where
+	if strings.TrimSpace(condition) == "" {
+		return nil
+	}
+	if !t.postgres {
+		// SQLite takes a mistyped name in double quotes for a string, and the condition
+		// would protect nothing. In backticks it is an error.
+		condition = quotedOrComment.ReplaceAllStringFunc(condition, func(token string) string {
+			if token[0] != '"' {
+				return token
+			}
+			return "`" + strings.NewReplacer(`""`, `"`, "`", "``").Replace(token[1:len(token)-1]) + "`"
+		})
+	}
+	t.eligible = "(" + condition + "\n)"
+	// Only one whole expression is valid both with and without the parentheses.
+	for _, form := range []string{"CASE WHEN " + condition + "\nTHEN true END", t.eligible} {
+		if err := t.query(ctx, "SELECT 1 FROM "+t.from+" WHERE "+form+" LIMIT 0", nil, func(*sql.Rows) error { return nil }); err != nil {
+			return fmt.Errorf("the condition is not valid: %w", err)
+		}
+	}
+	return nil
+}
+
+func (t *target) addBlanks() error {
+	var assignments, filled []string
+	for _, name := range t.rule.Blank {
+		c, err := t.column(t.columns, name)
+		if err != nil {
+			return err
+		}
+		blank, isFilled := "NULL", c.sql()+" IS NOT NULL"
+		switch {
+		case c.keyPlace > 0:
+			return fmt.Errorf("column %q cannot be blanked: it is in the primary key", name)
+		case !c.notNull:
+		case c.kind == "blob":
+			blank, isFilled = "x''", "length("+c.sql()+") > 0"
+		case c.kind == "bytea" || t.isText(c):
+			blank, isFilled = "''", c.sql()+" <> ''"
+		default:
+			return fmt.Errorf("column %q cannot be blanked: it is NOT NULL, and holds neither text nor bytes", name)
+		}
+		assignments, filled = append(assignments, c.sql()+" = "+blank), append(filled, isFilled)
+	}
+	if assignments != nil {
+		t.change = "UPDATE " + t.from + " SET " + strings.Join(assignments, ", ")
+		t.eligible = allOf(t.eligible, anyOf(filled...))
+	}
+	return nil
+}
+
+var sqliteText = regexp.MustCompile(`char|clob|text|^$`)
+
+func (s session) isText(c column) bool {
+	if s.postgres {
+		return slices.Contains([]string{"text", "varchar", "bpchar", "citext"}, c.kind)
+	}
+	return sqliteText.MatchString(c.kind)
+}
+
+// conditions returns those of a row that is due, and of one whose end is unknown.
+func (t *target) conditions(cutoff time.Time) (due, unreadable string) {
+	cutoff = cutoff.UTC().Truncate(time.Microsecond)
+	var unset, before, unknown []string
+	for _, read := range t.ends {
+		end := read(cutoff)
+		unset, before, unknown = append(unset, end.unset), append(before, end.before), append(unknown, end.unreadable)
+	}
+	due = anyOf(before...)
+	if len(t.ends) > 1 {
+		due = allOf(due, not(anyOf(unknown...)))
+	}
+	for _, read := range t.orElse {
+		fallback := read(cutoff)
+		due = anyOf(due, allOf(allOf(unset...), fallback.before))
+		unknown = append(unknown, allOf(allOf(unset...), fallback.unreadable))
+	}
+	// On SQLite the plus keeps other indexes out of the plan, so that a statement
+	// reads its span and no more.
+	plus := t.choose("", "+")
+	return plus + allOf(t.eligible, due), plus + allOf(t.eligible, anyOf(unknown...))
+}
+
+func allOf(conditions ...string) string { return joined(conditions, " AND ", always) }
+func anyOf(conditions ...string) string { return joined(conditions, " OR ", never) }
+
+// not holds also where the condition is NULL.
+func not(condition string) string { return "NOT coalesce(" + condition + ", " + never + ")" }
+
+func joined(conditions []string, operator, empty string) string {
+	if len(conditions) == 0 {
+		return "(" + empty + ")"
+	}
+	return "(" + strings.Join(conditions, operator) + ")"
+}
+
+// On SQLite, true and false would name a column that is called so.
+const always, never = "1 = 1", "1 = 0"

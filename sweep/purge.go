@@ -1,0 +1,191 @@
+package sweep
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// A purger is the participant of a rule.
+type purger struct {
+	db   *Database
+	rule Rule
+
+	mutex sync.Mutex
+	// pass is the one under way, or the last if it did not finish.
+	pass *pass
+}
+
+// A pass goes through a table once, in the order of its rows' addresses. So no row is
+// tried twice, and skipped rows cannot starve those behind them.
+type pass struct {
+	*target
+	cutoff          time.Time
+	size            int
+	due, unreadable string
+
+	// ahead is what has not been looked at. Before it comes the current window, if
+	// there is one, in which ends are the last rows of the full batches still to do.
+	ahead   []span
+	current *span
+	ends    []address
+	// reached is the end of the last batch.
+	reached address
+	// failure is the first error of the rule's delete function, of so many.
+	failure  error
+	failures int
+	stopped  bool
+}
+
+func (p *purger) begin(ctx context.Context, cutoff time.Time) (*pass, error) {
+	s, err := p.db.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	live, err := s.tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.prepare(ctx, live, p.rule)
+	if err != nil {
+		return nil, err
+	}
+	begun := &pass{target: t, cutoff: cutoff, ahead: []span{{}}}
+	begun.due, begun.unreadable = t.conditions(cutoff)
+	return begun, nil
+}
+
+// purge goes on until it has removed something or the pass is over.
+func (p *purger) purge(ctx context.Context, cutoff time.Time, size int) (purged Purged, err error) {
+	if size < 1 || size > MaxBatchSize {
+		return purged, fmt.Errorf("a batch size of %d is not from 1 to %d", size, MaxBatchSize)
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if last := p.pass; last == nil || last.stopped || !last.cutoff.Equal(cutoff) || last.size != size {
+		next, err := p.begin(ctx, cutoff)
+		if err != nil {
+			return purged, explain(ctx, err)
+		}
+		// A run that was cut short is taken up where it stopped, and the start comes last.
+		if last != nil && last.order() == next.order() && last.reached != nil {
+			next.ahead, next.reached = []span{{after: last.reached}, {through: last.reached}}, last.reached
+		}
+		p.pass, next.size = next, size
+	}
+	current := p.pass
+	for purged.More = true; purged.More && purged.Deleted+purged.Blanked == 0; {
+		if err := current.step(ctx, &purged); err != nil {
+			current.stopped, purged.More = true, false
+			return purged, explain(ctx, err)
+		}
+		purged.More = current.current != nil || len(current.ahead) > 0
+	}
+	if purged.More {
+		return purged, nil
+	}
+	if p.pass = nil; current.failure != nil {
+		err = fmt.Errorf("the delete function failed for %d of the rows, first with: %w", current.failures, explain(ctx, current.failure))
+	}
+	return purged, err
+}
+
+// step removes at most one batch.
+func (p *pass) step(ctx context.Context, purged *Purged) error {
+	if p.current == nil {
+		window, rest, err := p.window(ctx, p.ahead[0])
+		if err != nil {
+			return err
+		}
+		if p.ends, err = p.batchEnds(ctx, window, p.due, p.size); err != nil {
+			return err
+		}
+		p.current, p.reached, p.ahead = &window, window.after, append(rest, p.ahead[1:]...)
+	}
+	batch := span{p.reached, p.current.through}
+	if len(p.ends) > 0 {
+		batch.through, p.ends = p.ends[0], p.ends[1:]
+	} else {
+		// What is left is little if much was due, and may need no write at all.
+		due, unreadable, err := p.tally(ctx, *p.current, p.due, p.unreadable)
+		purged.add(Purged{Skipped: unreadable, Unreadable: unreadable})
+		if p.current = nil; err != nil || due == 0 {
+			return err
+		}
+	}
+	if p.rule.Delete != nil {
+		return p.deleteEach(ctx, batch, purged)
+	}
+	err := p.remove(ctx, batch, purged)
+	if isRefusal(err) {
+		var rows []address
+		if rows, err = p.list(ctx, batch, p.due, ""); err == nil {
+			err = p.removeHalves(ctx, batch.after, rows, purged)
+		}
+	}
+	if ctx.Err() == nil {
+		p.reached = batch.through
+	}
+	return err
+}
+
+// remove deletes or blanks the due rows of a span, in one transaction.
+func (p *pass) remove(ctx context.Context, s span, purged *Purged) error {
+	var rows int64
+	err := p.write(ctx, func(ctx context.Context, tx Tx) error {
+		f := p.within(s, p.due)
+		result, err := tx.ExecContext(ctx, p.change+f.sql, f.args...)
+		if err == nil {
+			rows, err = result.RowsAffected()
+		}
+		return err
+	})
+	if err == nil {
+		purged.add(p.removed(rows))
+	}
+	return err
+}
+
+func (t *target) removed(rows int64) Purged {
+	if len(t.rule.Blank) > 0 {
+		return Purged{Blanked: rows}
+	}
+	return Purged{Deleted: rows}
+}
+
+// removeHalves tries each half of rows that were refused together, until the cause is
+// alone. Savepoints would miss a deferred constraint, which refuses the commit.
+func (p *pass) removeHalves(ctx context.Context, after address, rows []address, purged *Purged) error {
+	for _, half := range [][]address{rows[:len(rows)/2], rows[len(rows)/2:]} {
+		if len(half) == 0 {
+			continue
+		}
+		last := half[len(half)-1]
+		err := p.remove(ctx, span{after, last}, purged)
+		if isRefusal(err) && len(half) == 1 {
+			purged.Skipped, err = purged.Skipped+1, nil
+		} else if isRefusal(err) {
+			err = p.removeHalves(ctx, after, half, purged)
+		}
+		if err != nil {
+			return err
+		}
+		after, p.reached = last, last
+	}
+	return nil
+}
+
+func (p *purger) count(ctx context.Context, cutoff time.Time) (counted Purged, err error) {
+	dry, err := p.begin(ctx, cutoff)
+	for err == nil && len(dry.ahead) > 0 {
+		var window span
+		if window, dry.ahead, err = dry.window(ctx, dry.ahead[0]); err == nil {
+			var due, unreadable int64
+			due, unreadable, err = dry.tally(ctx, window, dry.due, dry.unreadable)
+			counted.add(dry.removed(due))
+			counted.add(Purged{Skipped: unreadable, Unreadable: unreadable})
+		}
+	}
+	return counted, explain(ctx, err)
+}

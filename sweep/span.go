@@ -1,0 +1,134 @@
+package sweep
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+)
+
+// sqliteWindow is the most rows that one statement reads on SQLite, where it may
+// keep every other writer waiting.
+const sqliteWindow = 4000
+
+// An address is the values that locate a row.
+type address []any
+
+// A span is the rows after one address, through another. nil leaves an end open.
+type span struct{ after, through address }
+
+// A filter is a WHERE clause and its arguments.
+type filter struct {
+	sql  string
+	args []any
+}
+
+// compare adds a comparison of each row's address with the one given.
+func (t *target) compare(f filter, operator string, with address) filter {
+	if with == nil {
+		return f
+	}
+	var parameters []string
+	for i, value := range with {
+		f.args = append(f.args, value)
+		parameter := fmt.Sprintf("$%d", len(f.args))
+		if t.postgres {
+			parameter += "::text::" + []string{"tid", "oid"}[i]
+		}
+		parameters = append(parameters, parameter)
+	}
+	f.sql += " AND (" + t.order() + ") " + operator + " (" + strings.Join(parameters, ", ") + ")"
+	if t.postgres && len(with) > 1 {
+		// Only ctid by itself narrows the scan.
+		f.sql += " AND ctid " + strings.TrimSuffix(operator, "=") + "= " + parameters[0]
+	}
+	return f
+}
+
+func (t *target) within(s span, condition string) filter {
+	return t.compare(t.compare(filter{sql: " WHERE " + condition}, ">", s.after), "<=", s.through)
+}
+
+func (t *target) order() string { return strings.Join(t.address, ", ") }
+
+// selectAddress selects values that come back as they are stored. A SQLite driver
+// would turn a plain column that is declared as a time into a time.Time.
+func (t *target) selectAddress() string {
+	if t.postgres {
+		return "SELECT " + strings.Join(t.address, "::text AS a, ") + "::text AS b"
+	}
+	return "SELECT +" + strings.Join(t.address, ", +")
+}
+
+func scanValues(rows *sql.Rows) ([]any, error) {
+	names, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	values, places := make([]any, len(names)), make([]any, len(names))
+	for i := range values {
+		places[i] = &values[i]
+	}
+	return values, rows.Scan(places...)
+}
+
+func (t *target) addresses(ctx context.Context, query string, args []any) (found []address, err error) {
+	err = t.query(ctx, query, args, func(rows *sql.Rows) error {
+		values, err := scanValues(rows)
+		found = append(found, values)
+		return err
+	})
+	return found, err
+}
+
+// list returns the addresses of the rows that meet a condition, in order.
+func (t *target) list(ctx context.Context, s span, condition, limit string) ([]address, error) {
+	f := t.within(s, condition)
+	return t.addresses(ctx, t.selectAddress()+" FROM "+t.from+f.sql+" ORDER BY "+t.order()+limit, f.args)
+}
+
+// nth returns the address of the nth such row, or nil.
+func (t *target) nth(ctx context.Context, s span, condition string, n int) (address, error) {
+	found, err := t.list(ctx, s, condition, fmt.Sprintf(" LIMIT 1 OFFSET %d", n-1))
+	if err != nil || found == nil {
+		return nil, err
+	}
+	return found[0], nil
+}
+
+// window cuts from a span the part to work on next. rest is empty if that is all.
+func (t *target) window(ctx context.Context, s span) (window span, rest []span, err error) {
+	if t.postgres {
+		return s, nil, nil
+	}
+	end, err := t.nth(ctx, s, always, sqliteWindow)
+	if err != nil || end == nil {
+		return s, nil, err
+	}
+	return span{s.after, end}, []span{{end, s.through}}, nil
+}
+
+// batchEnds returns the address of every size-th due row.
+func (t *target) batchEnds(ctx context.Context, s span, due string, size int) (ends []address, err error) {
+	if t.postgres {
+		// One query for all, because no index gives this order.
+		f := t.within(s, due)
+		return t.addresses(ctx, fmt.Sprintf("%s FROM (SELECT %s, row_number() OVER (ORDER BY %[2]s) n FROM %s%s) due WHERE n %% %d = 0 ORDER BY n",
+			t.selectAddress(), t.order(), t.from, f.sql, size), f.args)
+	}
+	for {
+		if s.after, err = t.nth(ctx, s, due, size); err != nil || s.after == nil {
+			return ends, err
+		}
+		ends = append(ends, s.after)
+	}
+}
+
+// tally counts the rows that meet each of two conditions.
+func (t *target) tally(ctx context.Context, s span, due, unreadable string) (dueRows, unreadableRows int64, err error) {
+	f := t.within(s, anyOf(due, unreadable))
+	err = t.query(ctx, "SELECT count(*), count(CASE WHEN "+unreadable+" THEN 1 END) FROM "+t.from+f.sql, f.args, func(rows *sql.Rows) error {
+		return rows.Scan(&dueRows, &unreadableRows)
+	})
+	return dueRows - unreadableRows, unreadableRows, err
+}
