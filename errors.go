@@ -35,6 +35,12 @@ var (
 	// ErrMissingProjection means that a prune or rebuild needs a projection that the
 	// store declares and [Options.Projections] lacks. Run it from the application.
 	ErrMissingProjection = model.ErrMissingProjection
+	// ErrKeyReused means that [Once] has an answer for the key, and it is to a request
+	// with other content. Use a new key.
+	ErrKeyReused = model.ErrKeyReused
+	// ErrNeedsUnsealing refuses a search with [Query.Pseudonyms] whose term only a sealed
+	// value could match. Name the person by their subject id.
+	ErrNeedsUnsealing = model.ErrNeedsUnsealing
 	// ErrUnknownPerson means that a name leads to no subject. That is also so for
 	// the aliases of someone who was erased.
 	ErrUnknownPerson = model.ErrUnknownPerson

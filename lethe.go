@@ -24,6 +24,10 @@ type Options struct {
 	// Dir/lethe.db. It may be the application's own: Lethe's tables all start with
 	// "lethe_", and a SQLite file is put in WAL mode.
 	Database string
+	// MaintenanceDatabase is the URL of the same PostgreSQL database for a role that
+	// may delete events, so that Database's need not. A prune makes one connection with
+	// it. See [Store.Grants].
+	MaintenanceDatabase string
 	// Archive defaults to the directory Dir/archive.
 	Archive archive.Archive
 	// MasterKey defaults to the file Dir/master.key, which is made only together
@@ -50,14 +54,15 @@ type Store struct{ engine *engine.Store }
 func Open(ctx context.Context, options Options) (*Store, error) {
 	dir := cmp.Or(options.Dir, DefaultDir)
 	config := engine.Config{
-		Database:    cmp.Or(options.Database, filepath.Join(dir, "lethe.db")),
-		Archive:     options.Archive,
-		MasterKey:   options.MasterKey,
-		MustExist:   options.MustExist || options.ReadOnly,
-		ReadOnly:    options.ReadOnly,
-		Now:         options.Now,
-		Projections: options.Projections,
-		Listeners:   options.Listeners,
+		Database:            cmp.Or(options.Database, filepath.Join(dir, "lethe.db")),
+		MaintenanceDatabase: options.MaintenanceDatabase,
+		Archive:             options.Archive,
+		MasterKey:           options.MasterKey,
+		MustExist:           options.MustExist || options.ReadOnly,
+		ReadOnly:            options.ReadOnly,
+		Now:                 options.Now,
+		Projections:         options.Projections,
+		Listeners:           options.Listeners,
 	}
 	if config.Archive == nil {
 		config.Archive = archive.Dir(filepath.Join(dir, "archive"))
@@ -79,7 +84,7 @@ func (s *Store) Close() error { return s.engine.Close() }
 
 // CreateLog returns the log of that name, and creates it if there is none. A
 // name is up to 64 letters, digits, dots, dashes and underscores, and starts
-// with a letter or digit. The name "lethe" is reserved.
+// with a letter or digit. The name [StoreLog] is reserved.
 func (s *Store) CreateLog(ctx context.Context, name string) (*Log, error) {
 	return wrapLog(s.engine.CreateLog(ctx, name))
 }
@@ -88,6 +93,17 @@ func (s *Store) CreateLog(ctx context.Context, name string) (*Log, error) {
 func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
 	return wrapLog(s.engine.Log(ctx, name))
 }
+
+// OwnLog returns the log named [StoreLog], and creates it if need be. It takes only
+// Lethe's own events.
+func (s *Store) OwnLog(ctx context.Context) (*Log, error) { return wrapLog(s.engine.OwnLog(ctx)) }
+
+// Now reads the store's clock.
+func (s *Store) Now() time.Time { return s.engine.Now() }
+
+// Secret returns a key for one purpose, such as signing tokens. Every process that has
+// the master key gets the same one, and the database alone does not give it.
+func (s *Store) Secret(purpose string) [32]byte { return s.engine.Secret(purpose) }
 
 // Logs lists the store's logs by name.
 func (s *Store) Logs(ctx context.Context) ([]LogInfo, error) { return s.engine.Logs(ctx) }

@@ -12,6 +12,9 @@ import (
 // Log is one tenant's history. It is safe for concurrent use.
 type Log struct{ engine *engine.Log }
 
+// Name returns the log's name.
+func (l *Log) Name() string { return l.engine.Name() }
+
 // Info describes the log as it is now.
 func (l *Log) Info(ctx context.Context) (LogInfo, error) { return l.engine.Info(ctx) }
 
@@ -46,7 +49,14 @@ func (l *Log) Retention(ctx context.Context) (Retention, error) { return l.engin
 // SetRetention replaces the log's policy, and records a change as an event. A
 // period under one day is refused.
 func (l *Log) SetRetention(ctx context.Context, policy Retention) error {
-	return l.engine.SetRetention(ctx, policy)
+	_, err := l.UpdateRetention(ctx, func(current *Retention) { *current = policy })
+	return err
+}
+
+// UpdateRetention is [Log.SetRetention] for a part of the policy, and returns the whole.
+// change runs under the log's lock, so that two changes at once both take effect.
+func (l *Log) UpdateRetention(ctx context.Context, change func(*Retention)) (Retention, error) {
+	return l.engine.UpdateRetention(ctx, change)
 }
 
 // Prune moves old events from the database to signed segments in the archive,

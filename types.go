@@ -67,6 +67,12 @@ type (
 // Redacted is what an erased value reads as.
 const Redacted = model.Redacted
 
+// Sealed is what a sealed value reads as in a search with [Query.Pseudonyms].
+const Sealed = model.Sealed
+
+// StoreLog is the name of the log for events about the whole store.
+const StoreLog = model.StoreLog
+
 // Units of a [Period]. A year is 365 days.
 const (
 	Day  = model.Day

@@ -2,6 +2,7 @@ package draft
 
 import (
 	"encoding/json"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -20,6 +21,30 @@ func FromEvent(event *model.Event) (*Draft, error) {
 		return nil, err
 	}
 	return parseWith(text, nil)
+}
+
+// activityName has a dot, which the actions of the engine's own events lack.
+var activityName = regexp.MustCompile(`^[a-z_]+(\.[a-z_]+)+$`)
+
+// FromActivity checks an event about the use of Lethe itself.
+func FromActivity(activity model.Activity, actor *model.Party, at time.Time) (*Draft, error) {
+	if !activityName.MatchString(activity.Name) {
+		return nil, refuse("name", `must be two or more lower-case words with dots between, such as "account.created"`)
+	}
+	text, err := encode(&model.Event{Action: model.OwnPrefix + activity.Name, Time: at, Actor: actor, Targets: activity.Targets, Data: activity.Data}, "", 0)
+	if err != nil {
+		return nil, err
+	}
+	return (&parser{isActivity: true}).parse(text)
+}
+
+// EncodeParty returns a party's JSON, or nil for no party.
+func EncodeParty(party *model.Party) (json.RawMessage, error) {
+	var e encoder
+	if party != nil {
+		e.party(party)
+	}
+	return e.text, e.err
 }
 
 // AppendString appends text as a JSON string, with U+FFFD for invalid UTF-8.

@@ -102,6 +102,8 @@ type parser struct {
 	format      *Format
 	owned       []Owned
 	reasonOwner []int
+	// isActivity lets an event that is sealed as a caller's have Lethe's own prefix.
+	isActivity bool
 	// spare has room for what a usual event needs while it is parsed.
 	spare struct {
 		parties [4]party
@@ -209,7 +211,7 @@ func (p *parser) checkNames(f *fields) error {
 	if f.action.Type == gjson.Null || f.action.Type == gjson.String && strings.TrimSpace(f.action.Str) == "" {
 		return refuse("action", "is required")
 	}
-	if strings.HasPrefix(f.action.Str, model.OwnPrefix) && !p.isOwn() {
+	if strings.HasPrefix(f.action.Str, model.OwnPrefix) && !p.isOwn() && !p.isActivity {
 		return refuse("action", "the prefix %q is for Lethe's own events", model.OwnPrefix)
 	}
 	if f.outcome.Type != gjson.Null && f.outcome.Type != gjson.String {

@@ -64,12 +64,19 @@ func (l *Log) newRequest(ctx context.Context, drafts []*draft.Draft) (*request, 
 
 // Append stores events, all or none.
 func (l *Log) Append(ctx context.Context, drafts []*draft.Draft, expected Expectation) (model.Appended, error) {
-	r, err := l.newRequest(ctx, drafts)
-	if err == nil {
-		r.batch.expected = expected
-		err = l.store.submit(r)
+	if err := l.checkOpen(); err != nil {
+		return model.Appended{}, err
 	}
+	r, err := l.newRequest(ctx, drafts)
 	if err != nil {
+		return model.Appended{}, err
+	}
+	r.batch.expected, r.once = expected, l.takeOnce(ctx)
+	return r.commit(ctx)
+}
+
+func (r *request) commit(ctx context.Context) (model.Appended, error) {
+	if err := r.log.store.submit(r); err != nil {
 		return model.Appended{}, err
 	}
 	return r.wait(ctx)
@@ -90,7 +97,7 @@ type Bulk struct {
 }
 
 // Bulk starts a run of appends.
-func (l *Log) Bulk() *Bulk { return &Bulk{log: l} }
+func (l *Log) Bulk() *Bulk { return &Bulk{log: l, err: l.checkOpen()} }
 
 // Append takes a batch once the one before it has been submitted.
 func (b *Bulk) Append(ctx context.Context, drafts []*draft.Draft) error {

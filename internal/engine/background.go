@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
 	checkpointInterval = time.Minute
+	checkpointsAtOnce  = 4
 	// inboxInterval is how often a process that uses AppendTx looks for its commits.
 	inboxInterval = 100 * time.Millisecond
 )
@@ -41,9 +45,7 @@ func (s *Store) tick(ctx context.Context, minutes <-chan time.Time) {
 		case <-minutes:
 			s.drainAll(ctx)
 			s.catchUpAll(ctx)
-			for _, log := range s.openLogs() {
-				_ = log.checkpointIfDue(ctx)
-			}
+			_ = s.eachOpenLog(func(log *Log) error { return log.checkpointIfDue(ctx) })
 			names, _ := s.db.LogsToTidy(ctx, s.now().UnixMicro())
 			s.eachLog(ctx, names, func(log *Log) error { return log.tidy(ctx) })
 		}
@@ -64,6 +66,26 @@ func (s *Store) eachLog(ctx context.Context, names []string, work func(*Log) err
 			_ = work(log)
 		}
 	}
+}
+
+// eachOpenLog works on a few logs at a time, because most of a checkpoint is waiting
+// for the archive. It stops after a timeout: the other logs would wait as long.
+func (s *Store) eachOpenLog(work func(*Log) error) error {
+	logs := s.openLogs()
+	failures := make([]error, len(logs))
+	var timedOut atomic.Bool
+	var group errgroup.Group
+	group.SetLimit(checkpointsAtOnce)
+	for i := 0; i < len(logs) && !timedOut.Load(); i++ {
+		group.Go(func() error {
+			if failures[i] = work(logs[i]); errors.Is(failures[i], context.DeadlineExceeded) {
+				timedOut.Store(true)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return errors.Join(failures...)
 }
 
 func (s *Store) drainAll(ctx context.Context) {
@@ -89,13 +111,7 @@ func (s *Store) Close() error {
 	}
 	s.stopTicking()
 	s.running.Wait()
-	var failures []error
-	for _, log := range s.openLogs() {
-		err := log.close()
-		if failures = append(failures, err); errors.Is(err, context.DeadlineExceeded) {
-			break // the other logs would wait as long
-		}
-	}
+	failures := []error{s.eachOpenLog((*Log).close)}
 	if applicationDB != nil {
 		failures = append(failures, applicationDB.Close())
 	}

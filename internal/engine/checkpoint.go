@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 )
 
 // PublicKey returns the log's verifier key.
@@ -32,13 +33,21 @@ func (l *Log) checkpoint(ctx context.Context) (v *view, signed []byte, err error
 	return v, signed, err
 }
 
+// noteWrite makes a checkpoint due.
+func (l *Log) noteWrite() {
+	if l.uncovered.Load() == 0 {
+		l.uncovered.CompareAndSwap(0, time.Now().UnixNano())
+	}
+}
+
 func (l *Log) checkpointIfDue(ctx context.Context) error {
-	if !l.checkpointDue.Swap(false) {
+	since := l.uncovered.Swap(0)
+	if since == 0 {
 		return nil
 	}
 	_, _, err := l.checkpoint(ctx)
 	if err != nil {
-		l.checkpointDue.Store(true)
+		l.uncovered.Store(since)
 	}
 	return err
 }

@@ -29,6 +29,7 @@ type request struct {
 	log   *Log
 	batch *batch
 	bytes int
+	once  *once
 	// claimed is set by the committer that takes the request, or by the caller
 	// that gives it up: whichever is first.
 	claimed atomic.Bool
@@ -138,7 +139,7 @@ func (c *committer) commit(group []*request) {
 		refusal := r.err
 		if r.result, r.err, r.batch.scope = (model.Appended{}), err, nil; unknown {
 			r.err = cmp.Or(refusal, r.unknownCommit(err))
-			r.log.checkpointDue.Store(true)
+			r.log.noteWrite()
 		}
 	}
 	// Nothing was stored. Halving the group finds the request that was the cause.
@@ -187,7 +188,9 @@ func (t *logTx) appendRequests(ctx context.Context, requests []*request) error {
 		if r.err = t.check(ctx, r.batch); errors.Is(r.err, sqlstore.ErrDatabase) {
 			return r.err // the transaction cannot go on
 		} else if r.err == nil {
-			r.result, err = t.appendAndProject(ctx, r.batch)
+			if r.result, err = t.appendAndProject(ctx, r.batch); err == nil {
+				err = remember(ctx, t, r.once, r.result)
+			}
 		}
 		if err != nil {
 			return err

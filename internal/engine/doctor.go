@@ -65,7 +65,7 @@ func (l *Log) Doctor(ctx context.Context, options model.DoctorOptions) (model.He
 		err = c.note(l.inspect(ctx, func(v *view, notices []segment.ErasureNotice) error {
 			c.view = v
 			keys := func(ctx context.Context) error { return c.checkKeys(ctx, notices) }
-			for _, check := range []func(context.Context) error{keys, c.checkRetention, c.checkProjections, c.checkUnfinished} {
+			for _, check := range []func(context.Context) error{keys, c.checkRetention, c.checkProjections, c.checkUnfinished, c.checkUpkeep} {
 				if err := c.note(check(ctx)); err != nil {
 					return err
 				}
@@ -152,9 +152,7 @@ func (c *checkup) checkRetention(ctx context.Context) error {
 		return err
 	}
 	first := events[0]
-	if health.OldestLive = first.Facts.When(first.RecordedAt).UTC(); first.RecordedAt.Before(health.OldestLive) {
-		health.OldestLive = first.RecordedAt
-	}
+	health.OldestLive = first.Facts.AgesFrom(first.RecordedAt).UTC()
 	// An old event may be behind Lethe's own, or be out of order.
 	earliest, found, err := c.q.EarliestTime(ctx, c.number)
 	if found && earliest.Before(health.OldestLive) {

@@ -42,12 +42,17 @@ func (l *Log) destroyKeys(ctx context.Context, action string, who model.Who, rea
 	if err := l.drain(ctx); err != nil {
 		return model.Receipt{}, err
 	}
+	request := l.takeOnce(ctx)
 	event := ownEvent[erasureData]{Action: action, Data: erasureData{Reason: reason}}
 	event.discardReason = reason != "" && !l.store.readOnly && l.mayHoldDisplayName(ctx, who, reason)
 	var notice *segment.ErasureNotice
 	err := l.change(ctx, func(t *logTx) (err error) {
-		notice, err = t.erase(ctx, who, event)
-		return err
+		if notice, err = t.erase(ctx, who, event); err != nil {
+			return err
+		}
+		receipt := l.receipt(ctx, notice, nil)
+		receipt.State = model.ReceiptPending
+		return remember(ctx, t, request, receipt)
 	})
 	if err != nil {
 		return model.Receipt{}, err

@@ -26,6 +26,9 @@ func (l *Log) AppendTx(ctx context.Context, tx any, drafts []*draft.Draft) error
 	if _, err := checkBatch(drafts); err != nil || len(drafts) == 0 {
 		return err
 	}
+	if err := l.checkOpen(); err != nil {
+		return err
+	}
 	// The events must be appended if the caller commits, so what would refuse them,
 	// such as a lost key, refuses them now.
 	v, err := l.read(ctx)

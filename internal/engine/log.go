@@ -20,8 +20,7 @@ import (
 	"github.com/lethe/lethe/masterkey"
 )
 
-// storeLogName is reserved for events about the whole store.
-const storeLogName = "lethe"
+var errReservedLog = model.Invalidf("the log name %q is reserved for events about the whole store", model.StoreLog)
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
@@ -43,8 +42,9 @@ type Log struct {
 	// turn is held by the one transaction of this process, other than a committer's,
 	// that has the head lock or waits for it.
 	turn chan struct{}
-	// checkpointDue is set by a write.
-	checkpointDue atomic.Bool
+	// uncovered is when this process first wrote since its last checkpoint, in Unix
+	// nanoseconds, or 0.
+	uncovered atomic.Int64
 	// usesInbox is set by AppendTx, and lagging by a commit that left a projection behind.
 	usesInbox, lagging atomic.Bool
 	// grown, if someone waits for new events, is closed by the next commit.
@@ -73,17 +73,14 @@ func CheckLogName(name string) error {
 	if err := checkName("log", name); err != nil {
 		return err
 	}
-	if strings.EqualFold(name, storeLogName) {
-		return model.Invalidf("the log name %q is reserved for events about the whole store", storeLogName)
+	if strings.EqualFold(name, model.StoreLog) {
+		return errReservedLog
 	}
 	return nil
 }
 
 // Log returns an existing log.
 func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
-	if err := CheckLogName(name); err != nil {
-		return nil, err
-	}
 	s.mu.Lock()
 	log, closed := s.logs[name], s.closed
 	s.mu.Unlock()
@@ -92,6 +89,9 @@ func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
 	}
 	if log != nil {
 		return log, nil
+	}
+	if err := CheckLogName(name); err != nil && name != model.StoreLog {
+		return nil, err
 	}
 	// The archive is read first: it learns of a log only after the database has.
 	archived, err := segment.LogsNamed(ctx, s.archive, name)
@@ -163,6 +163,16 @@ func (s *Store) loadLog(ctx context.Context, row *sqlstore.Log) (*Log, error) {
 
 // CreateLog returns a log, which it creates if there is none.
 func (s *Store) CreateLog(ctx context.Context, name string) (*Log, error) {
+	if err := CheckLogName(name); err != nil {
+		return nil, err
+	}
+	return s.createLog(ctx, name)
+}
+
+// OwnLog returns the log for events about the whole store.
+func (s *Store) OwnLog(ctx context.Context) (*Log, error) { return s.createLog(ctx, model.StoreLog) }
+
+func (s *Store) createLog(ctx context.Context, name string) (*Log, error) {
 	if log, err := s.Log(ctx, name); !errors.Is(err, model.ErrNoLog) {
 		return log, err
 	}
@@ -203,6 +213,9 @@ func (s *Store) Logs(ctx context.Context) ([]model.LogInfo, error) {
 	}
 	return logs, err
 }
+
+// Name returns the log's name.
+func (l *Log) Name() string { return l.name }
 
 // Info describes the log.
 func (l *Log) Info(ctx context.Context) (model.LogInfo, error) {

@@ -89,9 +89,14 @@ func (t *logTx) lookAhead(batches []*batch) (ahead lookAhead) {
 
 // change runs work under the head lock, in a transaction of its own.
 func (l *Log) change(ctx context.Context, work func(t *logTx) error, batches ...*batch) error {
-	t, err := l.commitChange(ctx, work, batches)
+	return l.changeOn(ctx, l.store.db, work, batches)
+}
+
+// changeOn is change, through connections that may be another role's.
+func (l *Log) changeOn(ctx context.Context, db *sqlstore.DB, work func(t *logTx) error, batches []*batch) error {
+	t, err := l.commitChange(ctx, db, work, batches)
 	if errors.Is(err, sqlstore.ErrUnknownCommit) {
-		l.checkpointDue.Store(true)
+		l.noteWrite()
 		return &model.UnknownCommitError{IDs: t.ids, Err: err}
 	} else if err == nil {
 		l.store.notify(ctx, t.heard)
@@ -99,14 +104,14 @@ func (l *Log) change(ctx context.Context, work func(t *logTx) error, batches ...
 	return err
 }
 
-func (l *Log) commitChange(ctx context.Context, work func(t *logTx) error, batches []*batch) (t *logTx, err error) {
+func (l *Log) commitChange(ctx context.Context, db *sqlstore.DB, work func(t *logTx) error, batches []*batch) (t *logTx, err error) {
 	// Waiting here, and not for the head's row, takes no connection.
 	leave, err := l.store.enter(ctx, l.turn, l.store.transactions)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	err = l.store.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
+	err = db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
 		if t, err = l.lock(ctx, tx, batches...); err != nil {
 			return err
 		}
@@ -234,7 +239,7 @@ func (t *logTx) committed() {
 		b.stored.Store(true)
 	}
 	if t.unwritten.first != nil { // something was appended, if only duplicates
-		t.checkpointDue.Store(true)
+		t.noteWrite()
 	}
 	if t.next.Token == t.head.Token {
 		t.extendTail()

@@ -10,10 +10,11 @@ import (
 
 // ownEvent is one of Lethe's own events.
 type ownEvent[Data any] struct {
-	Action  string     `json:"action"`
-	Time    time.Time  `json:"time"`
-	Targets []ownParty `json:"targets,omitempty"`
-	Data    Data       `json:"data"`
+	Action  string          `json:"action"`
+	Time    time.Time       `json:"time"`
+	Actor   json.RawMessage `json:"actor,omitempty"`
+	Targets []ownParty      `json:"targets,omitempty"`
+	Data    Data            `json:"data"`
 
 	discardReason bool
 	prunesThrough int64
@@ -26,8 +27,13 @@ type ownParty struct {
 
 // appendOwn appends one of Lethe's own events, and returns its sequence number. A
 // projection that fails on it stalls, and does not stop it.
-func appendOwn[Data any](ctx context.Context, t *logTx, event ownEvent[Data]) (int64, error) {
-	event.Time = t.now
+func appendOwn[Data any](ctx context.Context, t *logTx, event ownEvent[Data]) (seq int64, err error) {
+	// A prune may run as a role that cannot look a person up.
+	if event.Time = t.now; event.prunesThrough == 0 {
+		if event.Actor, err = draft.EncodeParty(callerOf(ctx)); err != nil {
+			return 0, err
+		}
+	}
 	text, err := json.Marshal(event)
 	if err != nil {
 		return 0, err

@@ -25,6 +25,8 @@ type batch struct {
 	// liveChecked is set when a look for several batches at once found nothing.
 	liveChecked bool
 	expected    Expectation
+	// isOwn is set for Lethe's own events, which no projection may refuse.
+	isOwn bool
 }
 
 type pendingEvent struct {

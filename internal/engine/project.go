@@ -96,6 +96,13 @@ func (b *batch) appended() (events []*model.StoredEvent) {
 // appendAndProject appends a caller's batch and applies it to the projections that
 // are current. If one fails, so does the transaction.
 func (t *logTx) appendAndProject(ctx context.Context, b *batch) (model.Appended, error) {
+	if b.isOwn {
+		result, err := t.append(b)
+		if err == nil {
+			_, err = t.catchUpProjections(ctx)
+		}
+		return result, err
+	}
 	var current []*cursor
 	for _, c := range t.cursors {
 		parentLags := slices.ContainsFunc(c.parents, func(parent *cursor) bool { return !slices.Contains(current, parent) })

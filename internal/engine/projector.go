@@ -135,6 +135,9 @@ func (s *Store) wants(action string) bool {
 
 // notify tells the listeners of committed events.
 func (s *Store) notify(ctx context.Context, events []*model.StoredEvent) {
+	if len(events) > 0 {
+		ctx = context.WithValue(ctx, onceKey{}, nil) // a listener's writes answer no request
+	}
 	for _, event := range events {
 		for _, listener := range s.listeners {
 			if model.MatchesAction(listener.Action, event.Action) {

@@ -29,18 +29,18 @@ type pruning struct {
 	// has been found fit to prune.
 	limit int64
 	ready bool
+	// deleter deletes the rows. It is set along with ready.
+	deleter *sqlstore.DB
+	// whenDue leaves a few old events until they are overdue, and oldFrom is then when
+	// the next one to prune is or was first old.
+	whenDue bool
+	oldFrom time.Time
 }
 
 // Prune moves old events to the archive, a segment at a time.
 func (l *Log) Prune(ctx context.Context, options model.PruneOptions) (model.Pruned, error) {
 	if !options.DryRun {
-		if l.store.readOnly {
-			return model.Pruned{}, model.ErrReadOnly
-		}
-		if err := refuseInsideUpdate(ctx); err != nil {
-			return model.Pruned{}, err
-		}
-		unlock, err := l.store.db.TryLock(ctx, fmt.Sprintf("prune-%d", l.number))
+		unlock, err := l.tryLock(ctx, "prune")
 		if errors.Is(err, sqlstore.ErrLocked) {
 			return model.Pruned{Reason: "another prune of this log is under way"}, nil
 		} else if err != nil {
@@ -49,17 +49,29 @@ func (l *Log) Prune(ctx context.Context, options model.PruneOptions) (model.Prun
 		defer unlock()
 		_ = l.tidy(ctx) // an erasure that stays pending holds back only its own event
 	}
-	v, newest, err := l.readChecked(ctx)
-	if err != nil {
-		return model.Pruned{}, err
-	}
-	p := &pruning{view: v, PruneOptions: options, newest: newest, now: l.store.now()}
-	err = p.run(ctx)
+	p := &pruning{view: &view{Log: l}, PruneOptions: options}
+	err := p.run(ctx)
 	return p.result, err
 }
 
-func (p *pruning) run(ctx context.Context) error {
-	if p.newest == nil {
+// tryLock takes one of the log's locks for long work that writes.
+func (l *Log) tryLock(ctx context.Context, name string) (unlock func(), err error) {
+	if l.store.readOnly {
+		return nil, model.ErrReadOnly
+	}
+	if err := refuseInsideUpdate(ctx); err != nil {
+		return nil, err
+	}
+	return l.store.db.TryLock(ctx, fmt.Sprintf("%s-%d", name, l.number))
+}
+
+func (p *pruning) run(ctx context.Context) (err error) {
+	defer p.closeDeleter()
+	v, newest, err := p.readChecked(ctx)
+	if err != nil {
+		return err
+	}
+	if p.view, p.newest, p.now = v, newest, v.store.now(); p.newest == nil {
 		p.result.Reason = "the archive has no checkpoint of this log yet"
 		return nil
 	}
@@ -136,7 +148,16 @@ func (p *pruning) plan(ctx context.Context, first int64) (plan, error) {
 			return next, err
 		}
 	}
-	return p.planSegment(ctx, first, limit, keep, p.now)
+	next, err := p.planSegment(ctx, first, limit, keep, p.now)
+	if p.oldFrom = next.oldFrom; !p.isDue(next) {
+		return plan{}, err
+	}
+	return next, err
+}
+
+// isDue keeps a quiet log from making a small segment at every round of upkeep.
+func (p *pruning) isDue(next plan) bool {
+	return !p.whenDue || next.full || p.now.Sub(next.oldFrom) > time.Duration(model.Day)
 }
 
 // write commits the intended range, stores its segment, and returns the manifest
@@ -211,10 +232,12 @@ func (p *pruning) commit(ctx context.Context, manifest *segment.Manifest) error 
 	if _, err := p.files.Check(ctx, manifest); err != nil {
 		return fmt.Errorf("the segment does not read back, so nothing was deleted: %w", err)
 	}
-	err := p.change(ctx, func(t *logTx) error {
+	isOtherRole := p.deleter != p.store.db
+	err := p.changeOn(ctx, p.deleter, func(t *logTx) error {
 		if t.head.Pruned != manifest.First-1 {
 			return errOvertaken
 		}
+		t.postponed = isOtherRole // which cannot write to projections
 		if err := t.tx.SetPruneGuard(ctx, t.number, t.head.Size+1); err != nil {
 			return err
 		}
@@ -227,7 +250,10 @@ func (p *pruning) commit(ctx context.Context, manifest *segment.Manifest) error 
 		}
 		t.next.Pruned, t.next.PruneIntent = manifest.Last, 0
 		return t.tx.DeletePruned(ctx, t.number, manifest.First, manifest.Last)
-	})
+	}, nil)
+	if err == nil && isOtherRole {
+		_ = p.catchUpAll(ctx, false) // or else the next append does
+	}
 	if err == nil {
 		p.view, err = p.read(ctx)
 	}
@@ -256,6 +282,9 @@ func (p *pruning) explain(ctx context.Context, done, young int64) (err error) {
 	keep := p.head.retention().Keep
 	if keep == 0 {
 		p.result.Reason = "the log has no retention period"
+		return nil
+	}
+	if p.whenDue {
 		return nil
 	}
 	p.result.Waiting, err = p.q.CountEarlier(ctx, p.number, done, p.now.Add(-time.Duration(keep)).UnixMicro())

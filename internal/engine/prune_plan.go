@@ -2,12 +2,14 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/parallel"
 	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/sqlstore"
 )
 
 // plan is the next segment.
@@ -16,13 +18,17 @@ type plan struct {
 	events []segment.Event
 	// young is the caller's event that ended the prefix of old ones, if one did.
 	young int64
+	// full is set if the segment can take no more.
+	full bool
+	// oldFrom is when the first of the events looked at that can cause a prune is old.
+	oldFrom time.Time
 }
 
 // planSegment takes the longest run of events from first, up to limit and to the
 // size of a segment, that holds no young event of a caller. Lethe's own events go
 // along with old ones after them, and a prune event is never a reason to prune.
 func (v *view) planSegment(ctx context.Context, first, limit int64, keep model.Period, now time.Time) (p plan, err error) {
-	taken, bytes, full := 0, 0, false
+	taken, bytes := 0, 0
 	for next := first; next <= limit; {
 		events, err := v.derive(ctx, seqRange(next, min(next+maxPage-1, limit)))
 		if err != nil {
@@ -30,24 +36,35 @@ func (v *view) planSegment(ctx context.Context, first, limit int64, keep model.P
 		}
 		for _, event := range events {
 			old := event.Facts.OldAt(event.RecordedAt, now, keep)
-			if !old && !event.Facts.IsOwn() {
-				return plan{p.events[:taken], event.Seq}, nil
+			from := event.Facts.AgesFrom(event.RecordedAt).Add(time.Duration(keep))
+			if event.Facts.Action != model.ActionPruned && (p.oldFrom.IsZero() || from.Before(p.oldFrom)) {
+				p.oldFrom = from
 			}
-			if !full {
+			if !old && !event.Facts.IsOwn() {
+				p.young = event.Seq
+				return p.cut(taken), nil
+			}
+			if !p.full {
 				p.events, bytes = append(p.events, event), bytes+len(event.Line)
-				full = event.Seq%segment.MaxEvents == 0 || bytes >= segment.TargetBytes
+				p.full = event.Seq%segment.MaxEvents == 0 || bytes >= segment.TargetBytes
 			}
 			if old && event.Facts.Action != model.ActionPruned {
 				taken = len(p.events)
 			}
 			// A full segment of Lethe's own events still looks on, for an old one.
-			if full && taken > 0 {
-				return plan{events: p.events[:taken]}, nil
+			if p.full && taken > 0 {
+				return p.cut(taken), nil
 			}
 		}
 		next += int64(len(events))
 	}
-	return plan{events: p.events[:taken]}, nil
+	return p.cut(taken), nil
+}
+
+// cut leaves out Lethe's own young events at the end.
+func (p plan) cut(taken int) plan {
+	p.events, p.full = p.events[:taken], p.full && taken == len(p.events)
+	return p
 }
 
 // derive reads a page of events, all of which must be sound.
@@ -107,8 +124,31 @@ func (p *pruning) checkReady(ctx context.Context) error {
 	if err == nil {
 		err = survey.problem()
 	}
+	if err == nil {
+		err = p.openDeleter(ctx)
+	}
 	p.ready = err == nil
 	return err
+}
+
+// openDeleter finds out before a segment is written that its rows can be deleted.
+func (p *pruning) openDeleter(ctx context.Context) (err error) {
+	if p.deleter = p.store.db; p.store.maintenance != "" {
+		if p.deleter, err = sqlstore.OpenMaintenance(ctx, p.store.maintenance, p.store.id); err != nil {
+			return fmt.Errorf("the maintenance database: %w", err)
+		}
+	}
+	allowed, err := p.deleter.MayPrune(ctx)
+	if err == nil && !allowed {
+		return errors.New("this PostgreSQL role may not delete events; set the maintenance database to a role that may")
+	}
+	return err
+}
+
+func (p *pruning) closeDeleter() {
+	if p.deleter != nil && p.deleter != p.store.db {
+		_ = p.deleter.Close()
+	}
 }
 
 // snapshotIfLast stores a snapshot after a segment, unless another segment follows.
@@ -117,8 +157,12 @@ func (p *pruning) snapshotIfLast(ctx context.Context, last int64) (*segment.Snap
 	if len(projectors) == 0 {
 		return nil, nil
 	}
-	next, err := p.planSegment(ctx, last+1, min(p.limit, last+firstPage), p.head.retention().Keep, p.now)
-	if err != nil || len(next.events) > 0 {
+	limit := p.limit
+	if !p.whenDue {
+		limit = min(limit, last+firstPage)
+	}
+	next, err := p.planSegment(ctx, last+1, limit, p.head.retention().Keep, p.now)
+	if err != nil || len(next.events) > 0 && p.isDue(next) {
 		return nil, err
 	}
 	return p.writeSnapshot(ctx, projectors, last)

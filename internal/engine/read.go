@@ -132,6 +132,12 @@ func (v *view) open(ctx context.Context, seqs []int64) ([]storedEvent, error) {
 	if err != nil {
 		return nil, err
 	}
+	if v.withholds {
+		for owner, state := range keys {
+			state.Withheld = true
+			keys[owner] = state
+		}
+	}
 	return page, parallel.Chunks(len(page), func(start, end int) error {
 		for i := start; i < end; i++ {
 			if event := &page[i]; event.err == nil {

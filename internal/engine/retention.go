@@ -22,19 +22,23 @@ func (l *Log) Retention(ctx context.Context) (model.Retention, error) {
 	return v.head.retention(), nil
 }
 
-// SetRetention replaces the log's policy, and records a change as an event.
-func (l *Log) SetRetention(ctx context.Context, policy model.Retention) error {
-	if err := policy.Check(); err != nil {
-		return err
-	}
-	policy.LateWindow = cmp.Or(policy.LateWindow, model.DefaultLateWindow)
-	return l.change(ctx, func(t *logTx) error {
+// UpdateRetention changes the log's policy, and records a change as an event.
+func (l *Log) UpdateRetention(ctx context.Context, change func(*model.Retention)) (policy model.Retention, err error) {
+	request := l.takeOnce(ctx)
+	err = l.change(ctx, func(t *logTx) error {
 		previous := t.head.retention()
-		if policy == previous {
-			return nil
+		policy = previous
+		change(&policy)
+		if err := policy.Check(); err != nil {
+			return err
 		}
-		t.next.setRetention(policy)
-		_, err := appendOwn(ctx, t, ownEvent[retentionData]{Action: model.ActionRetentionSet, Data: retentionData{policy, previous}})
-		return err
+		if policy.LateWindow = cmp.Or(policy.LateWindow, model.DefaultLateWindow); policy != previous {
+			t.next.setRetention(policy)
+			if _, err := appendOwn(ctx, t, ownEvent[retentionData]{Action: model.ActionRetentionSet, Data: retentionData{policy, previous}}); err != nil {
+				return err
+			}
+		}
+		return remember(ctx, t, request, policy)
 	})
+	return policy, err
 }

@@ -30,7 +30,7 @@ var errStop = errors.New("stopped")
 // Search yields the events that match.
 func (l *Log) Search(ctx context.Context, options model.Query) iter.Seq2[model.StoredEvent, error] {
 	return func(yield func(model.StoredEvent, error) bool) {
-		parsed, err := query.Parse(options.Text, l.store.now())
+		parsed, err := l.parseQuery(options)
 		if err == nil {
 			err = l.drain(ctx)
 		}
@@ -41,6 +41,29 @@ func (l *Log) Search(ctx context.Context, options model.Query) iter.Seq2[model.S
 			yield(model.StoredEvent{}, err)
 		}
 	}
+}
+
+func (l *Log) parseQuery(options model.Query) (*query.Query, error) {
+	if options.Limit < 0 || options.After < 0 {
+		return nil, model.Invalidf("the limit of a search, and the event that it starts after, cannot be negative")
+	}
+	parsed, err := query.Parse(options.Text, l.store.now())
+	if err == nil && options.Pseudonyms {
+		err = parsed.CheckPseudonymous()
+	}
+	return parsed, err
+}
+
+// Summarize checks a query, and returns what may be recorded of it.
+func (l *Log) Summarize(ctx context.Context, options model.Query) (model.QuerySummary, error) {
+	parsed, err := l.parseQuery(options)
+	if err == nil {
+		err = l.newSearch(parsed, options, nil).start(ctx)
+	}
+	if err != nil {
+		return model.QuerySummary{}, err
+	}
+	return parsed.Summary(), nil
 }
 
 // search is one search under way.
@@ -71,9 +94,6 @@ func (l *Log) newSearch(parsed *query.Query, options model.Query, yield func(mod
 }
 
 func (s *search) run(ctx context.Context) error {
-	if s.Limit < 0 {
-		return model.Invalidf("the limit of a search cannot be negative")
-	}
 	if err := s.start(ctx); err != nil {
 		return err
 	}
@@ -110,8 +130,11 @@ func (s *search) start(ctx context.Context) (err error) {
 	if _, err := s.refresh(ctx); err != nil {
 		return err
 	}
-	s.planner.first, s.planner.last = 1, min(s.head.Size, s.last)
-	if s.planner.descending && (s.position == 0 || s.position > s.head.Size) {
+	after := min(s.After, segment.MaxLogSize)
+	s.planner.first, s.planner.last = after+1, min(s.head.Size, s.last)
+	if !s.planner.descending {
+		s.position = max(s.position, after)
+	} else if s.position == 0 || s.position > s.head.Size {
 		s.position = s.head.Size + 1
 	}
 	s.rewind()
@@ -137,7 +160,8 @@ func (s *search) rewind() {
 func (s *search) refresh(ctx context.Context) (restarted bool, err error) {
 	previous := s.scope
 	s.checked = time.Now()
-	if s.view, err = s.read(ctx); err != nil || s.scope == previous {
+	s.view, err = s.read(ctx)
+	if s.withholds = s.Pseudonyms; err != nil || s.scope == previous {
 		return false, err
 	}
 	s.rewind()
@@ -145,7 +169,12 @@ func (s *search) refresh(ctx context.Context) (restarted bool, err error) {
 }
 
 func (s *search) resolve(ctx context.Context) error {
-	err := s.query.Resolve(func(name string) ([]string, error) { return s.subjectsToSearch(ctx, name) })
+	err := s.query.Resolve(func(name string) ([]string, error) {
+		if s.Pseudonyms {
+			return query.Pseudonym(name), nil
+		}
+		return s.subjectsToSearch(ctx, name)
+	})
 	s.planner.filter = s.query.Filter()
 	return err
 }

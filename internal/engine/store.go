@@ -4,7 +4,9 @@ package engine
 
 import (
 	"context"
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -30,23 +32,25 @@ const (
 
 // Config says where a store's parts are.
 type Config struct {
-	Database            string
-	Archive             archive.Archive
-	MasterKey           masterkey.Source
-	MustExist, ReadOnly bool
-	Now                 func() time.Time
-	Projections         []model.Projection
-	Listeners           []model.Listener
+	Database, MaintenanceDatabase string
+	Archive                       archive.Archive
+	MasterKey                     masterkey.Source
+	MustExist, ReadOnly           bool
+	Now                           func() time.Time
+	Projections                   []model.Projection
+	Listeners                     []model.Listener
 	// Ticks, if set, replaces the timer that makes checkpoints every minute.
 	Ticks <-chan time.Time
 }
 
 // Store is an open store.
 type Store struct {
-	id      string
-	db      *sqlstore.DB
-	archive archive.Archive
-	master  masterkey.Key
+	id string
+	db *sqlstore.DB
+	// maintenance, if set, is the URL of the role that deletes pruned events.
+	maintenance string
+	archive     archive.Archive
+	master      masterkey.Key
 	// key seals the inbox, and masterPath is the master key's file, if it has one.
 	key        *seal.Key
 	masterPath string
@@ -80,12 +84,15 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.MaintenanceDatabase != "" && (!sqlstore.IsPostgresURL(config.MaintenanceDatabase) || !sqlstore.IsPostgresURL(config.Database)) {
+		return nil, model.Invalidf("the maintenance database is a postgres:// URL, and is only for a store on PostgreSQL")
+	}
 	db, err := sqlstore.Open(ctx, config.Database, sqlstore.Options{ReadOnly: config.ReadOnly, MustExist: config.MustExist})
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{db: db, archive: config.Archive, now: config.Now, readOnly: config.ReadOnly, caches: newCaches(), logs: map[string]*Log{}}
-	s.transactions = make(chan struct{}, sqlstore.MaxTransactions)
+	s.transactions, s.maintenance = make(chan struct{}, sqlstore.MaxTransactions), config.MaintenanceDatabase
 	s.listeners, s.wake = slices.Clone(config.Listeners), make(chan struct{}, 1)
 	if file, ok := config.MasterKey.(interface{ Path() string }); ok {
 		s.masterPath = file.Path()
@@ -144,10 +151,35 @@ func (s *Store) identify(ctx context.Context, config Config) error {
 	case row.ArchiveBound || s.readOnly:
 		return nil
 	}
-	if err := segment.MarkStore(ctx, s.archive, s.id); err != nil {
+	if err := s.CheckArchive(ctx); err != nil {
 		return err
 	}
 	return s.db.Write(ctx, func(tx *sqlstore.Tx) error { return tx.BindArchive(ctx) })
+}
+
+// CheckArchive tries a write that changes nothing, once the store has been made.
+func (s *Store) CheckArchive(ctx context.Context) error {
+	if err := segment.MarkStore(ctx, s.archive, s.id); err != nil {
+		return fmt.Errorf("the archive cannot be written: %w", err)
+	}
+	return nil
+}
+
+// Secret derives a key from the store's own.
+func (s *Store) Secret(purpose string) [seal.KeySize]byte {
+	key, _ := hkdf.Key(sha256.New, s.key[:], nil, "lethe secret v1/"+purpose, seal.KeySize) // fails only for a huge size
+	return [seal.KeySize]byte(key)
+}
+
+// Now reads the store's clock.
+func (s *Store) Now() time.Time { return s.now() }
+
+// Grants returns the SQL that gives two PostgreSQL roles what they need.
+func (s *Store) Grants(ctx context.Context, application, maintenance string) (string, error) {
+	if application == "" || maintenance == "" || application == maintenance {
+		return "", model.Invalidf("name two different roles")
+	}
+	return s.db.Grants(ctx, application, maintenance)
 }
 
 func (s *Store) missingArchive() error {

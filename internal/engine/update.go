@@ -141,7 +141,14 @@ func (f failingConnector) Connect(context.Context) (driver.Conn, error) { return
 func (f failingConnector) Driver() driver.Driver                        { return nil }
 
 // Append appends as part of the transaction.
-func (u *Update) Append(ctx context.Context, drafts []*draft.Draft, expected Expectation) (result model.Appended, err error) {
+func (u *Update) Append(ctx context.Context, drafts []*draft.Draft, expected Expectation) (model.Appended, error) {
+	if err := u.t.checkOpen(); err != nil {
+		return model.Appended{}, err
+	}
+	return u.append(ctx, drafts, expected, false)
+}
+
+func (u *Update) append(ctx context.Context, drafts []*draft.Draft, expected Expectation, isOwn bool) (result model.Appended, err error) {
 	_, err = checkBatch(drafts)
 	if err = cmp.Or(u.ready(), err); err != nil {
 		return result, err
@@ -151,7 +158,7 @@ func (u *Update) Append(ctx context.Context, drafts []*draft.Draft, expected Exp
 		return result, u.broken
 	}
 	b := t.store.newBatch(drafts)
-	b.expected = expected
+	b.expected, b.isOwn = expected, isOwn
 	refusal := t.check(ctx, b)
 	if errors.Is(refusal, sqlstore.ErrDatabase) {
 		u.broken = refusal

@@ -24,6 +24,8 @@ type verification struct {
 	headFault error
 	// pruned is the last event that the archive accounts for.
 	pruned int64
+	// after is the last event that is not checked, because it has been before.
+	after int64
 	// unread is set once some events could not be read, after which nothing is
 	// reported for being absent from the history.
 	unread bool
@@ -41,7 +43,13 @@ type verification struct {
 
 // Verify checks the whole log. It works on a log that refuses other reads.
 func (l *Log) Verify(ctx context.Context, options model.VerifyOptions) (model.Report, error) {
-	audit, err := segment.NewAudit(ctx, l.files, options.Checkpoint)
+	return l.verifyAfter(ctx, 0, options)
+}
+
+// verifyAfter checks the events after one, and their people's keys. Unless that is
+// all of them, it leaves out the checks that need the whole history.
+func (l *Log) verifyAfter(ctx context.Context, after int64, options model.VerifyOptions) (model.Report, error) {
+	audit, err := segment.NewAudit(ctx, l.files, options.Checkpoint, after)
 	if err != nil {
 		return model.Report{}, err
 	}
@@ -61,7 +69,7 @@ func (l *Log) Verify(ctx context.Context, options model.VerifyOptions) (model.Re
 	}
 	err = l.store.db.Snapshot(ctx, func(q sqlstore.Queries) error {
 		c := &verification{
-			view: view{Log: l, q: q, private: true, state: state{scope: &scope{}}}, audit: audit, progress: options.Progress,
+			view: view{Log: l, q: q, private: true, state: state{scope: &scope{}}}, audit: audit, progress: options.Progress, after: after,
 			firstSeen: map[string]int64{}, erasures: map[int64]*segment.ErasureNotice{}, streams: map[string]*sqlstore.Stream{},
 		}
 		return c.run(ctx)
@@ -86,7 +94,14 @@ func (c *verification) run(ctx context.Context) error {
 			c.nodes = append(c.nodes, sqlstore.Node{ID: id, Hash: slices.Clone(hash[:])})
 		}
 	}
-	for _, step := range []func(context.Context) error{c.checkSegments, c.checkRows, c.checkEnd, c.checkStreams, c.checkErasures, c.checkSubjects} {
+	if err := c.resume(ctx); err != nil {
+		return c.audit.Note(err)
+	}
+	steps := []func(context.Context) error{c.checkSegments, c.checkRows, c.checkEnd, c.checkStreams, c.checkErasures, c.checkSubjects}
+	if c.after > 0 {
+		steps = append(steps[:3], c.checkSubjectsSeen)
+	}
+	for _, step := range steps {
 		if c.audit.Full() {
 			break
 		}
@@ -97,6 +112,30 @@ func (c *verification) run(ctx context.Context) error {
 	return nil
 }
 
+// resume starts the history at after, or at the start of the segment or the whole
+// block that the next event is in.
+func (c *verification) resume(ctx context.Context) error {
+	switch next := c.after + 1; {
+	case c.after == 0:
+		return nil
+	case c.headFault != nil:
+		return c.headFault
+	case next <= c.head.Pruned:
+		anchor, err := c.anchorFor(ctx, next)
+		if err != nil {
+			return err
+		}
+		c.after = anchor.First - 1
+	case next < c.head.tailStart():
+		c.after = max(blockStart(blockOf(next))-1, c.head.Pruned)
+	}
+	start, _, err := c.proveExtends(ctx, c.after, c.head.tree.State())
+	if err == nil {
+		c.audit.Resume(start)
+	}
+	return err
+}
+
 // see notes what later steps need to know of a sound event.
 func (c *verification) see(event *segment.Event) {
 	for _, subject := range event.Facts.Subjects {
@@ -104,7 +143,7 @@ func (c *verification) see(event *segment.Event) {
 			c.firstSeen[strings.Clone(subject)] = event.Seq
 		}
 	}
-	if name := event.Facts.Stream; name != "" {
+	if name := event.Facts.Stream; name != "" && c.after == 0 {
 		if c.streams[name] == nil {
 			name = strings.Clone(name)
 			c.streams[name] = &sqlstore.Stream{Name: name, FirstSeq: event.Seq}
@@ -137,7 +176,7 @@ func (c *verification) checkSegments(ctx context.Context) error {
 	for _, prune := range prunes {
 		c.pruned = max(c.pruned, prune.Last)
 	}
-	for first := int64(1); first <= c.pruned && !c.audit.Full(); first = c.audit.Tree.Size() + 1 {
+	for first := c.after + 1; first <= c.pruned && !c.audit.Full(); first = c.audit.Tree.Size() + 1 {
 		c.report()
 		if err := c.checkSegment(ctx, first, prunes[pruneOf(prunes, first):]); err != nil {
 			return err
@@ -146,7 +185,7 @@ func (c *verification) checkSegments(ctx context.Context) error {
 			return err
 		}
 	}
-	c.unread = c.audit.Report().Events != c.pruned
+	c.unread = c.audit.Report().Events != max(c.pruned-c.after, 0)
 	return c.checkUnfinishedPrune(ctx)
 }
 

@@ -82,7 +82,11 @@ func (c *verification) checkSubjects(ctx context.Context) error {
 	if sum != c.head.AliasSum && c.audit.Report().OK {
 		c.audit.Fault(model.EventFault(0, "an alias was removed or added outside Lethe, which could hide a person from a search or an erasure"))
 	}
-	// Those left have no row.
+	return c.checkSubjectsSeen(ctx) // those left have no row
+}
+
+// checkSubjectsSeen checks the subjects of the events so far that have not been checked.
+func (c *verification) checkSubjectsSeen(ctx context.Context) error {
 	for subjects := range slices.Chunk(slices.Sorted(maps.Keys(c.firstSeen)), maxPage) {
 		if err := c.checkSubjectPage(ctx, subjects); err != nil {
 			return err

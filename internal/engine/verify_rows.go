@@ -25,7 +25,7 @@ type checkedRow struct {
 // checkRows follows the events in the database.
 func (c *verification) checkRows(ctx context.Context) error {
 	limit := maxPage
-	for after := int64(-1); !c.audit.Full(); {
+	for after := cmp.Or(c.after, -1); !c.audit.Full(); {
 		c.report()
 		rows, err := c.q.EventsAfter(ctx, c.number, after, limit)
 		if err != nil || len(rows) == 0 {

@@ -36,6 +36,8 @@ type view struct {
 	q sqlstore.Queries
 	// private is set inside a transaction, whose reads must not reach the caches.
 	private bool
+	// withholds is set for a reader who may not see what is sealed.
+	withholds bool
 }
 
 // read returns a view of the latest commit.

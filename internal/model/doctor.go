@@ -53,4 +53,8 @@ type Health struct {
 	// archive took it at CheckpointAt.
 	Checkpoint   int64     `json:"checkpoint"`
 	CheckpointAt time.Time `json:"checkpoint_at,omitzero"`
+	// Verified is the last event that background work has found sound. It last looked
+	// at VerifiedAt.
+	Verified   int64     `json:"verified"`
+	VerifiedAt time.Time `json:"verified_at,omitzero"`
 }

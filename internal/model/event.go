@@ -10,6 +10,12 @@ import (
 // Redacted is what an erased value reads as.
 const Redacted = "[redacted]"
 
+// Sealed is what a sealed value reads as in a search with pseudonyms.
+const Sealed = "[sealed]"
+
+// StoreLog is the name of the log for events about the whole store.
+const StoreLog = "lethe"
+
 // OwnPrefix starts the actions of Lethe's own events. Callers cannot use it.
 const OwnPrefix = "lethe."
 
@@ -134,6 +140,8 @@ type StoredEvent struct {
 	// KeyLost reports that a value reads [Redacted] because a key is missing
 	// although nobody erased it. That is a fault.
 	KeyLost bool
+	// Unsealed reports that the event shows a value that is stored sealed.
+	Unsealed bool
 	// Archived reports that the event was read from a segment.
 	Archived bool
 	// Cursor continues a search after this event. It stays valid for ever.
@@ -172,12 +180,47 @@ type Query struct {
 	Limit int
 	// Cursor is the Cursor of the last event already seen.
 	Cursor string
+	// After leaves out the events up to this sequence number.
+	After int64
+	// Pseudonyms opens nothing that is sealed. Such a value reads [Sealed] and matches
+	// nothing, and people are named by their subject ids alone, so that the search
+	// cannot confirm a guess.
+	Pseudonyms bool
 	// Follow waits for new events after the last one, until the context ends.
 	// It implies OldestFirst.
 	Follow bool
 	// Progress, if set, is told how much of the log has been covered.
 	Progress Progress
 }
+
+// QuerySummary is what may be recorded of a query: nothing that was typed as a value.
+type QuerySummary struct {
+	// Fields are those of its terms, with "word" for a bare word.
+	Fields []string `json:"fields"`
+	// Subjects are those that its names lead to.
+	Subjects []string `json:"subjects"`
+	// TestsSealed reports a term whose answer may depend on a sealed value.
+	TestsSealed bool `json:"-"`
+}
+
+// Activity is something that was done to Lethe itself, such as a read of personal values.
+type Activity struct {
+	// Name is words of lower-case letters and underscores with dots between, at least
+	// two: "account.created". The event's action is "lethe." and the name.
+	Name    string
+	Targets []Party
+	Data    json.RawMessage
+}
+
+// OnceKey identifies a request that may be repeated. Both parts are stored for a day,
+// so derive them with a secret that the store does not have.
+type OnceKey struct {
+	// Key names the request, and Digest stands for its content.
+	Key, Digest [32]byte
+}
+
+// OncePeriod is how long an answer is kept for a repeated request.
+const OncePeriod = 24 * time.Hour
 
 // Progress receives the events done and the total, as long work advances.
 type Progress func(done, total int64)

@@ -17,6 +17,7 @@ import (
 func (o *Opened) Decode() (model.StoredEvent, error) {
 	text, err := o.JSON()
 	event := model.StoredEvent{Seq: o.Seq, StreamVersion: o.StreamVersion, RecordedAt: o.RecordedAt, Erased: o.Erased, KeyLost: o.KeyLost, JSON: text}
+	event.Unsealed = slices.ContainsFunc(o.values, func(values []string) bool { return values != nil })
 	gjson.ParseBytes(text).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "id":
@@ -84,7 +85,7 @@ func (o *Opened) appendSealed(list []model.SealedValue, value gjson.Result, path
 
 // sealedKey reads a map's key that was sealed because it holds the marker.
 func (o *Opened) sealedKey(placeholder string) string {
-	key, _ := o.splice(nil, placeholder, false, func(bool) string { return `""` })
+	key, _ := o.splice(nil, placeholder, false, func(string, bool) string { return `""` })
 	return gjson.ParseBytes(key).Str
 }
 

@@ -141,9 +141,15 @@ func (f *Facts) When(recordedAt time.Time) time.Time {
 	return f.Time
 }
 
-// OldAt reports whether the event's age, from the earlier of its two times,
-// exceeds the period at some moment.
+// AgesFrom is the earlier of the event's two times.
+func (f *Facts) AgesFrom(recordedAt time.Time) time.Time {
+	if when := f.When(recordedAt); when.Before(recordedAt) {
+		return when
+	}
+	return recordedAt
+}
+
+// OldAt reports whether the event's age exceeds the period at some moment.
 func (f *Facts) OldAt(recordedAt, now time.Time, keep model.Period) bool {
-	cutoff := now.Add(-time.Duration(keep))
-	return recordedAt.Before(cutoff) || f.When(recordedAt).Before(cutoff)
+	return f.AgesFrom(recordedAt).Before(now.Add(-time.Duration(keep)))
 }

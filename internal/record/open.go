@@ -29,6 +29,8 @@ type KeyState struct {
 	Err    error
 	// GivenUp is set beside Erased when the key was lost, and the loss acknowledged.
 	GivenUp bool
+	// Withheld is set beside Key when the reader may not use it.
+	Withheld bool
 }
 
 // Keys gives the state of each owner's key.
@@ -39,6 +41,8 @@ type Opened struct {
 	*Record
 	// Erased and KeyLost say why some values are not readable.
 	Erased, KeyLost bool
+	// withheld marks the envelopes that could have been opened, and were not.
+	withheld map[uint64]bool
 	// Missing is an owner whose key is lost, and whose loss is not acknowledged.
 	Missing string
 	// values are nil for an envelope that is not readable.
@@ -47,7 +51,7 @@ type Opened struct {
 	callerRedacted map[string]bool
 }
 
-var redactedKeyPattern = regexp.MustCompile(`("\[redacted\](?: \d+)?"):`)
+var redactedKeyPattern = regexp.MustCompile(`("\[(?:redacted|sealed)\](?: \d+)?"):`)
 
 // Open opens the envelopes. A key or envelope that is present and does not open
 // is an error, never a redacted value.
@@ -64,7 +68,7 @@ func (r *Record) Open(keys Keys) (*Opened, error) {
 	envelope := seal.Envelope{LogID: r.LogID, Salt: salt, Binding: binding[:]}
 	for i, stored := range r.Envelopes {
 		envelope.Owners = envelope.Owners[:0]
-		erased, lost := len(stored.Owners) == 0, false
+		erased, lost, withheld := len(stored.Owners) == 0, false, false
 		for _, id := range stored.Owners {
 			state := keys[id]
 			if state.Err != nil {
@@ -75,10 +79,18 @@ func (r *Record) Open(keys Keys) (*Opened, error) {
 			}
 			isErased := state.Erased && !state.GivenUp
 			erased, lost = erased || isErased, lost || !isErased && state.Key == nil
+			withheld = withheld || state.Withheld
 			envelope.Owners = append(envelope.Owners, seal.Owner{ID: id, Key: state.Key})
 		}
 		if erased || lost {
 			opened.Erased, opened.KeyLost = opened.Erased || erased, opened.KeyLost || lost
+			continue
+		}
+		if withheld {
+			if opened.withheld == nil {
+				opened.withheld = map[uint64]bool{}
+			}
+			opened.withheld[uint64(i)] = true
 			continue
 		}
 		box, err := base64.StdEncoding.DecodeString(stored.box)
@@ -120,15 +132,15 @@ func (o *Opened) JSON() ([]byte, error) {
 		text = append(text, `"key_lost":true,`...)
 	}
 	redactedKeys := 0
-	return o.splice(text, o.Event[1:], true, func(isKey bool) string {
+	return o.splice(text, o.Event[1:], true, func(mark string, isKey bool) string {
 		if !isKey {
-			return `"` + model.Redacted + `"`
+			return `"` + mark + `"`
 		}
 		// The keys of an object must differ, also from any that the caller wrote.
 		for {
-			key := `"` + model.Redacted + `"`
+			key := `"` + mark + `"`
 			if redactedKeys++; redactedKeys > 1 {
-				key = `"` + model.Redacted + " " + strconv.Itoa(redactedKeys) + `"`
+				key = `"` + mark + " " + strconv.Itoa(redactedKeys) + `"`
 			}
 			if !o.hasRedactedKey(key) {
 				return key
@@ -163,7 +175,7 @@ func (o *Opened) cutPlaceholder(text string) (envelope, number uint64, rest stri
 
 // splice appends text with each placeholder replaced by its value, or by what
 // gap returns if that is not readable.
-func (o *Opened) splice(dst []byte, text string, outermost bool, gap func(isKey bool) string) ([]byte, error) {
+func (o *Opened) splice(dst []byte, text string, outermost bool, gap func(mark string, isKey bool) string) ([]byte, error) {
 	for {
 		// The marker's bracket is rarer than the quote before it.
 		at := strings.Index(text, draft.Marker)
@@ -177,8 +189,10 @@ func (o *Opened) splice(dst []byte, text string, outermost bool, gap func(isKey 
 		dst, text = append(dst, text[:at-1]...), rest
 		values := o.values[envelope]
 		switch {
+		case o.withheld[envelope]:
+			dst = append(dst, gap(model.Sealed, strings.HasPrefix(rest, ":"))...)
 		case values == nil:
-			dst = append(dst, gap(strings.HasPrefix(rest, ":"))...)
+			dst = append(dst, gap(model.Redacted, strings.HasPrefix(rest, ":"))...)
 		case int(number) >= len(values):
 			return nil, ErrMalformed
 		case outermost && !strings.HasPrefix(values[number], `"`):

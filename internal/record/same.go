@@ -39,7 +39,7 @@ func (c *Contents) AddPlain(plain string) {
 
 // Add adds a stored event.
 func (c *Contents) Add(stored *Opened) error {
-	text, err := stored.splice(nil, stored.Event, true, func(bool) string { return unreadable })
+	text, err := stored.splice(nil, stored.Event, true, func(string, bool) string { return unreadable })
 	switch {
 	case err != nil:
 		return err

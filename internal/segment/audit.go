@@ -41,8 +41,9 @@ type Audit struct {
 }
 
 // NewAudit lists the log's files. Whatever they say was committed before it
-// returned, so a database read afterwards must hold it all.
-func NewAudit(ctx context.Context, files Files, kept []byte) (*Audit, error) {
+// returned, so a database read afterwards must hold it all. Checkpoints of fewer
+// events than from are left out.
+func NewAudit(ctx context.Context, files Files, kept []byte, from int64) (*Audit, error) {
 	a := &Audit{Files: files, report: model.Report{Faults: []model.Fault{}}}
 	manifests, err := files.listNumbered(ctx, segmentsFolder, manifestExtension)
 	if err != nil {
@@ -59,6 +60,9 @@ func NewAudit(ctx context.Context, files Files, kept []byte) (*Audit, error) {
 	for checkpoint, err := range files.listCheckpoints(ctx) {
 		if err != nil {
 			return nil, err
+		}
+		if checkpoint.Size < from && len(a.due) > 0 {
+			break
 		}
 		if checkpoint.State, err = files.readCheckpoint(ctx, checkpoint.Size); err == nil {
 			a.due = append(a.due, checkpoint)
@@ -189,6 +193,12 @@ func (a *Audit) Segment(ctx context.Context, manifest *Manifest) (noticed bool, 
 	return true, a.Note(err)
 }
 
+// Resume passes over a start of the history that an earlier audit has checked.
+func (a *Audit) Resume(start tree.Frontier) {
+	a.Tree = start
+	a.compareDue()
+}
+
 // Skip passes over events that cannot be read, up to last.
 func (a *Audit) Skip(last int64) {
 	a.Tree, a.Broken = tree.Unknown(last), true
@@ -201,7 +211,7 @@ func VerifyArchive(ctx context.Context, files archive.Archive, options model.Ver
 	if err != nil {
 		return model.Report{}, err
 	}
-	a, err := NewAudit(ctx, Files{files, verifier}, options.Checkpoint)
+	a, err := NewAudit(ctx, Files{files, verifier}, options.Checkpoint, 0)
 	if err != nil {
 		return model.Report{}, err
 	}

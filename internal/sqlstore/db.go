@@ -97,13 +97,18 @@ type DB struct {
 	options Options
 }
 
+// IsPostgresURL reports whether a location is a server's.
+func IsPostgresURL(location string) bool {
+	return strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://")
+}
+
 // Open opens the database at a postgres:// URL or at the path of a SQLite file.
 // [DB.SetUp] must follow.
 func Open(ctx context.Context, location string, options Options) (*DB, error) {
 	var d dialect
 	var err error
 	switch scheme, _, isURL := strings.Cut(location, "://"); {
-	case scheme == "postgres" || scheme == "postgresql":
+	case IsPostgresURL(location):
 		d, err = openPostgres(ctx, location, options)
 	case isURL && scheme != "sqlite":
 		return nil, model.Invalidf("unknown database %q: give a postgres:// URL or the path of a SQLite file", scheme)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
@@ -22,6 +23,7 @@ import (
 const (
 	postgresCommitters = 4
 	connectTimeout     = 15 * time.Second
+	statementGrace     = 500 * time.Millisecond
 	// Up to maxValuesRows rows go in one INSERT; COPY costs more round trips.
 	maxValuesRows = 64
 )
@@ -43,6 +45,11 @@ func openPostgres(ctx context.Context, location string, _ Options) (*postgresDia
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
+	}
+	// Cutting a statement off costs its connection, and a new one ends every scope. So
+	// one whose caller has gone, as HTTP clients do all the time, may still finish.
+	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn(), DeadlineDelay: statementGrace}
 	}
 	d := &postgresDialect{config: config, locks: stdlib.OpenDB(*config)}
 	d.locks.SetMaxIdleConns(0)

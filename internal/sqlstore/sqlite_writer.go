@@ -6,6 +6,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -48,7 +50,12 @@ func (d *sqliteDialect) lockFile(name string) *flock.Flock {
 }
 
 func (d *sqliteDialect) lock(ctx context.Context, name string, wait bool) (func(), error) {
-	file := d.lockFile(name)
+	// There can be a few for each log, so they have a folder of their own.
+	folder := d.path + "-locks"
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	file := flock.New(filepath.Join(folder, name))
 	return func() { _ = file.Unlock() }, takeLock(ctx, file, wait)
 }
 

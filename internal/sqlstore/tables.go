@@ -196,6 +196,9 @@ var OwnTables = map[string]model.Table{
 	"lethe_inbox":         operational("events of callers' transactions, until they are appended"),
 	"lethe_projections":   operational("declarations, for processes that lack a projection's code"),
 	"lethe_subscriptions": operational("how far each subscriber has come"),
+	"lethe_accounts":      operational("key accounts, whose verifiers are in no event"),
+	"lethe_answers":       operational("the first answers to requests that may be repeated"),
+	"lethe_upkeep":        operational("how far background work has verified each log, and when it must prune"),
 	"lethe_prune_guard":   operational("empty outside the transaction of a prune"),
 	migrationsTable:       operational("the version of these tables"),
 }

@@ -1,0 +1,31 @@
+-- +goose Up
+-- log is a log's name, or empty for an account of all logs.
+CREATE TABLE lethe_accounts (
+  id         TEXT PRIMARY KEY,
+  log        TEXT NOT NULL,
+  name       TEXT NOT NULL,
+  role       TEXT NOT NULL,
+  verifier   BLOB NOT NULL,
+  created_at INTEGER NOT NULL,
+  expires_at INTEGER NOT NULL,
+  revoked_at INTEGER NOT NULL
+);
+CREATE INDEX lethe_accounts_logs ON lethe_accounts (log, id);
+
+CREATE TABLE lethe_answers (
+  log        INTEGER NOT NULL,
+  request    BLOB NOT NULL,
+  digest     BLOB NOT NULL,
+  answer     TEXT NOT NULL,
+  created_at INTEGER NOT NULL,
+  PRIMARY KEY (log, request)
+);
+CREATE INDEX lethe_answers_ages ON lethe_answers (created_at);
+
+CREATE TABLE lethe_upkeep (
+  log         INTEGER PRIMARY KEY,
+  verified    INTEGER NOT NULL,
+  verified_at INTEGER NOT NULL,
+  fault       TEXT NOT NULL,
+  old_from    INTEGER NOT NULL
+);
