@@ -21,6 +21,9 @@ func (l *Log) Update(ctx context.Context, work func(ctx context.Context, tx *Tx)
 // ends when Update returns.
 type Tx struct{ engine *engine.Update }
 
+// Log returns the name of the transaction's log.
+func (t *Tx) Log() string { return t.engine.Log() }
+
 // Append is [Log.Append], as part of the transaction. The projections show the
 // events at once. After an error that is not a refusal, the transaction cannot commit.
 func (t *Tx) Append(ctx context.Context, events ...Event) (Appended, error) {

@@ -52,6 +52,8 @@ func (o *Options) program(name string) cli.Program {
 const (
 	gcPercent   = 400
 	memoryLimit = 128 << 20
+	// A server holds the keys of many logs, and requests under way.
+	serverMemoryLimit = 768 << 20
 )
 
 // Main runs the process's command line, and exits. It handles signals, and tunes
@@ -60,15 +62,16 @@ func Main(options Options) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
+	program := options.program(cmp.Or(options.Name, filepath.Base(os.Args[0])))
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memoryLimit)
+		program.OnServe = func() { debug.SetMemoryLimit(serverMemoryLimit) }
 	}
 	// Dying of a closed pipe would skip the checkpoint that closing a store writes.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	program := options.program(cmp.Or(options.Name, filepath.Base(os.Args[0])))
 	os.Exit(program.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 

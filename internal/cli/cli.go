@@ -7,11 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/cli/display"
 	"github.com/lethe/lethe/internal/settings"
 )
@@ -21,6 +25,7 @@ type app struct {
 	program  Program
 	stdin    io.Reader
 	out      *output
+	stderr   io.Writer
 	messages *display.Messages
 	settings settings.Settings
 	yes      bool
@@ -31,7 +36,7 @@ type app struct {
 // Run runs one command line, and returns its exit code. When ctx ends, the
 // command stops and closes its store.
 func (p Program) Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{program: p, stdin: stdin, out: newOutput(stdout), messages: display.NewMessages(stderr, isTerminal(stderr))}
+	a := &app{program: p, stdin: stdin, out: newOutput(stdout), stderr: stderr, messages: display.NewMessages(stderr, isTerminal(stderr))}
 	root := a.root()
 	root.SetOut(a.out)
 	root.SetErr(stderr)
@@ -55,7 +60,8 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "lethe",
 		Short: Summary,
-		Example: `  lethe import audit-logs/
+		Example: `  lethe serve --sample
+  lethe import audit-logs/
   lethe search actor:bob
   lethe erase bob
   lethe retention set --keep 90d
@@ -67,9 +73,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.SetVersionTemplate("lethe {{.Version}}\n")
 	shared := root.PersistentFlags()
-	for _, s := range settings.All {
-		shared.String(s.Name, s.Shown(a.program.defaults()), s.Usage+" ($"+s.Variable+")")
-	}
+	a.addSettings(shared, func(s settings.Setting) bool { return len(s.Commands) == 0 })
 	shared.String(settings.ConfigFlag, settings.DefaultFile, "the settings `FILE`")
 	shared.Bool(settings.JSONFlag, false, "print JSON instead of tables")
 	shared.BoolVarP(&a.yes, "yes", "y", false, "do not ask before destroying something")
@@ -78,9 +82,11 @@ func (a *app) root() *cobra.Command {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, command := range commands {
 			command.GroupID = title
+			a.addSettings(command.PersistentFlags(), func(s settings.Setting) bool { return slices.Contains(s.Commands, command.Name()) })
 			root.AddCommand(command)
 		}
 	}
+	section("Server", a.serveCommand(), a.accountCommand(), a.ownerCommand(), a.grantsCommand())
 	section("Events", a.importCommand(), a.searchCommand(), a.exportCommand())
 	section("People", a.eraseCommand(), a.subjectCommand())
 	section("Retention", a.retentionCommand(), a.pruneCommand(), a.sweepCommand())
@@ -90,6 +96,26 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.versionCommand())
 	a.program.adopt(root)
 	return root
+}
+
+func (a *app) addSettings(flags *pflag.FlagSet, wanted func(settings.Setting) bool) {
+	for _, s := range settings.All {
+		if wanted(s) {
+			if flags.String(s.Name, s.Shown(a.program.defaults()), s.Usage+" ($"+s.Variable+")"); s.IsSwitch {
+				flags.Lookup(s.Name).NoOptDefVal = "true"
+			}
+		}
+	}
+}
+
+// commandCaller is the actor of the events that a command causes. A user's name would be
+// a personal value; their number is what the machine's own logs go by.
+func commandCaller() lethe.Party {
+	caller := lethe.Party{Type: "command"}
+	if uid := os.Getuid(); uid >= 0 {
+		caller.ID = "uid:" + strconv.Itoa(uid)
+	}
+	return caller
 }
 
 // action makes a command's RunE, which runs with the settings loaded.
@@ -102,7 +128,7 @@ func (a *app) action(run func(ctx context.Context, args []string) error) func(*c
 			return err
 		}
 		defer a.messages.EndProgress()
-		return run(command.Context(), args)
+		return run(lethe.WithCaller(command.Context(), commandCaller()), args)
 	}
 }
 

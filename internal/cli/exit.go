@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/model"
 )
 
@@ -81,6 +82,7 @@ var nextSteps = []struct {
 	{lethe.ErrWrongArchive, "Point --archive at the archive that this store was made with."},
 	{lethe.ErrKeyLost, "`lethe doctor` names the subjects. Restore their keys from a backup of the database, or give them up with `lethe subject acknowledge-loss`."},
 	{lethe.ErrMissingProjection, "Run this command from the application that has the projection. If none has it any more, remove it with `lethe projection drop NAME`."},
+	{account.ErrNoAccount, "`lethe account list` shows the accounts."},
 	{lethe.ErrDamaged, "`lethe verify` lists the damage."},
 	{lethe.ErrUnknownPerson, "Give an id, a login or an e-mail address exactly as `lethe search --json` shows it. Nothing leads to someone who was erased."},
 }

@@ -24,6 +24,8 @@ type Program struct {
 	// Store and Log hold unless a setting says otherwise.
 	Store lethe.Options
 	Log   string
+	// OnServe, if set, is called as the process becomes a server.
+	OnServe func()
 }
 
 func (p Program) name() string { return cmp.Or(p.Name, ownName) }

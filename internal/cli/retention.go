@@ -43,7 +43,7 @@ func (a *app) retentionSetCommand() *cobra.Command {
 		Long: `Change the periods that are given, and leave the others. A period is a number and
 a unit, such as 90d, 12w or 7y, and at least 1d; none clears it.
 
-No event moves until lethe prune is run.`,
+No event moves until lethe prune is run, or a server next prunes.`,
 		Example: "  lethe retention set --keep 90d",
 		Args:    arguments(0, 0, "its periods as flags, such as --keep 90d"),
 	}
@@ -56,13 +56,15 @@ No event moves until lethe prune is run.`,
 		if err := (lethe.Retention{Keep: keep.period, LateWindow: lateWindow.period}).Check(); err != nil {
 			return err
 		}
-		return a.withLog(ctx, creates, func(log *lethe.Log) error {
-			policy, err := log.Retention(ctx)
+		mode := creates
+		if a.settings.Log == lethe.StoreLog {
+			mode = changes
+		}
+		return a.withLog(ctx, mode, func(log *lethe.Log) error {
+			policy, err := log.UpdateRetention(ctx, func(policy *lethe.Retention) {
+				policy.Keep, policy.LateWindow = keep.or(policy.Keep), lateWindow.or(policy.LateWindow)
+			})
 			if err != nil {
-				return err
-			}
-			policy.Keep, policy.LateWindow = keep.or(policy.Keep), lateWindow.or(policy.LateWindow)
-			if err := log.SetRetention(ctx, policy); err != nil {
 				return err
 			}
 			return a.showRetention(policy)

@@ -37,6 +37,7 @@ func unlessDry(dryRun bool, dry access) access {
 func (a *app) storeOptions() (lethe.Options, error) {
 	options := a.program.Store
 	options.Dir, options.Database = a.settings.Data, a.settings.Database
+	options.MaintenanceDatabase = cmp.Or(a.settings.MaintenanceDatabase, options.MaintenanceDatabase)
 	var archiveErr, keyErr error
 	options.Archive, archiveErr = a.openArchive()
 	if a.settings.MasterKey != "" || options.MasterKey == nil {
@@ -74,7 +75,7 @@ func (a *app) withStore(ctx context.Context, mode access, work func(*lethe.Store
 // withLog runs work on the log that the settings name.
 func (a *app) withLog(ctx context.Context, mode access, work func(*lethe.Log) error) error {
 	// A name that will be refused must not leave a new store behind.
-	if err := engine.CheckLogName(a.settings.Log); err != nil {
+	if err := engine.CheckLogName(a.settings.Log); err != nil && (mode == creates || a.settings.Log != lethe.StoreLog) {
 		return err
 	}
 	queued := false

@@ -21,7 +21,7 @@ import (
 // maxSpacedBytes bounds an event before its white space is dropped.
 const maxSpacedBytes = 16 * model.MaxEventBytes
 
-var errTooLarge = model.EventError{Problem: "the event is over the limit of 1 MiB"}
+var errTooLarge = model.EventError{Problem: "the event is over the limit of 1 MiB", TooLarge: true}
 
 // Parse checks one event in Lethe's own JSON.
 func Parse(text []byte) (*Draft, error) {

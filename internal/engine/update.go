@@ -102,6 +102,9 @@ func (u *Update) ready() error {
 	return u.broken
 }
 
+// Log returns the log's name.
+func (u *Update) Log() string { return u.t.name }
+
 // Exec runs a caller's statement.
 func (u *Update) Exec(ctx context.Context, query string, args []any) (sql.Result, error) {
 	if err := u.ready(); err != nil {

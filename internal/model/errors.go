@@ -42,6 +42,8 @@ type EventError struct {
 	// Field is the field at fault, if it is one.
 	Field   string
 	Problem string
+	// TooLarge reports an event, or an append, that is past the limit of its size.
+	TooLarge bool
 }
 
 func (e *EventError) Error() string {

@@ -22,6 +22,9 @@ type Settings struct {
 	MasterKey string
 	Log       string
 	JSON      bool
+	// The rest are for some commands only, which check them.
+	MaintenanceDatabase, AccountsPerHour                     string
+	Listen, TLSCert, TLSKey, Background, Interval, RateLimit string
 }
 
 // Setting is a value that a flag, a variable or the file can give.
@@ -31,6 +34,10 @@ type Setting struct {
 	Variable string
 	Default  string
 	Usage    string
+	// Commands, if there are any, are the only ones that have the flag.
+	Commands []string
+	// IsSwitch lets the flag stand alone for true.
+	IsSwitch bool
 	// location is true where a value can be a path.
 	location bool
 	field    func(*Settings) *string
@@ -63,7 +70,49 @@ var All = []Setting{
 		Usage: "the log's `NAME`",
 		field: func(s *Settings) *string { return &s.Log },
 	},
+	{
+		Name: "maintenance-database", Variable: "LETHE_MAINTENANCE_DATABASE", Commands: []string{"prune", "serve"},
+		Usage: "the postgres:// `URL` of the role that deletes pruned events",
+		field: func(s *Settings) *string { return &s.MaintenanceDatabase },
+	},
+	{
+		Name: "accounts-per-hour", Variable: "LETHE_ACCOUNTS_PER_HOUR", Default: "100", Commands: []string{"account", "owner", "serve"},
+		Usage: "the `NUMBER` of new key accounts that the store admits in an hour",
+		field: func(s *Settings) *string { return &s.AccountsPerHour },
+	},
+	{
+		Name: "listen", Variable: "LETHE_LISTEN", Default: "127.0.0.1:7410", Commands: onlyServe,
+		Usage: "the `ADDRESS` to listen on",
+		field: func(s *Settings) *string { return &s.Listen },
+	},
+	{
+		Name: "tls-cert", Variable: "LETHE_TLS_CERT", location: true, Commands: onlyServe,
+		Usage: "a PEM certificate's `FILE`, to serve HTTPS",
+		field: func(s *Settings) *string { return &s.TLSCert },
+	},
+	{
+		Name: "tls-key", Variable: "LETHE_TLS_KEY", location: true, Commands: onlyServe,
+		Usage: "the `FILE` of the certificate's key",
+		field: func(s *Settings) *string { return &s.TLSKey },
+	},
+	{
+		Name: "background", Variable: "LETHE_BACKGROUND", Default: "true", Commands: onlyServe, IsSwitch: true,
+		Usage: "verify, prune and sweep in the background; a `SWITCH` that =false turns off",
+		field: func(s *Settings) *string { return &s.Background },
+	},
+	{
+		Name: "interval", Variable: "LETHE_INTERVAL", Default: "1h", Commands: onlyServe,
+		Usage: "the `PERIOD` between rounds of background work, at least 1m",
+		field: func(s *Settings) *string { return &s.Interval },
+	},
+	{
+		Name: "rate-limit", Variable: "LETHE_RATE_LIMIT", Default: "50000", Commands: onlyServe,
+		Usage: "the `NUMBER` of requests a second that one account may make to one replica",
+		field: func(s *Settings) *string { return &s.RateLimit },
+	},
 }
+
+var onlyServe = []string{"serve"}
 
 // The flags that have no variable, and the file that is read unless one is named.
 const (

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/projection"
 )
 
@@ -176,33 +175,4 @@ func (tx *Tx) Load(ctx context.Context, table projection.Table, rows iter.Seq2[[
 // Empty deletes rows of a table.
 func (tx *Tx) Empty(ctx context.Context, table projection.Table, rows Rows) error {
 	return tx.Script(ctx, "DELETE FROM "+quoteName(table.Name)+" WHERE "+rows.condition())
-}
-
-// OwnTables classifies the tables that the migrations make.
-var OwnTables = map[string]model.Table{
-	"lethe_events":        {Class: model.ClassEvents},
-	"lethe_nodes":         {Class: model.ClassDerived},
-	"lethe_blocks":        {Class: model.ClassDerived},
-	"lethe_streams":       {Class: model.ClassDerived},
-	"lethe_cursors":       {Class: model.ClassDerived},
-	"lethe_ledger":        {Class: model.ClassDerived},
-	"lethe_keys":          operational("wrapped random keys: durable, and cannot be rebuilt, so they are backed up with the events"),
-	"lethe_aliases":       operational("what leads to each subject: durable, and cannot be rebuilt"),
-	"lethe_store":         operational("the store's id and its key"),
-	"lethe_logs":          operational("the names and ids of logs, whose creation is no event"),
-	"lethe_heads":         operational("each log's lock, token and authenticated state"),
-	"lethe_erasures":      operational("which erasures still have steps to do after their commit"),
-	"lethe_late":          operational("keyed hashes of erased aliases, until their late window ends"),
-	"lethe_inbox":         operational("events of callers' transactions, until they are appended"),
-	"lethe_projections":   operational("declarations, for processes that lack a projection's code"),
-	"lethe_subscriptions": operational("how far each subscriber has come"),
-	"lethe_accounts":      operational("key accounts, whose verifiers are in no event"),
-	"lethe_answers":       operational("the first answers to requests that may be repeated"),
-	"lethe_upkeep":        operational("how far background work has verified each log, and when it must prune"),
-	"lethe_prune_guard":   operational("empty outside the transaction of a prune"),
-	migrationsTable:       operational("the version of these tables"),
-}
-
-func operational(reason string) model.Table {
-	return model.Table{Class: model.ClassOperational, Reason: reason}
 }

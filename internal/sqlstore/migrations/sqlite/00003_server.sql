@@ -1,5 +1,5 @@
 -- +goose Up
--- log is a log's name, or empty for an account of all logs.
+-- log is a log's name. That of the store's own log stands for all.
 CREATE TABLE lethe_accounts (
   id         TEXT PRIMARY KEY,
   log        TEXT NOT NULL,

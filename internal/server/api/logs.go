@@ -1,0 +1,62 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/server/gate"
+)
+
+type logList struct {
+	Logs []lethe.LogInfo `json:"logs"`
+}
+
+type newLog struct {
+	Name string `json:"name" doc:"Up to 64 letters, digits, dots, dashes and underscores."`
+}
+
+type createLogInput struct {
+	Repeatable
+	Body newLog
+}
+
+func (a *API) logs() {
+	serve(a, operation{
+		Route: route("GET /v1/logs", account.Reader, gate.Search), id: "listLogs", tag: "Logs", summary: "List the logs that the key reaches",
+	}, a.listLogs)
+	create := route("POST /v1/logs", account.Admin, gate.Change)
+	create.AllLogs = true
+	serve(a, operation{Route: create, id: "createLog", tag: "Logs", status: http.StatusCreated, summary: "Create a log, unless it exists"}, a.createLog)
+	serve(a, operation{
+		Route: route("GET /v1/logs/{log}", account.Reader, gate.Quick), id: "getLog", tag: "Logs", summary: "Describe a log",
+	}, func(ctx context.Context, call *gate.Call, _ *InLog) (lethe.LogInfo, error) { return call.Log.Info(ctx) })
+}
+
+func (a *API) listLogs(ctx context.Context, call *gate.Call, _ *struct{}) (logList, error) {
+	if call.Caller.AllLogs {
+		logs, err := a.Store.Logs(ctx)
+		return logList{logs}, err
+	}
+	log, err := a.Store.Log(ctx, call.Caller.Log)
+	if err != nil {
+		return logList{}, err
+	}
+	info, err := log.Info(ctx)
+	return logList{[]lethe.LogInfo{info}}, err
+}
+
+func (a *API) createLog(ctx context.Context, _ *gate.Call, in *createLogInput) (lethe.LogInfo, error) {
+	own, err := a.Store.OwnLog(ctx)
+	if err != nil {
+		return lethe.LogInfo{}, err
+	}
+	return once(ctx, own, in.Repeatable, in, func(ctx context.Context) (lethe.LogInfo, error) {
+		log, err := a.Store.CreateLog(ctx, in.Body.Name)
+		if err != nil {
+			return lethe.LogInfo{}, err
+		}
+		return log.Info(ctx)
+	})
+}

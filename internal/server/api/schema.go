@@ -1,0 +1,75 @@
+package api
+
+import (
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// schemaName starts each name with a capital, whether or not the type is exported.
+func schemaName(t reflect.Type, hint string) string {
+	name := huma.DefaultSchemaNamer(t, hint)
+	return strings.ToUpper(name[:1]) + name[1:]
+}
+
+// The types below only describe events for the document. The library reads and writes
+// their JSON, which keeps every value as it was given.
+
+// anyJSON is any JSON value.
+type anyJSON struct{}
+
+func (anyJSON) Schema(huma.Registry) *huma.Schema { return &huma.Schema{} }
+
+// identifier is an id, which many systems write as a number.
+type identifier struct{}
+
+func (identifier) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeString}, {Type: huma.TypeNumber}}}
+}
+
+type party struct {
+	_        struct{}   `additionalProperties:"true"`
+	Type     string     `json:"type,omitempty" doc:"A party is a person if this is user or missing, or if it has email or personal."`
+	ID       identifier `json:"id,omitempty"`
+	Login    identifier `json:"login,omitempty"`
+	Name     string     `json:"name,omitempty"`
+	Email    string     `json:"email,omitempty"`
+	Personal anyJSON    `json:"personal,omitempty" doc:"More of the person's own values."`
+	Subject  string     `json:"subject,omitempty" readOnly:"true" doc:"The person's pseudonym, which Lethe sets."`
+}
+
+// Event is exported so that storedEvent can embed it.
+type Event struct {
+	ID      identifier `json:"id,omitempty" doc:"With the source, the time and the content, makes a retry a duplicate. The default is a new ULID."`
+	Source  string     `json:"source,omitempty" doc:"The system that the event comes from. People's ids and logins are scoped to it."`
+	Stream  string     `json:"stream,omitempty"`
+	Action  string     `json:"action"`
+	Time    time.Time  `json:"time,omitempty"`
+	Actor   party      `json:"actor,omitempty"`
+	Targets []party    `json:"targets,omitempty"`
+	Context anyJSON    `json:"context,omitempty" doc:"Belongs to the actor, and is always sealed."`
+	Outcome string     `json:"outcome,omitempty"`
+	Data    anyJSON    `json:"data,omitempty" doc:"Strings in it that mention a person are sealed."`
+}
+
+type storedEvent struct {
+	Seq        int64     `json:"seq"`
+	RecordedAt time.Time `json:"recorded_at"`
+	Event
+	StreamVersion int64  `json:"stream_version,omitempty"`
+	DataVersion   int    `json:"data_version,omitempty"`
+	Format        string `json:"format,omitempty" doc:"The system whose record an imported event's data is."`
+	KeyLost       bool   `json:"key_lost,omitempty" doc:"A value reads [redacted] because a key is lost, although nobody erased it."`
+}
+
+// eventJSON is an event as the library gives it.
+type eventJSON jsontext.Value
+
+func (e eventJSON) MarshalJSON() ([]byte, error) { return e, nil }
+
+func (eventJSON) Schema(registry huma.Registry) *huma.Schema {
+	return registry.Schema(reflect.TypeFor[storedEvent](), true, "")
+}

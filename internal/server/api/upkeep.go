@@ -1,0 +1,102 @@
+package api
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/server/gate"
+	"github.com/lethe/lethe/internal/server/problem"
+)
+
+type retentionChange struct {
+	Keep       *string `json:"keep,omitempty" doc:"How long events stay in the database, such as 90d or 7y, or none."`
+	LateWindow *string `json:"late_window,omitempty" doc:"How long after an erasure a late event about the person is stored redacted."`
+}
+
+type pruning struct {
+	DryRun bool `json:"dry_run,omitempty" doc:"Says what would move, and changes nothing."`
+}
+
+type rebuilding struct {
+	Projections []string `json:"projections,omitempty" doc:"The default is all."`
+	FromArchive bool     `json:"from_archive,omitempty" doc:"Uses no snapshot."`
+}
+
+// Bodiless is the input of a write that needs no more than its log.
+type Bodiless struct {
+	InLog
+	Repeatable
+}
+
+func (a *API) upkeep() {
+	serve(a, operation{
+		Route: route("GET /retention", account.Reader, gate.Quick), id: "getRetention", tag: "Retention", summary: "Show the log's policy",
+	}, func(ctx context.Context, call *gate.Call, _ *InLog) (lethe.Retention, error) {
+		return call.Log.Retention(ctx)
+	})
+	serve(a, operation{
+		Route: route("PATCH /retention", account.Admin, gate.Change), id: "changeRetention", tag: "Retention",
+		summary: "Change the log's policy", description: "Changes the periods that are given, and leaves the others. A period is at least 1d.",
+	}, changeRetention)
+	serve(a, operation{
+		Route: route("POST /prune", account.Admin, gate.Check), id: "prune", tag: "Retention",
+		summary: "Move old events to the archive now", description: "Searches, erasures and proofs still reach them.",
+	}, func(ctx context.Context, call *gate.Call, in *writing[*pruning]) (lethe.Pruned, error) {
+		return once(ctx, call.Log, in.Repeatable, in, func(ctx context.Context) (lethe.Pruned, error) {
+			return call.Log.Prune(ctx, lethe.PruneOptions{DryRun: cmp.Or(in.Body, &pruning{}).DryRun})
+		})
+	})
+	serve(a, operation{
+		Route: route("GET /doctor", account.Auditor, gate.Check), id: "doctor", tag: "Health",
+		summary: "Report the log's health", description: "It changes nothing. Each finding comes with its fix.",
+	}, func(ctx context.Context, call *gate.Call, _ *InLog) (lethe.Health, error) {
+		return call.Log.Doctor(ctx, lethe.DoctorOptions{})
+	})
+	serve(a, operation{
+		Route: route("POST /repair", account.Admin, gate.Check), id: "repair", tag: "Health",
+		summary:     "Mend what needs no decision, and report the log's health",
+		description: "Destroys erased keys that came back, finishes pending erasures and catches projections up.",
+	}, func(ctx context.Context, call *gate.Call, in *Bodiless) (lethe.Health, error) {
+		return once(ctx, call.Log, in.Repeatable, in, func(ctx context.Context) (lethe.Health, error) {
+			return call.Log.Doctor(ctx, lethe.DoctorOptions{Repair: true})
+		})
+	})
+	serve(a, operation{
+		Route: route("POST /rebuild", account.Admin, gate.Check), id: "rebuild", tag: "Health",
+		summary: "Replay the log into projections", description: "Appends go on meanwhile. If it fails, the old rows stay.",
+	}, func(ctx context.Context, call *gate.Call, in *writing[*rebuilding]) (lethe.Rebuilt, error) {
+		asked := cmp.Or(in.Body, &rebuilding{})
+		return once(ctx, call.Log, in.Repeatable, in, func(ctx context.Context) (lethe.Rebuilt, error) {
+			return call.Log.Rebuild(ctx, lethe.RebuildOptions{Projections: asked.Projections, FromArchive: asked.FromArchive})
+		})
+	})
+}
+
+func changeRetention(ctx context.Context, call *gate.Call, in *writing[retentionChange]) (lethe.Retention, error) {
+	keep, keepErr := readPeriod("keep", in.Body.Keep)
+	lateWindow, lateErr := readPeriod("late_window", in.Body.LateWindow)
+	if keep == nil && lateWindow == nil || keepErr != nil || lateErr != nil {
+		return lethe.Retention{}, cmp.Or[error](keepErr, lateErr, problem.Invalid("nothing to change: give keep or late_window"))
+	}
+	return once(ctx, call.Log, in.Repeatable, in, func(ctx context.Context) (lethe.Retention, error) {
+		return call.Log.UpdateRetention(ctx, func(policy *lethe.Retention) {
+			policy.Keep, policy.LateWindow = *cmp.Or(keep, &policy.Keep), *cmp.Or(lateWindow, &policy.LateWindow)
+		})
+	})
+}
+
+// readPeriod returns nil for a period that was left out.
+func readPeriod(field string, text *string) (*lethe.Period, error) {
+	if text == nil {
+		return nil, nil
+	}
+	period, err := lethe.ParsePeriod(*text)
+	if err != nil {
+		p := problem.Invalid("body." + field + ": must be none, or a whole number and a unit, such as 90d, 12w or 7y, up to 200y")
+		p.Field = "body." + field
+		return nil, p
+	}
+	return &period, nil
+}

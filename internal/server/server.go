@@ -1,0 +1,86 @@
+// Package server is lethe serve: the routes behind their gate, the listener, and the
+// background work.
+package server
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/server/api"
+	"github.com/lethe/lethe/internal/server/gate"
+	"github.com/lethe/lethe/internal/server/problem"
+)
+
+// The bounds of [Options.Interval].
+const (
+	DefaultInterval = time.Hour
+	MinInterval     = time.Minute
+)
+
+// featureConnections are what accounts and the like may have, beside the engine's own.
+const featureConnections = 8
+
+// Options adjust a server. The zero value is the default.
+type Options struct {
+	Limits   gate.Limits
+	Accounts account.Options
+	// Interval is the time between rounds of background work, unless NoBackground is set.
+	Interval     time.Duration
+	NoBackground bool
+	Logger       *slog.Logger
+	Version      string
+}
+
+// Server serves one store. It is an [http.Handler].
+type Server struct {
+	*gate.Gate
+	store   *lethe.Store
+	options Options
+	logger  *slog.Logger
+	metrics *metrics
+}
+
+// New makes a server's routes. It starts nothing.
+func New(store *lethe.Store, options Options) (*Server, error) {
+	options.Interval = cmp.Or(options.Interval, DefaultInterval)
+	s := &Server{store: store, options: options, logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), metrics: newMetrics()}
+	store.DB().SetMaxOpenConns(featureConnections)
+	store.DB().SetMaxIdleConns(featureConnections)
+	accounts, err := account.New(store, options.Accounts)
+	if err != nil {
+		return nil, err
+	}
+	s.Gate = gate.New(store, gate.ByAccount(accounts), options.Limits, s.logger, s.metrics.observe)
+	for path, handler := range map[string]gate.Handler{"/healthz": healthy, "/readyz": s.ready, "/metrics": s.metrics.handler(store), "/{$}": toDocs} {
+		s.Handle(gate.Route{Method: http.MethodGet, Path: path, Public: true}, handler)
+	}
+	return s, (&api.API{Store: store, Accounts: accounts, Version: cmp.Or(options.Version, "(devel)")}).Mount(s.Gate)
+}
+
+func healthy(call *gate.Call, _ *http.Request) error {
+	_, err := io.WriteString(call, "ok\n")
+	return err
+}
+
+func (s *Server) ready(call *gate.Call, r *http.Request) error {
+	if s.Draining() {
+		return problem.New(http.StatusServiceUnavailable, "stopping", "the server is stopping").After(time.Second)
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), statusTimeout)
+	defer cancel()
+	if err := s.store.DB().PingContext(ctx); err != nil {
+		return err
+	}
+	return healthy(call, r)
+}
+
+func toDocs(call *gate.Call, r *http.Request) error {
+	http.Redirect(call, r, "docs", http.StatusFound)
+	return nil
+}
