@@ -125,7 +125,7 @@ func keepProblem(ctx huma.Context, _ string, body any) (any, error) {
 		_ = e.fail(problemOf(refusal))
 	}
 	if e.err != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // the gate writes it
 	}
 	return body, nil
 }

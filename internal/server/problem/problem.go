@@ -118,7 +118,7 @@ func Of(err error) *Problem {
 	}
 	p := ofServer(err)
 	if p.Status == http.StatusServiceUnavailable {
-		p.After(time.Second)
+		p.retryAfter = time.Second
 	}
 	if p.Status >= http.StatusInternalServerError {
 		p.cause = err
