@@ -1,6 +1,7 @@
 package lethe
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lethe/lethe/internal/draft"
@@ -26,6 +27,19 @@ func NewDraft(event Event) (Draft, error) {
 
 // JSON returns the event as compact JSON, with its personal values in the clear.
 func (d Draft) JSON() string { return d.draft.Text }
+
+// Masked returns the event as JSON in which mask stands for each value and key that
+// will be sealed. An object may then have that key more than once.
+func (d Draft) Masked(mask string) string { return d.draft.Masked(mask) }
+
+// People returns the aliases of each person whom the event names or mentions.
+func (d Draft) People() [][]Alias {
+	people := make([][]Alias, len(d.draft.People))
+	for i, person := range d.draft.People {
+		people[i] = slices.Clone(person.Aliases)
+	}
+	return people
+}
 
 // Weight is about the bytes that the event takes once it is sealed, which is much
 // more than its JSON if it names many people. Bound a batch by it.
@@ -56,14 +70,18 @@ type Format struct{ format *draft.Format }
 // the same when it mentions a person.
 func NewFormat(name string, safe ...string) Format { return Format{draft.NewFormat(name, safe)} }
 
+// And returns the format with what is safe in another as well. It keeps its name.
+func (f Format) And(other Format) Format { return Format{f.format.And(other.format)} }
+
 // Owned says that one value in a record, with whatever is below it and is not
-// safe, is one person's own.
+// safe, is one person's own. Or it gives that person one more alias.
 type Owned = draft.Owned
 
 // Draft checks an event whose Data is a record of this format. A value that is
 // neither safe nor owned belongs to everyone the event names, or else to the
 // log. So does one whose owner turns out not to be a person, and so do the
-// fields of a person who has no alias.
+// fields of a person who has no alias. An e-mail address that is the ID of a party
+// of type "service" is a machine's, and belongs to the log.
 func (f Format) Draft(event Event, owned ...Owned) (Draft, error) {
 	d, err := f.format.Draft(&event, owned)
 	return Draft{d}, err

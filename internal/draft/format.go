@@ -7,13 +7,14 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/lethe/lethe/internal/mention"
 	"github.com/lethe/lethe/internal/model"
 )
 
 // Format lists what is safe in the records of another system's log.
 type Format struct {
 	name string
-	safe *safePath
+	safe []*safePath
 }
 
 // Owned says that one value in a record is one person's own.
@@ -22,7 +23,13 @@ type Owned struct {
 	Path []string
 	// Party is 0 for the actor, and i+1 for Targets[i].
 	Party int
+	// Alias, if set, stands in place of Path. It is one more e-mail address or login
+	// that leads to the person, and that the party does not show.
+	Alias string
 }
+
+// machineType is the type of a party whose id is nobody's, even if it is an address.
+const machineType = "service"
 
 // safePath is a node in the tree of safe paths.
 type safePath struct {
@@ -51,7 +58,12 @@ func NewFormat(name string, safe []string) *Format {
 		}
 		node.scalar = true
 	}
-	return &Format{name, root}
+	return &Format{name, []*safePath{root}}
+}
+
+// And returns the format with what is safe in another as well.
+func (f *Format) And(other *Format) *Format {
+	return &Format{f.name, slices.Concat(f.safe, other.safe)}
 }
 
 // Draft checks an event whose Data is a record of this format.
@@ -68,7 +80,24 @@ func (f *Format) Draft(event *model.Event, owned []Owned) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (&parser{format: f, owned: owned}).parse(text)
+	p := &parser{format: f, owned: owned}
+	if event.Actor != nil {
+		p.noteMachine(event.Actor)
+	}
+	for i := range event.Targets {
+		p.noteMachine(&event.Targets[i])
+	}
+	return p.parse(text)
+}
+
+// noteMachine gives a machine's address to the log, so that no subject is made of it.
+func (p *parser) noteMachine(party *model.Party) {
+	if party.Type == machineType && strings.Contains(party.ID, "@") {
+		if p.mentioned == nil {
+			p.mentioned = map[string]int{}
+		}
+		p.mentioned[mention.Fold(party.ID)] = Log
+	}
 }
 
 // rules are what applies to one value of a record.
@@ -84,7 +113,34 @@ type rules struct {
 const recordDepth = 2
 
 func (p *parser) classifyRecord(record gjson.Result, parties []party) {
-	p.classifyValue(record, 0, rules{[]*safePath{p.format.safe}, p.owned, only(Everyone)}, parties)
+	values := make([]Owned, 0, len(p.owned))
+	for _, owned := range p.owned {
+		if owned.Alias == "" {
+			values = append(values, owned)
+		} else if party := parties[owned.Party]; party.isPerson && party.owner[0] >= 0 {
+			p.addAlias(party.owner[0], owned.Alias)
+		}
+	}
+	p.classifyValue(record, 0, rules{p.format.safe, values, only(Everyone)}, parties)
+}
+
+func (p *parser) addAlias(person int, text string) {
+	who := identity{login: text}
+	if strings.Contains(text, "@") {
+		who = identity{email: text}
+	}
+	aliases, _ := who.aliases(p.source) // one that is too long leads nowhere
+	for _, alias := range aliases {
+		known := &p.draft.People[person].Aliases
+		if slices.Contains(*known, alias) {
+			continue
+		}
+		if *known = append(*known, alias); alias.Kind == model.AliasAddress {
+			p.addresses = append(p.addresses, needle{alias.Value, person})
+		} else {
+			p.names = append(p.names, needle{mention.Name(alias.Value), person})
+		}
+	}
 }
 
 func (p *parser) classifyValue(value gjson.Result, level int, r rules, parties []party) {
@@ -169,4 +225,17 @@ func isScalars(value gjson.Result) bool {
 		return scalars
 	})
 	return scalars
+}
+
+// Masked returns Text with a string in place of each value or key to seal.
+func (d *Draft) Masked(mask string) string {
+	var text []byte
+	done := 0
+	for _, value := range d.Values {
+		if value.Start >= done {
+			text = AppendString(append(text, d.Text[done:value.Start]...), mask)
+			done = value.End
+		}
+	}
+	return string(append(text, d.Text[done:]...))
 }
