@@ -15,6 +15,7 @@ const (
 // batcher numbers the events that have no id, and appends in batches.
 type batcher struct {
 	bulk   *lethe.Bulk
+	own    ownEvents
 	drafts []lethe.Draft
 	bytes  int
 	// seen counts the records without an id in file.
@@ -22,19 +23,20 @@ type batcher struct {
 	file *file
 }
 
-func (b *batcher) add(ctx context.Context, event *entry) error {
-	draft := event.draft
+func (b *batcher) add(ctx context.Context, from *file, e *event) error {
+	draft := e.draft
 	if !draft.HasID() {
-		if event.file != b.file {
-			b.file = event.file
+		if from != b.file {
+			b.file = from
 			b.seen.reset()
 		}
-		occurrence, err := b.seen.add(event.derived.content)
+		occurrence, err := b.seen.add(e.derived.content)
 		if err != nil {
 			return fmt.Errorf("counting the records without an id in %s: %w", b.file.path, err)
 		}
-		draft = draft.WithID(event.derived.text(occurrence))
+		draft = draft.WithID(e.derived.text(occurrence))
 	}
+	b.own.note(e.origin, len(b.drafts))
 	b.drafts = append(b.drafts, draft)
 	b.bytes += draft.Weight()
 	if len(b.drafts) < batchEvents && b.bytes < batchBytes {
@@ -44,10 +46,10 @@ func (b *batcher) add(ctx context.Context, event *entry) error {
 }
 
 func (b *batcher) flush(ctx context.Context) error {
-	if len(b.drafts) == 0 {
-		return nil
+	drafts, err := b.own.remove(ctx, b.drafts)
+	if err == nil && len(drafts) > 0 {
+		err = b.bulk.Append(ctx, drafts...)
 	}
-	err := b.bulk.Append(ctx, b.drafts...)
 	clear(b.drafts)
 	b.drafts, b.bytes = b.drafts[:0], 0
 	return err

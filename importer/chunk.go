@@ -1,35 +1,30 @@
 package importer
 
-import (
-	"sync"
-
-	"github.com/lethe/lethe"
-)
+import "sync"
 
 const (
 	chunkEntries = 256
 	chunkBytes   = 192 << 10
 )
 
-// entry is a record on its way to becoming an event, a rejection or a skip.
+// entry is a record on its way to becoming events, a rejection or a skip.
 type entry struct {
 	file *file
 	line int
 	item int
-	size int // of its text in the chunk
+	size int // of its text in the chunk; 0 if it stands for the file or is a rejection
+	// format is set if the record's container has told it.
+	format *format
 
-	cause string
-	skip  string
-
-	format string
-	draft  lethe.Draft
-	// derived is set when the record has no id of its own.
-	derived derivedID
+	// events counts its share of the chunk's, and err is why it has none.
+	events int
+	err    error
 }
 
 // chunk is a run of records, possibly from several files, that one worker drafts.
 type chunk struct {
 	entries []entry
+	events  []event
 	text    []byte
 	read    int64 // input bytes read when it was full
 	drafted chan struct{}
@@ -48,7 +43,8 @@ func (c *chunk) release() {
 		return // one huge record must not hold memory for the whole import
 	}
 	clear(c.entries)
-	c.entries, c.text = c.entries[:0], c.text[:0]
+	clear(c.events[:cap(c.events)])
+	c.entries, c.events, c.text = c.entries[:0], c.events[:0], c.text[:0]
 	chunks.Put(c)
 }
 
@@ -63,9 +59,13 @@ func (c *chunk) draft(drafter *drafter, key fingerprintKey) {
 		if e.size == 0 {
 			continue
 		}
-		drafter.draft(text[:e.size], e)
-		text = text[e.size:]
-		if e.format != "" && !e.draft.HasID() {
+		before := len(c.events)
+		drafter.order = e.file.order
+		c.events, e.err = drafter.draft(c.events, text[:e.size], e.format)
+		e.events, text = len(c.events)-before, text[e.size:]
+	}
+	for i := range c.events {
+		if e := &c.events[i]; !e.draft.HasID() {
 			e.derived = deriveID(e.draft, key)
 		}
 	}

@@ -2,6 +2,8 @@ package importer
 
 import (
 	"bytes"
+	"encoding/csv"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,121 +11,136 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
 )
 
-// erasureCases are records in which every value of a person's own is distinctive.
-var erasureCases = map[string]struct {
-	records []string
-	// own maps the name that a person is erased by to their values.
-	own map[string][]string
-	// unclassified values are sealed, although they are nobody's own.
-	unclassified []string
-	// readable is what an auditor sees of the first record when everyone is erased.
-	readable map[string]string
-}{
-	"kubernetes": {
-		records: []string{
-			kubernetesRecord(`"requestURI":"/apis/rbac/v1/namespaces/team-lilac/rolebindings","user":{"username":"zoraida","uid":"uid-zq81","groups":["guild-heron"]},` +
-				`"sourceIPs":["203.0.113.71"],"userAgent":"agent-zq","objectRef":{"resource":"rolebindings","namespace":"team-lilac","name":"grant-plum"},` +
-				`"responseStatus":{"code":409,"reason":"Conflict"},"requestObject":{"kind":"RoleBinding","subjects":[{"kind":"User","name":"yusufcan"}]},` +
-				`"annotations":{"authorization.k8s.io/decision":"allow","authorization.k8s.io/reason":"allowed to User \"zoraida\""}`),
-			kubernetesRecord(`"user":{"username":"system:admin"},"impersonatedUser":{"username":"yusufcan","extra":{"badge":["badge-yx42"]}},` +
-				`"sourceIPs":["2001:db8::7a"],"responseStatus":{"code":403,"message":"User \"yusufcan\" cannot create"}`),
-			kubernetesRecord(`"user":{"username":"oidc:xenia@example.org","groups":["guild-crane"]},"impersonatedUser":{"username":"system:node:n1"},"sourceIPs":["198.51.100.93"]`),
-			kubernetesRecord(`"user":{"username":"system:kubelet"},"objectRef":{"resource":"subjectaccessreviews"},"requestObject":{"spec":{"user":"zoraida","groups":["guild-heron"]}}`),
-		},
-		own: map[string][]string{
-			"zoraida":           {"zoraida", "uid-zq81", "guild-heron", "203.0.113.71", "agent-zq"},
-			"yusufcan":          {"yusufcan", "badge-yx42", "2001:db8::7a"},
-			"xenia@example.org": {"xenia", "guild-crane", "198.51.100.93"},
-		},
-		unclassified: []string{"team-lilac", "grant-plum"},
-		readable: map[string]string{
-			"action": "rolebindings.create", "outcome": "failure", "time": "2024-05-01T10:00:00.000001Z", "targets.0.id": "rolebindings",
-			"data.responseStatus.reason": "Conflict", `data.annotations.authorization\.k8s\.io/decision`: "allow",
-		},
-	},
-	"cloudtrail": {
-		records: []string{
-			cloudTrailRecord("iam", "CreateUser", iamUser+`,"sourceIPAddress":"203.0.113.72","awsRegion":"eu-west-1","requestParameters":{"userName":"rurikson","tags":["desk-plum"]},`+
-				`"responseElements":{"user":{"userId":"AIDARURIK","userName":"rurikson","arn":"arn:aws:iam::444455556666:user/rurikson"}}`),
-			cloudTrailRecord("iam", "AddUserToGroup", session("Admin", "sannamari@example.org", "")+`,"sourceIPAddress":"198.51.100.94","requestParameters":{"userName":"rurikson"}`),
-			cloudTrailRecord("s3", "PutBucketPolicy", session("Web", "i-0123456789abcdef0", "")+`,"errorMessage":"arn:aws:iam::444455556666:user/quilla is no principal"`),
-			cloudTrailRecord("sts", "AssumeRole", `"userIdentity":{"type":"Root","principalId":"444455556666","accountId":"444455556666","accessKeyId":"AKIAROOTKEY"},`+
-				`"sourceIPAddress":"192.0.2.95","requestParameters":{"roleSessionName":"tiberius"}`),
-			cloudTrailRecord("s3", "ListBuckets", session("Ops", "tiberius", "")+`,"sourceIPAddress":"192.0.2.96"`),
-		},
-		own: map[string][]string{
-			"quilla":                         {"quilla", "AIDAQUILLA", "203.0.113.72"},
-			"rurikson":                       {"rurikson", "AIDARURIK"},
-			"sannamari@example.org":          {"sannamari", "198.51.100.94"},
-			"tiberius":                       {"tiberius", "192.0.2.96"},
-			"arn:aws:iam::444455556666:root": {":root", "AKIAROOTKEY", "192.0.2.95"},
-		},
-		unclassified: []string{"desk-plum"},
-		readable: map[string]string{
-			"action": "iam.CreateUser", "outcome": "success", "source": "cloudtrail:444455556666",
-			"data.awsRegion": "eu-west-1", "data.userIdentity.type": "IAMUser", "data.userIdentity.accountId": "444455556666",
-		},
-	},
+func (f fixture) importInto(t *testing.T, log *lethe.Log) {
+	t.Helper()
+	expectImportWith(t, log, f.options(t), Result{Appended: int64(len(f.events)), Skipped: f.skipped}, f.path())
 }
 
-func TestErasingEachPersonLeavesTheOthers(t *testing.T) {
-	for format, test := range erasureCases {
-		path := write(t, filepath.Join(t.TempDir(), format), lines(test.records...))
-		for erased := range test.own {
-			t.Run(format+"/"+erased, func(t *testing.T) {
-				testdb.Each(t, func(t *testing.T, database string) {
-					log := openLog(t, database)
-					expectImport(t, log, Result{Appended: int64(len(test.records))}, path)
-					erase(t, log, erased)
-					all := lines(search(t, log, "")...)
-					for name, values := range test.own {
-						for _, value := range values {
-							if strings.Contains(all, value) != (name != erased) {
-								t.Errorf("wrong about %s's %q:\n%s", name, value, all)
-							}
-						}
-					}
-					expectImport(t, log, Result{Duplicates: int64(len(test.records))}, path)
-				})
-			})
+// expectErased checks that these people's values are gone, and nobody else's.
+func (f fixture) expectErased(t *testing.T, log *lethe.Log, erased ...string) {
+	t.Helper()
+	all := lines(search(t, log, "")...)
+	for name, values := range f.own {
+		for _, value := range values {
+			if strings.Contains(all, value) == slices.Contains(erased, name) {
+				t.Errorf("%s, after erasing %q: wrong about %s's %q:\n%s", f.file, erased, name, value, all)
+			}
 		}
 	}
 }
 
-func TestOnlySafeFieldsAreInTheClear(t *testing.T) {
-	for format, test := range erasureCases {
-		t.Run(format, func(t *testing.T) {
-			testdb.Each(t, func(t *testing.T, database string) {
-				log := openLog(t, database)
-				path := write(t, filepath.Join(t.TempDir(), format), lines(test.records...))
-				expectImport(t, log, Result{Appended: int64(len(test.records))}, path)
-				for i, event := range search(t, log, "") {
-					if got := gjson.Get(event, "data").Raw; got != test.records[i] {
-						t.Errorf("read back %s\nwant %s", got, test.records[i])
-					}
-				}
-				stored, sealed := testdb.Dump(t, database), slices.Clone(test.unclassified)
-				for name, values := range test.own {
-					sealed = append(sealed, values...)
-					erase(t, log, name)
-				}
-				for _, value := range sealed {
-					if bytes.Contains(stored, []byte(value)) {
-						t.Errorf("the database holds %q", value)
-					}
-				}
-				event := search(t, log, "")[0]
-				for path, want := range test.readable {
-					if got := gjson.Get(event, path).String(); got != want {
-						t.Errorf("%s reads %q, want %q", path, got, want)
-					}
-				}
-			})
-		})
+func TestEachFormatFindsItsPeople(t *testing.T) {
+	for _, f := range fixtures {
+		got := collect(t, f.options(t), f.path())
+		var summaries []string
+		for _, event := range got.events {
+			summaries = append(summaries, summary(event))
+		}
+		if !slices.Equal(summaries, f.events) || got.rejected != nil {
+			t.Errorf("%s gave\n%s%q", f.file, lines(summaries...), got.rejected)
+		}
+		// A machine or a placeholder would be one person too many.
+		preview, err := DryRun(t.Context(), []string{f.path()}, f.options(t))
+		if err != nil || len(preview.People) != len(f.own) {
+			t.Errorf("%s has the people %v: %v", f.file, preview.People, err)
+		}
 	}
+}
+
+func TestErasingEachPersonLeavesTheOthers(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database string) {
+		newLog := openLogs(t, database)
+		for _, f := range fixtures {
+			for erased := range f.own {
+				log := newLog()
+				f.importInto(t, log)
+				erase(t, log, erased)
+				f.expectErased(t, log, erased)
+				expectImportWith(t, log, f.options(t), Result{Duplicates: int64(len(f.events)), Skipped: f.skipped}, f.path())
+			}
+		}
+	})
+}
+
+// values returns the strings and numbers in JSON.
+func values(value gjson.Result) (all []string) {
+	if value.Type != gjson.JSON {
+		return []string{value.String()}
+	}
+	for _, item := range value.ForEach {
+		all = append(all, values(item)...)
+	}
+	return all
+}
+
+// sourceValues returns those of a fixture's records, less the ones that are skipped.
+func (f fixture) sourceValues(t *testing.T) (all []string) {
+	text, err := os.ReadFile(f.path())
+	check(t, err)
+	if filepath.Ext(f.file) == ".csv" {
+		rows, err := csv.NewReader(bytes.NewReader(text)).ReadAll()
+		check(t, err)
+		return slices.DeleteFunc(slices.Concat(rows[1:]...), func(cell string) bool { return strings.HasPrefix(cell, "[") })
+	}
+	gjson.ForEachLine(string(text), func(record gjson.Result) bool {
+		if list := record.Get("[items,entries].0"); list.Exists() {
+			record = list
+		}
+		if !record.Get("textPayload").Exists() {
+			all = append(all, values(record)...)
+		}
+		return true
+	})
+	return all
+}
+
+func TestOnlySafeFieldsAreInTheClear(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database string) {
+		newLog, sealed := openLogs(t, database), []string{"-plum"}
+		logs := make([]*lethe.Log, len(fixtures))
+		for i, f := range fixtures {
+			logs[i] = newLog()
+			f.importInto(t, logs[i])
+			read := values(gjson.Get("["+strings.Join(search(t, logs[i], ""), ",")+"]", "#.data"))
+			source := f.sourceValues(t)
+			for _, value := range source {
+				if value != "" && slices.Contains(read, value) == strings.Contains(value, "SECRET") {
+					t.Errorf("%s: wrong about %q in %q", f.file, value, read)
+				}
+			}
+			if len(source) == 0 {
+				t.Errorf("%s has no values", f.file)
+			}
+			for _, own := range f.own {
+				sealed = append(sealed, own...)
+			}
+		}
+		stored := testdb.Dump(t, database)
+		for _, value := range sealed {
+			// A short one could turn up by chance in what is sealed.
+			if len(value) > 4 && bytes.Contains(stored, []byte(value)) {
+				t.Errorf("the database holds %q", value)
+			}
+		}
+		for i, f := range fixtures {
+			for name := range f.own {
+				erase(t, logs[i], name)
+			}
+			event := search(t, logs[i], "")[0]
+			if what := strings.Join(strings.Split(f.events[0], " | ")[:3], " | "); !strings.HasPrefix(summary(event), what) {
+				t.Errorf("%s: %s no longer says %s", f.file, summary(event), what)
+			}
+			for path, want := range f.readable {
+				if got := gjson.Get(event, path).String(); got != want {
+					t.Errorf("%s: %s reads %q, want %q", f.file, path, got, want)
+				}
+			}
+		}
+	})
 }
 
 func TestImpersonationSharesTheAddressBetweenBothPeople(t *testing.T) {

@@ -29,17 +29,16 @@ func session(role, name, more string) string {
 
 const iamUser = `"userIdentity":{"type":"IAMUser","principalId":"AIDAQUILLA","accountId":"444455556666","userName":"quilla"}`
 
-// summary gives an event's source, action and outcome, then its parties as type/id/login.
+// summary gives an event's source, action and outcome, then its parties as type/id/login/email.
 func summary(event string) string {
 	parts := []string{gjson.Get(event, "source").Str, gjson.Get(event, "action").Str, gjson.Get(event, "outcome").Str}
 	for _, p := range append([]gjson.Result{gjson.Get(event, "actor")}, gjson.Get(event, "targets").Array()...) {
-		parts = append(parts, strings.TrimRight(fmt.Sprintf("%s/%s/%s", p.Get("type"), p.Get("id"), p.Get("login")), "/"))
+		parts = append(parts, strings.TrimRight(fmt.Sprintf("%s/%s/%s/%s", p.Get("type"), p.Get("id"), p.Get("login"), p.Get("email")), "/"))
 	}
 	return strings.Join(parts, " | ")
 }
 
 func TestRecordsBecomeEvents(t *testing.T) {
-	const aws = "cloudtrail:444455556666 | "
 	for name, test := range map[string]struct{ record, want string }{
 		"person": {
 			kubernetesRecord(`"user":{"username":"zora"},"objectRef":{"resource":"pods","subresource":"exec"},"responseStatus":{"code":101}`),
@@ -165,9 +164,9 @@ func TestRejectionsNameTheFieldAndQuoteNothing(t *testing.T) {
 		"f:1: eventName: missing, and a cloudtrail record needs it",
 		"f:2: eventTime: not a time such as 2026-03-01T09:30:00Z",
 		"f:3: requestReceivedTimestamp: missing, and a kubernetes record needs it",
-		"f:4: not valid JSON, at byte 31",
+		"f:4: the text is not valid JSON, at byte 31",
 		"f:5: CloudTrailEvent: not a JSON object",
-		"f:6: not in a known format; as a native event: action: is required",
+		"f:6: not in a known format, so describe it with --rules; as a native event: action: is required",
 	}
 	if !slices.Equal(got.rejected, want) {
 		t.Errorf("got\n%s", lines(got.rejected...))
@@ -186,7 +185,7 @@ func TestRecordsThatWouldTakeMuchWorkAreRefusedEarly(t *testing.T) {
 	))
 	want := []string{
 		"f:1: names more than the limit of 1000 people an event",
-		"f:2: " + causeTooLarge,
+		"f:2: the event is over the limit of 1 MiB",
 		"f:3: CloudTrailEvent: " + causeTooDeep,
 	}
 	if !slices.Equal(got.rejected, want) {

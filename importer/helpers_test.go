@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -30,8 +31,8 @@ type collected struct {
 	skipped  []string
 }
 
-func (c *collected) add(_ context.Context, event *entry) error {
-	c.events = append(c.events, event.draft.JSON())
+func (c *collected) add(_ context.Context, _ *file, e *event) error {
+	c.events = append(c.events, e.draft.JSON())
 	return nil
 }
 
@@ -42,10 +43,10 @@ func collect(t *testing.T, options Options, paths ...string) *collected {
 	c := &collected{}
 	options.OnReject = func(r Rejection) { c.rejected = append(c.rejected, r.String()) }
 	options.OnSkip = func(file, reason string) { c.skipped = append(c.skipped, file+": "+reason) }
-	rejected, err := run(t.Context(), paths, options, c)
+	left, err := run(t.Context(), paths, options, c)
 	check(t, err)
-	if int(rejected) != len(c.rejected) {
-		t.Errorf("counted %d rejections and reported %d", rejected, len(c.rejected))
+	if int(left.rejected) < len(c.rejected) || left.rejected > 0 && c.rejected == nil {
+		t.Errorf("counted %d rejections and reported %d", left.rejected, len(c.rejected))
 	}
 	return c
 }
@@ -53,8 +54,13 @@ func collect(t *testing.T, options Options, paths ...string) *collected {
 // collectText reads text as the file "f".
 func collectText(t *testing.T, text string) *collected {
 	t.Helper()
+	return collectWith(t, Options{}, text)
+}
+
+func collectWith(t *testing.T, options Options, text string) *collected {
+	t.Helper()
 	t.Chdir(t.TempDir())
-	return collect(t, Options{}, write(t, "f", text))
+	return collect(t, options, write(t, "f", text))
 }
 
 func write(t testing.TB, path, text string) string {
@@ -76,22 +82,42 @@ func zipped(t testing.TB, text string) string {
 
 func lines(texts ...string) string { return strings.Join(texts, "\n") + "\n" }
 
-func openLog(t *testing.T, database string) *lethe.Log {
+// openLogs opens a store, and returns what makes an empty log in it.
+func openLogs(t *testing.T, database string) func() *lethe.Log {
 	t.Helper()
 	store, err := lethe.Open(t.Context(), lethe.Options{Dir: t.TempDir(), Database: database})
 	check(t, err)
 	t.Cleanup(func() { check(t, store.Close()) })
-	log, err := store.CreateLog(t.Context(), "default")
+	made := 0
+	return func() *lethe.Log {
+		made++
+		log, err := store.CreateLog(t.Context(), "log"+strconv.Itoa(made))
+		check(t, err)
+		return log
+	}
+}
+
+func openLog(t *testing.T, database string) *lethe.Log { return openLogs(t, database)() }
+
+func rules(t *testing.T, text string) *Rules {
+	t.Helper()
+	parsed, err := ParseRules([]byte(text))
 	check(t, err)
-	return log
+	return parsed
 }
 
 func expectImport(t *testing.T, log *lethe.Log, want Result, paths ...string) {
 	t.Helper()
-	got, err := Import(t.Context(), log, paths, Options{})
+	expectImportWith(t, log, Options{}, want, paths...)
+}
+
+func expectImportWith(t *testing.T, log *lethe.Log, options Options, want Result, paths ...string) {
+	t.Helper()
+	options.OnReject = func(r Rejection) { t.Log(r) }
+	got, err := Import(t.Context(), log, paths, options)
 	check(t, err)
 	if got != want {
-		t.Fatalf("imported %+v, want %+v", got, want)
+		t.Fatalf("%s: imported %+v, want %+v", paths, got, want)
 	}
 }
 

@@ -7,15 +7,22 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 const stdinPath = "-"
 
-// CheckPaths fails for a path that does not exist, so that a caller can stop
-// before it makes a store.
-func CheckPaths(paths []string) error {
+// Check fails for options that are not valid and for a path that does not exist, so
+// that a caller can stop before it makes a store.
+func (o Options) Check(paths []string) error {
+	if _, err := o.settings(); err != nil {
+		return err
+	}
 	for _, path := range paths {
+		if path == stdinPath && o.Stdin == nil {
+			return invalidError(`the path "-" needs Options.Stdin`)
+		}
 		if path == stdinPath {
 			continue
 		}
@@ -41,6 +48,8 @@ type file struct {
 	inFolder bool
 	skip     string // why it is not to be read
 	err      error  // why it cannot be read
+	// order gives the order of its dates, or "" if that is not known.
+	order func() DateOrder
 }
 
 // files yields what paths lead to. Folders are listed as they are reached, so
@@ -118,5 +127,5 @@ func (f *file) isStdin() bool { return f.path == stdinPath && !f.inFolder }
 // beside the logs, such as a README, going by its place and its name.
 func (f *file) mayBeOther() bool {
 	name := strings.ToLower(filepath.Base(f.path))
-	return f.inFolder && !strings.Contains(name, "json") && !strings.Contains(name, ".log")
+	return f.inFolder && !slices.ContainsFunc([]string{"json", ".log", ".csv"}, func(sign string) bool { return strings.Contains(name, sign) })
 }

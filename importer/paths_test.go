@@ -37,7 +37,7 @@ func TestFolders(t *testing.T) {
 		done, total = d, all
 	}}, "logs")
 	skipped := []string{
-		"logs/.git: hidden", "logs/README: not JSON", "logs/digest.json.gz: a CloudTrail digest",
+		"logs/.git: hidden", "logs/README: neither JSON nor a CSV with known columns", "logs/digest.json.gz: a CloudTrail digest",
 		"logs/empty.json: no records", "logs/loop: a link to a folder", "logs/null.json: an empty EventList",
 	}
 	rejected := []string{"logs/1.log:1: not a JSON object", "logs/lost:1: cannot be read: no such file or directory"}

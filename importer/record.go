@@ -29,6 +29,7 @@ type node struct {
 	from       int32  // where its name starts
 	start, end int32  // of its value
 	parent     int32
+	index      int32 // among its parent's children
 	next       int32 // the first node that is not below it
 }
 
@@ -80,8 +81,9 @@ func (r *record) parseChildren(parent int32, kind jsontext.Kind) (start int32, e
 		return 0, err
 	}
 	start = r.offset() - 1
+	child := node{parent: parent, index: -1}
 	for next := r.decoder.PeekKind(); next != '}' && next != ']'; next = r.decoder.PeekKind() {
-		child := node{parent: parent}
+		child.index++
 		if kind == '{' {
 			if child.from, err = r.readScalar(); err != nil {
 				return 0, err
@@ -114,27 +116,31 @@ func unquote(quoted string) string {
 // kind is the first character of a node's value.
 func (r *record) kind(n int32) byte { return r.text[r.nodes[n].start] }
 
-// scalar returns a string's or number's text, and "" for anything else.
+func (r *record) raw(n int32) string { return r.text[r.nodes[n].start:r.nodes[n].end] }
+
+// holds reports whether n is the node above, or is below it.
+func (r *record) holds(above, n int32) bool { return above <= n && n < r.nodes[above].next }
+
+// scalar returns the text of a string, a number or a flag, and "" for anything else.
 func (r *record) scalar(n int32) string {
-	raw := r.text[r.nodes[n].start:r.nodes[n].end]
+	raw := r.raw(n)
 	switch raw[0] {
 	case '"':
 		return unquote(raw)
-	case '{', '[', 'n', 't', 'f':
+	case '{', '[', 'n':
 		return ""
 	}
 	return raw
 }
 
-// without returns the record's text less the members that have one of these
-// names. Flags are kept: "password": true gives nothing away.
-func (r *record) without(names []string) []byte {
+// without returns the record's text less some members of objects, which are in order.
+func (r *record) without(members []int32) []byte {
 	kept := make([]byte, 0, len(r.text))
 	copied := 0
-	for n := int32(1); n < r.count(); n++ {
+	for _, n := range members {
 		member := &r.nodes[n]
-		if !containsFold(names, member.name) || strings.IndexByte("tfn", r.kind(n)) >= 0 {
-			continue
+		if int(member.from) < copied {
+			continue // it went with one above it
 		}
 		kept = bytes.TrimRight(append(kept, r.text[copied:member.from]...), " \t\r\n")
 		copied = int(member.end)
@@ -144,7 +150,6 @@ func (r *record) without(names []string) []byte {
 		} else if rest[0] == ',' {
 			copied = len(r.text) - len(rest) + 1
 		}
-		n = member.next - 1
 	}
 	return append(kept, r.text[copied:]...)
 }

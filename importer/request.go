@@ -24,11 +24,11 @@ var (
 // events, so a record with no id of its own is left without one, and is stored each
 // time. To make a retry safe, give it one with [lethe.Draft.WithID].
 func Decode(ctx context.Context, body io.Reader, format string) ([]lethe.Draft, error) {
-	forced, err := formatNamed(format)
+	settings, err := Options{Format: format}.settings()
 	if err != nil {
 		return nil, err
 	}
-	r := &request{drafter: drafter{forced: forced}}
+	r := &request{drafter: drafter{settings: settings, order: func() DateOrder { return "" }}}
 	text, _, err := new(decoder).open(readerFunc(func(p []byte) (int, error) {
 		if r.fail(ctx.Err()); r.err != nil {
 			return 0, r.err
@@ -38,14 +38,17 @@ func Decode(ctx context.Context, body io.Reader, format string) ([]lethe.Draft, 
 			r.fail(err)
 		}
 		return n, err
-	}))
+	}), nil)
 	if err != nil {
 		r.take(piece{cause: err.Error()})
 		return nil, r.err
 	}
-	split := splitter{emit: r.take}
+	split := splitter{settings: settings, emit: r.take}
 	split.reset(r.bounded(text), false, true)
-	if split.split(); r.err != nil {
+	if !split.split(false) {
+		r.take(piece{cause: causeNotJSON})
+	}
+	if r.err != nil {
 		return nil, r.err
 	}
 	return r.drafts, nil
@@ -56,6 +59,7 @@ type request struct {
 	drafter drafter
 	drafts  []lethe.Draft
 	records int
+	bytes   int // of the drafts
 	err     error
 }
 
@@ -84,16 +88,24 @@ func (r *request) take(p piece) {
 	if r.err != nil {
 		return
 	}
-	e := entry{cause: p.cause}
-	if r.records++; r.records > lethe.MaxBatchEvents {
-		e.cause = causeTooMany
-	} else if e.cause == "" {
-		r.drafter.draft(p.text, &e)
+	var events []event
+	var err error
+	if r.records++; p.cause != "" {
+		err = errors.New(p.cause)
+	} else {
+		events, err = r.drafter.draft(nil, p.text, p.format)
 	}
-	switch {
-	case e.cause != "":
-		r.fail(&lethe.EventError{Item: r.records, Problem: e.cause})
-	case e.skip == "":
+	for _, e := range events {
 		r.drafts = append(r.drafts, e.draft)
+		r.bytes += len(e.draft.JSON())
+	}
+	if _, skipped := errors.AsType[skipError](err); err != nil && !skipped {
+		r.refuse(err.Error())
+	} else if len(r.drafts) > lethe.MaxBatchEvents {
+		r.refuse(causeTooMany)
+	} else if r.bytes > lethe.MaxBatchBytes {
+		r.refuse(causeTooHeavy)
 	}
 }
+
+func (r *request) refuse(cause string) { r.fail(&lethe.EventError{Item: r.records, Problem: cause}) }

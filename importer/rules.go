@@ -2,66 +2,77 @@ package importer
 
 import (
 	"regexp"
-	"sync"
+
+	"github.com/lethe/lethe"
 )
 
-// format is the table of rules for one system's records. It holds data only;
-// draft.go and parties.go apply it. The notation for fields, templates and
-// tests is in path.go and template.go.
+// Rules say how one system's records become events. The built-in formats are
+// written in the same YAML that [ParseRules] reads.
+type Rules struct{ format *format }
+
+// format holds a system's rules. docs/import-rules.md describes each under its key in
+// YAML; draft.go and parties.go apply them.
 type format struct {
 	name string
-	// marks are top-level fields that no other format's records have.
-	marks []string
-	// wrappers are the fields under which a file lists its records.
-	wrappers []string
-	// embedded is a field that, where present, holds the record as a JSON string.
-	embedded path
-	// noEvents describes the documents that lie among the records and are none.
-	noEvents choice
+	// A record, or a CSV header, is of this format if it has all the fields of one set.
+	marks, columns [][]path
+	// lists are the fields under which a file lists its records.
+	lists []string
+	// embedded holds the record, as JSON or as a string of it, and base is where paths
+	// start. Each is used where present.
+	embedded, base []path
+	// split is a list in which each item is an event.
+	split []path
+	skip  choice
 
-	// Only id and outcome may be missing. Except for time, these stay in the
-	// clear, so they read safe fields alone.
-	id, time, source, action, outcome choice
+	// These stay in the clear.
+	id, time, account, action, outcome choice
+	timeOptional                       bool
+	// inUTC is set if a time with no zone is known to be in UTC.
+	inUTC bool
 
-	// actor's first rule that applies is used.
-	actor []party
-	// targets' rules are all used. A person is listed once.
-	targets []party
-	// placeholders stand where a person is not known, and are never aliases.
-	placeholders []string
+	// actor's first rule that applies is used, and targets' rules are all used.
+	actor, targets []party
+	placeholders   []string
 
-	// safe lists what stays readable after an erasure. It has at most 64 rules.
-	safe []fields
-	// credentials are dropped, at any depth and in any letter case.
-	credentials []fields
+	// safe holds for every record, and safeSometimes depends on the record.
+	safe          lethe.Format
+	safeSometimes []safeRule
+	credentials   []credentialRule
 
-	// variants caches a lethe.Format for each set of safe rules that hold.
-	variants sync.Map
+	// spellings maps the folded form of each name in the rules to the name.
+	spellings map[string]string
 }
 
-// fields lists names for the records that pass every test.
-type fields struct {
+type safeRule struct {
 	when  tests
-	names []string
+	fixed lethe.Format
+	// selected are the paths that have to be followed in each record.
+	selected []path
+}
+
+type credentialRule struct {
+	when tests
+	// names are dropped at any depth and in any letter case. They are kept by length.
+	names [][]string
+	paths []path
 }
 
 // party finds someone or something in a record.
 type party struct {
-	// each, if set, applies the rule to every value at these paths. Paths that
-	// start with a dot are then relative to that value.
+	// each, if set, applies the rule to every value at these paths.
 	each []path
-	// find, if set, applies the rule to every match in those values. "{.}" is
-	// then the text of the match's first group.
-	find *regexp.Regexp
-	when tests
+	// find, if set, applies it to the first group of every match in a value's text,
+	// or in the text that within gives.
+	find   *regexp.Regexp
+	within choice
+	when   tests
 
-	// kind is the party's type. All but a person stay in the clear, so they read
-	// safe fields alone.
-	kind            string
-	id, login, name choice
-	// owns lists a person's own fields. One that several claim is shared by
-	// everyone in the event.
-	owns []path
+	kind                   string
+	id, login, name, email choice
+	// aliases are all used.
+	aliases choice
+	owns    []path
 }
 
 const person = "user"

@@ -2,14 +2,10 @@ package importer
 
 import (
 	"context"
-	"fmt"
 	"runtime"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/semaphore"
-
-	"github.com/lethe/lethe"
 )
 
 const (
@@ -23,7 +19,7 @@ const (
 
 // sink takes the events of a run, in order.
 type sink interface {
-	add(ctx context.Context, event *entry) error
+	add(ctx context.Context, from *file, e *event) error
 	// flush is called when the input ends or pauses.
 	flush(ctx context.Context) error
 }
@@ -31,27 +27,23 @@ type sink interface {
 // pipeline reads on one goroutine and drafts on others, while the caller's
 // goroutine takes the chunks in the order in which they were read.
 type pipeline struct {
-	options  Options
-	out      sink
-	ordered  chan *chunk
-	memory   *semaphore.Weighted
-	total    int64
-	rejected int64
+	tally
+	out     sink
+	ordered chan *chunk
+	memory  *semaphore.Weighted
+	total   int64
 }
 
-func run(ctx context.Context, paths []string, options Options, out sink) (rejected int64, err error) {
-	forced, err := formatNamed(options.Format)
+func run(ctx context.Context, paths []string, options Options, out sink) (leftOut, error) {
+	settings, err := options.settings()
 	if err != nil {
-		return 0, err
+		return leftOut{}, err
 	}
-	if options.Stdin == nil && slices.Contains(paths, stdinPath) {
-		return 0, fmt.Errorf("%w: the path %q needs Options.Stdin", lethe.ErrInvalid, stdinPath)
-	}
-	if err := CheckPaths(paths); err != nil {
-		return 0, err
+	if err := options.Check(paths); err != nil {
+		return leftOut{}, err
 	}
 	p := &pipeline{
-		options: options,
+		tally:   tally{options: options},
 		out:     out,
 		ordered: make(chan *chunk, readAheadChunks),
 		memory:  semaphore.NewWeighted(readAheadBytes),
@@ -61,12 +53,13 @@ func run(ctx context.Context, paths []string, options Options, out sink) (reject
 	}
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
-	go p.read(reading, paths, forced)
+	go p.read(reading, paths, settings)
 	err = p.consume(ctx)
-	return p.rejected, err
+	p.endFile()
+	return p.leftOut, err
 }
 
-func (p *pipeline) read(ctx context.Context, paths []string, forced *format) {
+func (p *pipeline) read(ctx context.Context, paths []string, settings *settings) {
 	defer close(p.ordered)
 	work := make(chan *chunk, readAheadChunks)
 	defer close(work)
@@ -74,13 +67,13 @@ func (p *pipeline) read(ctx context.Context, paths []string, forced *format) {
 	// One core is left to the log, whose commits cannot be spread.
 	for range min(max(runtime.GOMAXPROCS(0)-1, 1), maxWorkers) {
 		go func() {
-			drafter := &drafter{forced: forced}
+			drafter := &drafter{settings: settings}
 			for c := range work {
 				c.draft(drafter, key)
 			}
 		}()
 	}
-	r := &reader{ctx: ctx, stdin: p.options.Stdin, send: func(c *chunk) {
+	r := &reader{input: input{ctx: ctx, splitter: splitter{settings: settings}}, stdin: p.options.Stdin, send: func(c *chunk) {
 		if p.memory.Acquire(ctx, c.weight()) != nil {
 			return
 		}
@@ -134,17 +127,16 @@ func (p *pipeline) finish(ctx context.Context) error {
 
 func (p *pipeline) take(ctx context.Context, c *chunk) error {
 	<-c.drafted
+	events := c.events
 	for i := range c.entries {
-		switch e := &c.entries[i]; {
-		case e.cause != "":
-			p.reject(e)
-		case e.skip == "":
-			if err := p.out.add(ctx, e); err != nil {
+		e := &c.entries[i]
+		p.count(e)
+		for j := range e.events {
+			if err := p.out.add(ctx, e.file, &events[j]); err != nil {
 				return err
 			}
-		case p.options.OnSkip != nil:
-			p.options.OnSkip(e.file.path, e.skip)
 		}
+		events = events[e.events:]
 	}
 	if p.options.Progress != nil && (p.total < 0 || c.read < p.total) {
 		p.options.Progress(c.read, p.total)
@@ -152,16 +144,4 @@ func (p *pipeline) take(ctx context.Context, c *chunk) error {
 	p.memory.Release(c.weight())
 	c.release()
 	return nil
-}
-
-func (p *pipeline) reject(e *entry) {
-	p.rejected++
-	if p.options.OnReject == nil {
-		return
-	}
-	rejection := Rejection{File: e.file.path, Line: e.line, Cause: e.cause}
-	if e.item > 0 { // a whole list often stands on one line
-		rejection.Cause = fmt.Sprintf("record %d: %s", e.item, e.cause)
-	}
-	p.options.OnReject(rejection)
 }

@@ -34,10 +34,11 @@ const (
 // cheaper than parsing, needs no memory for a value past the limits, and gets
 // past most records that are not valid. The value starts at the window's start.
 type scan struct {
-	mayWrap bool
-	depth   int
-	closers [maxScanDepth]byte
-	last    byte // the last character outside strings that is not white space
+	settings *settings
+	mayWrap  bool
+	depth    int
+	closers  [maxScanDepth]byte
+	last     byte // the last character outside strings that is not white space
 	// The last string, which is a member's name when a value follows it.
 	nameStart, nameEnd int
 	// limit is the limit that the value went past. Its text is then not kept.
@@ -173,5 +174,5 @@ func (s *scan) passString(w *window) ending {
 // a wrapper, and is not a field of a record.
 func (s *scan) atWrapper(w *window) bool {
 	return s.mayWrap && s.depth == 1 && s.last == ':' && s.limit == "" &&
-		isWrapper(w.buf[s.nameStart:s.nameEnd]) && recognise(w.buf[:w.pos]) == nil
+		s.settings.isList(w.buf[s.nameStart:s.nameEnd]) && !s.settings.isRecord(w.buf[:w.pos])
 }

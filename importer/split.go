@@ -21,7 +21,9 @@ const (
 
 	causeNotJSON   = "not valid JSON"
 	causeNotObject = "not a JSON object"
-	restNotRead    = "; the rest of the file was not read"
+	causeUnknown   = "neither JSON nor a CSV whose header has columns for the time and the action; " +
+		"describe it with --rules, or name its encoding with --encoding"
+	restNotRead = "; the rest of the file was not read"
 )
 
 // piece is one record's text, or the cause of a rejection.
@@ -30,6 +32,8 @@ type piece struct {
 	item  int    // its place in a list, from 1, or 0
 	text  []byte // valid until the next piece
 	cause string
+	// format is set for a row of a CSV, whose header has told it.
+	format *format
 }
 
 type list struct {
@@ -41,10 +45,11 @@ type list struct {
 // their own or not, and may stand in lists or in a wrapper's list.
 type splitter struct {
 	window
-	scan  scan
-	emit  func(piece)
-	live  bool // reading on may block for long
-	lists []list
+	settings *settings
+	scan     scan
+	emit     func(piece)
+	live     bool // reading on may block for long
+	lists    []list
 	// adrift is set once a broken record has left the open lists unknown.
 	adrift   bool
 	sawJSON  bool
@@ -56,8 +61,24 @@ func (s *splitter) reset(in io.Reader, live, endless bool) {
 	s.live, s.lists, s.adrift, s.sawJSON, s.preamble = live, s.lists[:0], false, false, 0
 }
 
-// split emits every piece of the text.
-func (s *splitter) split() {
+// split emits every piece of the text. It emits nothing, and reports false, if the
+// text is neither JSON nor a CSV with the columns of a format. A text that may be
+// something else, such as a README with an example, is JSON only if it starts so.
+func (s *splitter) split(mayBeOther bool) bool {
+	s.scan.settings = s.settings
+	header, mayBeJSON := s.findHeader()
+	if header != nil {
+		s.splitRows(header)
+		return true
+	}
+	if c, ok := s.next(); !mayBeJSON || mayBeOther && ok && c != '{' && c != '[' {
+		return false
+	}
+	s.splitJSON()
+	return true
+}
+
+func (s *splitter) splitJSON() {
 	for c, ok := s.next(); ok; c, ok = s.next() {
 		inList := len(s.lists) > 0
 		switch {
@@ -166,7 +187,7 @@ func (s *splitter) closeList() {
 		s.passOver(p, end, causeNotJSON)
 	case s.scan.limit != "":
 		s.reject(p, s.scan.limit)
-	case recognise(s.buf[:s.pos]) != nil:
+	case s.settings.isRecord(s.buf[:s.pos]):
 		s.reject(p, "a record's fields stand beside a list of records")
 	}
 }
@@ -203,7 +224,7 @@ func (s *splitter) passOver(p piece, end ending, cause string) {
 	case s.scan.resume.line == 0 && !errors.Is(s.err, io.EOF):
 		cause, s.err = withoutPath(s.err).Error()+restNotRead, io.EOF
 	case s.scan.lastLine > p.line:
-		cause += fmt.Sprintf("; lines %d to %d were passed over", p.line, s.scan.lastLine)
+		cause += passedOver(p.line, s.scan.lastLine)
 	case p.item > 0 && end != cut:
 		cause += "; the rest of the line was passed over"
 	}
@@ -213,6 +234,13 @@ func (s *splitter) passOver(p piece, end ending, cause string) {
 	s.adrift = s.adrift || len(s.lists) > 0 && s.sawJSON
 	s.lists = s.lists[:0]
 	s.reject(p, cause)
+}
+
+func passedOver(first, last int) string {
+	if first == last {
+		return ""
+	}
+	return fmt.Sprintf("; lines %d to %d were passed over", first, last)
 }
 
 // nextLine drops text up to the first character of the next line that has one.

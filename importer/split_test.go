@@ -2,6 +2,7 @@ package importer
 
 import (
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -86,8 +87,8 @@ func TestBadRecordsAreReportedAndTheRestImported(t *testing.T) {
 		{"a text line", lines(a, "[INFO] rotated", b), "ab", []string{"f:2: record 1: not a JSON object; the rest of the line was passed over"}},
 		{"bad literal", lines(`{"action":"x","data":tru}`, a), "a", []string{"f:1: the text is not valid JSON, at byte 25"}},
 		{"no action", lines(a, "", `{"actor":{"id":"u"}}`), "a", []string{"f:3: action: is required"}},
-		{"Latin-1", lines("{\"action\":\"caf\xe9\"}", a), "a", []string{"f:1: not valid UTF-8; convert the file, for example with iconv"}},
-		{"Latin-1 after a mark", byteOrderMark + "{\"action\":\"\xe9\"}", "", []string{"f:1: not valid UTF-8; convert the file, for example with iconv"}},
+		{"Latin-1", lines("{\"action\":\"caf\xe9\"}", a), "a", []string{"f:1: " + errNotUTF8.Error()}},
+		{"Latin-1 after a mark", byteOrderMark + "{\"action\":\"\xe9\"}", "", []string{"f:1: " + errNotUTF8.Error()}},
 		{"items that are no objects", `[` + a + `,null,"x",[1],` + b + `]`, "ab", []string{
 			"f:1: record 2: not a JSON object", "f:1: record 3: not a JSON object", "f:1: record 4: not a JSON object",
 		}},
@@ -118,7 +119,7 @@ func TestBadRecordsAreReportedAndTheRestImported(t *testing.T) {
 }
 
 func TestAFileThatIsNotJSONIsGivenUp(t *testing.T) {
-	got := collectText(t, strings.Repeat("time,user\n", 10*maxPreamble))
+	got := collectText(t, strings.Repeat("[INFO] started\n", 10*maxPreamble))
 	if n := len(got.rejected); n != maxPreamble+1 || !strings.HasSuffix(got.rejected[n-1], restNotRead) {
 		t.Errorf("%d rejections, ending in %q", n, got.rejected[n-1])
 	}
@@ -126,7 +127,7 @@ func TestAFileThatIsNotJSONIsGivenUp(t *testing.T) {
 
 func TestAnEndlessRecordIsRefusedInBoundedMemory(t *testing.T) {
 	var pieces []piece
-	s := splitter{emit: func(p piece) { pieces = append(pieces, p) }}
+	s := splitter{settings: &settings{formats: builtIn()}, emit: func(p piece) { pieces = append(pieces, p) }}
 	opening, filler := strings.NewReader(`{"action":"`), []byte(strings.Repeat("x", 64<<10))
 	s.reset(readerFunc(func(p []byte) (int, error) {
 		if opening.Len() > 0 {
@@ -134,7 +135,7 @@ func TestAnEndlessRecordIsRefusedInBoundedMemory(t *testing.T) {
 		}
 		return copy(p, filler), nil
 	}), true, true)
-	s.split()
+	s.split(false)
 	if len(pieces) != 1 || pieces[0].cause != errGap.Error()+restNotRead || len(s.space) > 3*maxRecordBytes {
 		t.Errorf("got %+v with a buffer of %d bytes", pieces, len(s.space))
 	}
@@ -142,14 +143,14 @@ func TestAnEndlessRecordIsRefusedInBoundedMemory(t *testing.T) {
 
 func TestACutLineDoesNotHoldUpAPipe(t *testing.T) {
 	var records int
-	s := splitter{emit: func(p piece) { records += min(len(p.text), 1) }}
+	s := splitter{settings: &settings{formats: builtIn()}, emit: func(p piece) { records += min(len(p.text), 1) }}
 	s.reset(io.MultiReader(strings.NewReader(lines(`{"data":`, a, b)), readerFunc(func([]byte) (int, error) {
 		if records != 2 {
 			t.Errorf("waited for input after %d of 2 records", records)
 		}
 		return 0, io.EOF
 	})), true, true)
-	s.split()
+	s.split(false)
 }
 
 // A line that is cut anywhere is one rejection, and costs no other line.
@@ -176,6 +177,12 @@ func FuzzRead(f *testing.F) {
 	for _, seed := range []string{lines(a, b), pretty(`{"Records":[` + a + `]}`), `[{"auditID":"1","verb":`, `{"items":[]]`} {
 		f.Add(seed)
 	}
+	for _, fixture := range fixtures {
+		text, err := os.ReadFile(fixture.path())
+		check(f, err)
+		f.Add(string(text))
+	}
+	f.Add(lines("seq,recorded_at,action,format,actor_id,actor_other,data", `1,2024-01-01T00:00:00Z,a,okta,'=u,"{""x"":1}","{""uuid"":1}"`))
 	f.Fuzz(func(t *testing.T, text string) {
 		got := collect(t, Options{Stdin: strings.NewReader(text)}, "-")
 		if len(got.events)+len(got.rejected)+len(got.skipped) == 0 {

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"encoding/base64"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,30 +9,41 @@ import (
 	"github.com/tidwall/match"
 )
 
-// template is text with fields in braces, such as "{objectRef.resource}.{verb}".
-// "{arn|after /}" takes what follows a field's last slash, and "{host|before .}"
-// what precedes its first dot. It gives nothing if one of its fields is missing.
+// template makes text of fields and fixed parts. It gives nothing if one of its
+// fields is missing.
 type template []part
 
+// part is a field with its filters, or else fixed text.
 type part struct {
-	literal       string
-	field         string
-	path          path
-	before, after string
+	path    *path
+	filters []func(string) string
+	literal string
 }
 
-var fieldSyntax = regexp.MustCompile(`\{([^|}]+)(?:\|before ([^}]+)|\|after ([^}]+))?\}|[^{]+`)
-
-func parseTemplate(text string) template {
-	var t template
-	for _, m := range fieldSyntax.FindAllStringSubmatch(text, -1) {
-		if m[1] == "" {
-			t = append(t, part{literal: m[0]})
-		} else {
-			t = append(t, part{field: m[1], path: at(m[1]), before: m[2], after: m[3]})
+// filterNamed returns nil for a filter that does not exist.
+func filterNamed(name, argument string) func(string) string {
+	switch {
+	case name == "before" && argument != "":
+		return func(text string) string {
+			before, _, _ := strings.Cut(text, argument)
+			return before
+		}
+	case name == "after" && argument != "":
+		return func(text string) string {
+			if i := strings.LastIndex(text, argument); i >= 0 {
+				return text[i+len(argument):]
+			}
+			return ""
+		}
+	case name == "lower" && argument == "":
+		return strings.ToLower
+	case name == "base64" && argument == "":
+		return func(text string) string {
+			decoded, _ := base64.StdEncoding.DecodeString(text) // what precedes a fault is still read
+			return strings.ToValidUTF8(string(decoded), " ")
 		}
 	}
-	return t
+	return nil
 }
 
 func (t template) text(s scope) string {
@@ -47,60 +59,39 @@ func (t template) text(s scope) string {
 }
 
 func (p *part) text(s scope) string {
-	if p.field == "" {
+	if p.path == nil {
 		return p.literal
 	}
-	text := p.path.text(s)
-	if p.before != "" {
-		text, _, _ = strings.Cut(text, p.before)
-	}
-	if p.after != "" {
-		i := strings.LastIndex(text, p.after)
-		if i < 0 {
-			return ""
-		}
-		text = text[i+len(p.after):]
+	text, _ := p.path.read(s)
+	for _, filter := range p.filters {
+		text = filter(text)
 	}
 	return text
 }
 
-// test passes if its template gives text that fits one of the globs or the
-// pattern, or any text if it has neither.
+// test passes if its template's text fits one of the globs, or the pattern. The
+// glob "" fits a missing field, and no other does.
 type test struct {
 	template template
 	globs    []string
 	pattern  *regexp.Regexp
-	// anyOf, if set, replaces the above: one of these tests must pass.
-	anyOf   []test
+	// anyOf, if set, replaces the above: one of these sets of tests must pass.
+	anyOf   []tests
 	negated bool
 }
 
-func has(text string) test { return test{template: parseTemplate(text)} }
-
-func is(text string, globs ...string) test { return test{template: parseTemplate(text), globs: globs} }
-
-func matches(text, pattern string) test {
-	return test{template: parseTemplate(text), pattern: regexp.MustCompile(pattern)}
-}
-
-func anyOf(tests ...test) test { return test{anyOf: tests} }
-
-func not(t test) test {
-	t.negated = !t.negated
-	return t
-}
-
 func (t *test) passes(s scope) bool {
-	for i := range t.anyOf {
-		if t.anyOf[i].passes(s) {
-			return !t.negated
-		}
+	if t.anyOf != nil {
+		return slices.ContainsFunc(t.anyOf, func(all tests) bool { return all.pass(s) }) != t.negated
 	}
 	text := t.template.text(s)
-	fits := text != "" &&
-		(t.pattern == nil || t.pattern.MatchString(text)) &&
-		(t.globs == nil || slices.ContainsFunc(t.globs, func(glob string) bool { return match.Match(text, glob) }))
-	return fits != t.negated
+	switch {
+	case text == "":
+		return slices.Contains(t.globs, "")
+	case t.pattern != nil:
+		return t.pattern.MatchString(text)
+	}
+	return slices.ContainsFunc(t.globs, func(glob string) bool { return match.Match(text, glob) })
 }
 
 // tests must all pass.
@@ -121,34 +112,51 @@ type choice []option
 type option struct {
 	template template
 	when     tests
+	// replace, if set, must match, and each match gives way to with.
+	replace *regexp.Regexp
+	with    string
 }
 
-func use(text string, when ...test) option { return option{parseTemplate(text), when} }
-
-// first chooses among templates that need no test.
-func first(texts ...string) choice {
-	options := make(choice, len(texts))
-	for i, text := range texts {
-		options[i] = use(text)
+func (o *option) text(s scope) string {
+	text := o.template.text(s)
+	switch {
+	case text == "" || !o.when.pass(s):
+		return ""
+	case o.replace == nil:
+		return text
+	case o.replace.MatchString(text):
+		return o.replace.ReplaceAllString(text, o.with)
 	}
-	return options
+	return ""
+}
+
+// choose also returns the option that gave the text.
+func (c choice) choose(s scope) (string, *option) {
+	for i := range c {
+		if text := c[i].text(s); text != "" {
+			return text, &c[i]
+		}
+	}
+	return "", nil
 }
 
 func (c choice) text(s scope) string {
-	for _, o := range c {
-		if text := o.template.text(s); text != "" && o.when.pass(s) {
-			return text
-		}
-	}
-	return ""
+	text, _ := c.choose(s)
+	return text
 }
 
-// missing names the first field that the last option needs and s lacks.
-func (c choice) missing(s scope) string {
-	for _, p := range c[len(c)-1].template {
+// field names, for a message, the first field that the option lacks or else reads.
+func (o *option) field(s scope) (name string) {
+	for _, p := range o.template {
+		if p.path == nil {
+			continue
+		}
 		if p.text(s) == "" {
-			return p.field
+			return strings.TrimPrefix(p.path.text, "$")
+		}
+		if name == "" {
+			name = strings.TrimPrefix(p.path.text, "$")
 		}
 	}
-	return ""
+	return name
 }

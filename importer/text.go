@@ -2,11 +2,13 @@ package importer
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -29,9 +31,9 @@ type decoder struct {
 	gzip     gzip.Reader
 }
 
-// open returns the text of raw, and whether it was compressed. Bytes that are
-// not UTF-8 pass unchanged, to be refused with the record that holds them.
-func (d *decoder) open(raw io.Reader) (text io.Reader, compressed bool, err error) {
+// open returns the text of raw, and whether it was compressed. With no encoding named,
+// bytes that are not UTF-8 pass unchanged, to be refused with the record that holds them.
+func (d *decoder) open(raw io.Reader, named encoding.Encoding) (text io.Reader, compressed bool, err error) {
 	if d.buffered == nil {
 		d.buffered = bufio.NewReaderSize(nil, 128<<10)
 	}
@@ -49,7 +51,7 @@ func (d *decoder) open(raw io.Reader) (text io.Reader, compressed bool, err erro
 		}
 		text = expanded
 	}
-	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), compressed, nil
+	return transform.NewReader(text, unicode.BOMOverride(cmp.Or(named, encoding.Nop).NewDecoder())), compressed, nil
 }
 
 // consumed counts the bytes used so far, of all files.
