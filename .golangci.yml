@@ -69,6 +69,7 @@ linters:
             - "${config-path}/{archive,masterkey}/*.go"
             - "${config-path}/internal/**"
             - "!${config-path}/internal/{cli,server}/**"
+            - "!${config-path}/internal/{settings,testserver}/**"
             - "!$test"
           deny:
             - pkg: github.com/spf13
@@ -77,8 +78,12 @@ linters:
               desc: *no-command
             - pkg: github.com/lethe/lethe/internal/cli
               desc: *no-command
+            - pkg: github.com/lethe/lethe/internal/settings
+              desc: *no-command
             - pkg: net/http
               desc: &no-http the library links no HTTP code
+            - pkg: github.com/lethe/lethe/internal/testserver
+              desc: *no-http
             - pkg: github.com/danielgtaylor/huma
               desc: *no-http
             - pkg: github.com/lethe/lethe/internal/server
