@@ -31,6 +31,20 @@ type Archive interface {
 	List(ctx context.Context, folder string) iter.Seq2[File, error]
 }
 
+// Deleter is the capability that expiry needs and an [Archive] lacks. The
+// directory and S3 back ends have it.
+type Deleter interface {
+	// Delete destroys a file, with every version that the back end kept of it. A
+	// missing file is no error. When it returns nil the deletion is durable, and
+	// Get and List no longer see the file. A file that may not be deleted yet fails
+	// with [ErrLocked] and stays readable. After any other error, call it again.
+	Delete(ctx context.Context, name string) error
+}
+
+// ErrLocked means that the storage itself keeps a file from being deleted, as S3
+// Object Lock does. Delete it again once the lock has ended.
+var ErrLocked = errors.New("the file is locked")
+
 // File is one entry of a listing.
 type File struct {
 	Name     string

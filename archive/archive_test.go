@@ -59,3 +59,9 @@ func TestOpen(t *testing.T) {
 		}
 	}
 }
+
+func TestDirCanDelete(t *testing.T) {
+	if _, ok := archive.Dir(t.TempDir()).(archive.Deleter); !ok {
+		t.Error("a directory is no Deleter")
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -60,6 +61,38 @@ func (d directory) Get(ctx context.Context, name string) (io.ReadCloser, error) 
 	return os.Open(path)
 }
 
+// Delete leaves empty folders, because a Put may be about to use one.
+func (d directory) Delete(ctx context.Context, name string) error {
+	path, err := d.path(ctx, name)
+	if err != nil {
+		return err
+	}
+	info, err := os.Lstat(path)
+	if err == nil && !info.IsDir() {
+		err = os.Remove(path)
+	}
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		// A missing file may be from a process that died before this sync.
+		err = syncFolder(filepath.Dir(path))
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // a directory cannot be opened for syncing there
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return folder.Sync()
+}
+
 func (d directory) List(ctx context.Context, folder string) iter.Seq2[File, error] {
 	return func(yield func(File, error) bool) {
 		if _, err := d.walk(ctx, folder, yield); err != nil {
@@ -90,6 +123,9 @@ func (d directory) walk(ctx context.Context, folder string, yield func(File, err
 			}
 		default:
 			info, err := entry.Info()
+			if errors.Is(err, fs.ErrNotExist) {
+				continue // deleted since the folder was read
+			}
 			if err != nil || !yield(File{Name: name, Modified: info.ModTime()}, nil) {
 				return false, err
 			}

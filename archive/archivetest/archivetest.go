@@ -1,5 +1,5 @@
 // Package archivetest checks that a back end keeps the contract of
-// [archive.Archive].
+// [archive.Archive] and, if it is one, of [archive.Deleter].
 package archivetest
 
 import (
@@ -36,6 +36,10 @@ func Run(t *testing.T, open func(t *testing.T) archive.Archive) {
 		{"a listing", suite.listing},
 		{"a long listing", suite.longListing},
 		{"an ended context", suite.ended},
+		{"a deletion", suite.deletion},
+		{"a deletion of no file", suite.deletionOfNothing},
+		{"a deletion during a listing", suite.deletionWhileListing},
+		{"a refused deletion", suite.refusedDeletion},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(suite{t, open(t)}) })
 	}
