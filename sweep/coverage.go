@@ -17,6 +17,8 @@ const (
 	WithParent Fate = "goes_with"
 	Exempt     Fate = "exempt"
 	Unclaimed  Fate = "unclaimed"
+	// Contested is that of a table that two claims reach under different names.
+	Contested Fate = "contested"
 )
 
 // CheckOptions adjust the coverage check.
@@ -72,7 +74,9 @@ func (r *Registry) Check(ctx context.Context, db *Database, options CheckOptions
 	for _, claim := range r.claims {
 		finding := Finding{Table: claim.table.String(), Fate: claim.fate, Detail: claim.detail}
 		if fault := c.judge(ctx, claim, nil); fault != nil {
-			finding.Fault = fault.Error()
+			if finding.Fault = fault.Error(); errors.Is(fault, errClaimedTwice) {
+				finding.Fate = Contested
+			}
 		}
 		coverage = append(coverage, finding)
 	}
@@ -83,6 +87,8 @@ func (r *Registry) Check(ctx context.Context, db *Database, options CheckOptions
 	}
 	return coverage, ctx.Err()
 }
+
+var errClaimedTwice = errors.New("it is claimed twice")
 
 type checker struct {
 	session
@@ -99,9 +105,9 @@ func (c checker) judge(ctx context.Context, made claim, children []string) error
 	case !exists:
 		return errNoTable
 	case len(c.claims[t.id]) > 1:
-		return fmt.Errorf("it is claimed twice, as %s and as %s", c.claims[t.id][0].table, c.claims[t.id][1].table)
+		return fmt.Errorf("%w, as %s and as %s", errClaimedTwice, c.claims[t.id][0].table, c.claims[t.id][1].table)
 	case slices.ContainsFunc(c.claims[t.partitionOf], func(whole claim) bool { return whole.fate != Exempt }):
-		return fmt.Errorf("it is claimed twice, by itself and as a partition of %s", c.claims[t.partitionOf][0].table)
+		return fmt.Errorf("%w, by itself and as a partition of %s", errClaimedTwice, c.claims[t.partitionOf][0].table)
 	case made.fate == Exempt && made.detail == "":
 		return errors.New("it is exempt with no reason")
 	case made.fate == Handled && !slices.Contains(c.Jobs, made.detail):
