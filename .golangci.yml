@@ -26,6 +26,7 @@ linters:
             - "!$test"
           allow:
             - github.com/lethe/lethe/internal/appdb
+            - github.com/lethe/lethe/internal/durable
           deny:
             - pkg: github.com/lethe/lethe/internal
               desc: features are built on the public API alone
@@ -96,6 +97,13 @@ linters:
               desc: *no-s3
             - pkg: github.com/lethe/lethe/archive/s3
               desc: *no-s3
+        collector:
+          files:
+            - "!$test"
+            - "!${config-path}/cmd/lethe-gc/**"
+          deny:
+            - pkg: github.com/lethe/lethe/delivery/gc
+              desc: only lethe-gc removes an acknowledgement
         test-helpers:
           files:
             - "!$test"
