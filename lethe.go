@@ -37,6 +37,10 @@ type Options struct {
 	MustExist bool
 	// ReadOnly changes nothing in the database or the archive. It implies MustExist.
 	ReadOnly bool
+	// NoBackground starts none of the work that a store does by timer, for a program that
+	// ends soon. Checkpoints then wait for [Store.Close], and the inbox for the next
+	// write or search.
+	NoBackground bool
 	// Projections are applied in this order. Open makes the tables of a new one,
 	// or of a new version, and fills them from the history before it returns.
 	Projections []Projection
@@ -60,6 +64,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		MasterKey:           options.MasterKey,
 		MustExist:           options.MustExist || options.ReadOnly,
 		ReadOnly:            options.ReadOnly,
+		NoBackground:        options.NoBackground,
 		Now:                 options.Now,
 		Projections:         options.Projections,
 		Listeners:           options.Listeners,

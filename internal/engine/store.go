@@ -36,6 +36,7 @@ type Config struct {
 	Archive                       archive.Archive
 	MasterKey                     masterkey.Source
 	MustExist, ReadOnly           bool
+	NoBackground                  bool
 	Now                           func() time.Time
 	Projections                   []model.Projection
 	Listeners                     []model.Listener
@@ -114,7 +115,9 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if err := s.install(ctx, projectors); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.running.Go(func() { s.tick(ticking, config.Ticks) })
+	if !config.NoBackground {
+		s.running.Go(func() { s.tick(ticking, config.Ticks) })
+	}
 	return s, nil
 }
 
