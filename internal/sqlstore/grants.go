@@ -39,6 +39,11 @@ var tablePrivileges = map[string]privileges{
 	"lethe_ledger":      {mayChange, ""},
 	"lethe_streams":     {mayChange, ""},
 	migrationsTable:     {mayRead, ""},
+
+	"lethe_delivery_sources":          {mayAdd, ""},
+	"lethe_delivery_acknowledgements": {mayRemove, ""},
+	"lethe_delivery_tombstones":       {mayAdd, ""},
+	"lethe_owner_versions":            {"SELECT, INSERT, UPDATE (ended_at)", ""},
 }
 
 // Grants returns the SQL that gives two roles what they need, and takes away the rest.

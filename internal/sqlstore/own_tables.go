@@ -26,6 +26,11 @@ var OwnTables = map[string]model.Table{
 	"lethe_upkeep":        operational("how far background work has verified each log, and when it must prune"),
 	"lethe_prune_guard":   operational("empty outside the transaction of a prune"),
 	migrationsTable:       operational("the version of these tables"),
+
+	"lethe_delivery_sources":          operational("what each one-time secret was issued as, kept for ever so that none is made twice"),
+	"lethe_delivery_acknowledgements": operational("which one-time secrets were received, until lethe-gc leaves a tombstone"),
+	"lethe_delivery_tombstones":       operational("what lethe-gc left of acknowledgements, kept for ever"),
+	"lethe_owner_versions":            operational("the versions of the owner credential, which outlast their accounts"),
 }
 
 func operational(reason string) model.Table {
