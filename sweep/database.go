@@ -27,6 +27,8 @@ type Database struct {
 type session struct {
 	*Database
 	postgres bool
+	// writeAhead says that SQLite has a write-ahead log.
+	writeAhead bool
 }
 
 func (d *Database) open(ctx context.Context) (session, error) {
@@ -35,8 +37,10 @@ func (d *Database) open(ctx context.Context) (session, error) {
 	}
 	s := session{Database: d}
 	err := d.read(ctx, func(ctx context.Context, tx Tx) (err error) {
-		s.postgres, err = appdb.IsPostgres(ctx, tx)
-		return err
+		if s.postgres, err = appdb.IsPostgres(ctx, tx); err != nil || s.postgres {
+			return err
+		}
+		return tx.QueryRowContext(ctx, "SELECT journal_mode = 'wal' FROM pragma_journal_mode").Scan(&s.writeAhead)
 	})
 	return s, err
 }
@@ -50,14 +54,23 @@ func (d *Database) read(ctx context.Context, work func(context.Context, Tx) erro
 
 // query calls each for every row of a read.
 func (s session) query(ctx context.Context, query string, args []any, each func(*sql.Rows) error) error {
-	// Unless SQLite has a write-ahead log, a reader also keeps writers waiting.
-	return s.politely(ctx, func() error {
-		return s.read(ctx, func(ctx context.Context, tx Tx) error { return eachRow(ctx, tx, query, args, each) })
+	return s.reading(ctx, func() error {
+		return s.read(ctx, func(ctx context.Context, tx Tx) error {
+			rows, err := tx.QueryContext(ctx, query, args...)
+			return eachRow(rows, err, each)
+		})
 	})
 }
 
-func eachRow(ctx context.Context, tx Tx, query string, args []any, each func(*sql.Rows) error) error {
-	rows, err := tx.QueryContext(ctx, query, args...)
+// reading paces a read that keeps writers waiting.
+func (s session) reading(ctx context.Context, read func() error) error {
+	if s.postgres || s.writeAhead && s.DB != nil {
+		return read()
+	}
+	return s.pace.run(ctx, read)
+}
+
+func eachRow(rows *sql.Rows, err error, each func(*sql.Rows) error) error {
 	if err != nil {
 		return err
 	}
@@ -68,36 +81,6 @@ func eachRow(ctx context.Context, tx Tx, query string, args []any, each func(*sq
 		}
 	}
 	return rows.Err()
-}
-
-// write runs work in a transaction that enforces foreign keys.
-func (s session) write(ctx context.Context, work func(context.Context, Tx) error) error {
-	return s.politely(ctx, func() error {
-		switch {
-		case s.Transact == nil && s.postgres:
-			return writePostgres(ctx, s.DB, work)
-		case s.Transact == nil:
-			return writeSQLite(ctx, s.DB, work)
-		case s.postgres:
-			return s.Transact(ctx, work)
-		}
-		return s.Transact(ctx, func(ctx context.Context, tx Tx) error {
-			var enforced bool
-			if err := tx.QueryRowContext(ctx, "PRAGMA foreign_keys").Scan(&enforced); err != nil {
-				return err
-			} else if !enforced {
-				return errors.New("foreign keys are off, and cannot be turned on in a transaction: open the database with them on")
-			}
-			return work(ctx, tx)
-		})
-	})
-}
-
-func (s session) politely(ctx context.Context, work func() error) error {
-	if s.postgres {
-		return work()
-	}
-	return s.pace.run(ctx, work)
 }
 
 // SQLSTATE codes, and SQLite's primary result code.

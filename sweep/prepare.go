@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/lethe/lethe/internal/appdb"
 )
@@ -29,6 +28,8 @@ type target struct {
 	primaryKey   []string
 	// address locates a row, and orders the rows.
 	address []string
+	// statements are prepared on SQLite, where parsing one takes as long as running it.
+	statements map[string]*sql.Stmt
 }
 
 func (s session) prepare(ctx context.Context, live []table, rule Rule) (*target, error) {
@@ -40,7 +41,7 @@ func (s session) prepare(ctx context.Context, live []table, rule Rule) (*target,
 	if !exists {
 		return nil, errNoTable
 	}
-	t := &target{session: s, rule: rule, from: found.name.SQL(), eligible: always}
+	t := &target{session: s, rule: rule, from: found.name.SQL(), eligible: always, statements: map[string]*sql.Stmt{}}
 	if s.postgres && !found.partitioned {
 		t.from = "ONLY " + t.from // a table that inherits from it has its own claim
 	}
@@ -164,42 +165,3 @@ func (s session) isText(c column) bool {
 	}
 	return sqliteText.MatchString(c.kind)
 }
-
-// conditions returns those of a row that is due, and of one whose end is unknown.
-func (t *target) conditions(cutoff time.Time) (due, unreadable string) {
-	cutoff = cutoff.UTC().Truncate(time.Microsecond)
-	var unset, before, unknown []string
-	for _, read := range t.ends {
-		end := read(cutoff)
-		unset, before, unknown = append(unset, end.unset), append(before, end.before), append(unknown, end.unreadable)
-	}
-	due = anyOf(before...)
-	if len(t.ends) > 1 {
-		due = allOf(due, not(anyOf(unknown...)))
-	}
-	for _, read := range t.orElse {
-		fallback := read(cutoff)
-		due = anyOf(due, allOf(allOf(unset...), fallback.before))
-		unknown = append(unknown, allOf(allOf(unset...), fallback.unreadable))
-	}
-	// On SQLite the plus keeps other indexes out of the plan, so that a statement
-	// reads its span and no more.
-	plus := t.choose("", "+")
-	return plus + allOf(t.eligible, due), plus + allOf(t.eligible, anyOf(unknown...))
-}
-
-func allOf(conditions ...string) string { return joined(conditions, " AND ", always) }
-func anyOf(conditions ...string) string { return joined(conditions, " OR ", never) }
-
-// not holds also where the condition is NULL.
-func not(condition string) string { return "NOT coalesce(" + condition + ", " + never + ")" }
-
-func joined(conditions []string, operator, empty string) string {
-	if len(conditions) == 0 {
-		return "(" + empty + ")"
-	}
-	return "(" + strings.Join(conditions, operator) + ")"
-}
-
-// On SQLite, true and false would name a column that is called so.
-const always, never = "1 = 1", "1 = 0"

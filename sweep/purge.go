@@ -72,6 +72,9 @@ func (p *purger) purge(ctx context.Context, cutoff time.Time, size int) (purged 
 		if last != nil && last.order() == next.order() && last.reached != nil {
 			next.ahead, next.reached = []span{{after: last.reached}, {through: last.reached}}, last.reached
 		}
+		if last != nil {
+			last.closeStatements()
+		}
 		p.pass, next.size = next, size
 	}
 	current := p.pass
@@ -85,6 +88,7 @@ func (p *purger) purge(ctx context.Context, cutoff time.Time, size int) (purged 
 	if purged.More {
 		return purged, nil
 	}
+	current.closeStatements()
 	if p.pass = nil; current.failure != nil {
 		err = fmt.Errorf("the delete function failed for %d of the rows, first with: %w", current.failures, explain(ctx, current.failure))
 	}
@@ -132,18 +136,8 @@ func (p *pass) step(ctx context.Context, purged *Purged) error {
 
 // remove deletes or blanks the due rows of a span, in one transaction.
 func (p *pass) remove(ctx context.Context, s span, purged *Purged) error {
-	var rows int64
-	err := p.write(ctx, func(ctx context.Context, tx Tx) error {
-		f := p.within(s, p.due)
-		result, err := tx.ExecContext(ctx, p.change+f.sql, f.args...)
-		if err == nil {
-			rows, err = result.RowsAffected()
-		}
-		return err
-	})
-	if err == nil {
-		purged.add(p.removed(rows))
-	}
+	rows, err := p.exec(ctx, p.within(s, p.due))
+	purged.add(p.removed(rows))
 	return err
 }
 
@@ -178,6 +172,9 @@ func (p *pass) removeHalves(ctx context.Context, after address, rows []address, 
 
 func (p *purger) count(ctx context.Context, cutoff time.Time) (counted Purged, err error) {
 	dry, err := p.begin(ctx, cutoff)
+	if err == nil {
+		defer dry.closeStatements()
+	}
 	for err == nil && len(dry.ahead) > 0 {
 		var window span
 		if window, dry.ahead, err = dry.window(ctx, dry.ahead[0]); err == nil {

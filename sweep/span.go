@@ -30,12 +30,13 @@ func (t *target) compare(f filter, operator string, with address) filter {
 	}
 	var parameters []string
 	for i, value := range with {
-		f.args = append(f.args, value)
-		parameter := fmt.Sprintf("$%d", len(f.args))
 		if t.postgres {
-			parameter += "::text::" + []string{"tid", "oid"}[i]
+			// These are PostgreSQL's own numbers. With them in sight, it plans for a short scan.
+			parameters = append(parameters, fmt.Sprintf("'%s'::%s", value, []string{"tid", "oid"}[i]))
+		} else {
+			f.args = append(f.args, value)
+			parameters = append(parameters, fmt.Sprintf("$%d", len(f.args)))
 		}
-		parameters = append(parameters, parameter)
 	}
 	f.sql += " AND (" + t.order() + ") " + operator + " (" + strings.Join(parameters, ", ") + ")"
 	if t.postgres && len(with) > 1 {
@@ -73,7 +74,7 @@ func scanValues(rows *sql.Rows) ([]any, error) {
 }
 
 func (t *target) addresses(ctx context.Context, query string, args []any) (found []address, err error) {
-	err = t.query(ctx, query, args, func(rows *sql.Rows) error {
+	err = t.repeatedQuery(ctx, query, args, func(rows *sql.Rows) error {
 		values, err := scanValues(rows)
 		found = append(found, values)
 		return err
@@ -127,7 +128,7 @@ func (t *target) batchEnds(ctx context.Context, s span, due string, size int) (e
 // tally counts the rows that meet each of two conditions.
 func (t *target) tally(ctx context.Context, s span, due, unreadable string) (dueRows, unreadableRows int64, err error) {
 	f := t.within(s, anyOf(due, unreadable))
-	err = t.query(ctx, "SELECT count(*), count(CASE WHEN "+unreadable+" THEN 1 END) FROM "+t.from+f.sql, f.args, func(rows *sql.Rows) error {
+	err = t.repeatedQuery(ctx, "SELECT count(*), count(CASE WHEN "+unreadable+" THEN 1 END) FROM "+t.from+f.sql, f.args, func(rows *sql.Rows) error {
 		return rows.Scan(&dueRows, &unreadableRows)
 	})
 	return dueRows - unreadableRows, unreadableRows, err

@@ -100,12 +100,24 @@ func (s session) readText(column string, unit Unit, cutoff time.Time) reading {
 		before:     "nullif(" + at + ", 0) < " + strconv.FormatInt(cutoff.UnixMicro(), 10),
 		unreadable: allOf("NOT "+empty, at+" IS NULL"),
 	}
+	written = s.withShortcut(column, cutoff, written)
 	if unit == "" {
 		return written
 	}
 	digits := s.choose(text+` ~ '^[0-9]{1,30}([.][0-9]{1,30})?$'`,
 		allOf(s.like(text, "[0-9]*"), "NOT "+s.like(text, "*[^0-9.]*"), "NOT "+s.like(text, "*.*.*")))
 	return either(digits, readNumber("CAST("+text+" AS numeric)", unit, cutoff, false), written)
+}
+
+// withShortcut judges by its date alone a time that is in a common form, and so far
+// from the cutoff that its zone cannot matter. That is several times faster.
+func (s session) withShortcut(column string, cutoff time.Time, exact reading) reading {
+	common := s.choose(
+		column+` ~ '^2[0-9]{3}-(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])[T ]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][01][0-9]:[0-5][0-9])?$'`,
+		allOf(column+` GLOB '2???-??-??[T ]??:??:??*'`, "substr("+column+", 9, 2) < '29'", "unixepoch("+column+") IS NOT NULL"))
+	text := s.choose(column+`::text COLLATE "C"`, "CAST("+column+" AS text)")
+	early, late := text+cutoff.Add(-2*Day).Format(" < '2006-01-02'"), text+cutoff.Add(2*Day).Format(" >= '2006-01-02'")
+	return either(allOf(anyOf(early, late), common), reading{never, early, never}, exact)
 }
 
 // like matches a pattern of * and [].

@@ -98,7 +98,7 @@ func TestSQLiteValuesOfAnyType(t *testing.T) {
 		[]any{cutoff.Add(-time.Microsecond).In(east)}, []any{cutoff.In(east), time.Now().AddDate(5, 0, 0)},
 		[]any{time.Time{}, 0}, []any{1700000000, 2460000.5, []byte{1, 2}},
 	})
-	f.judge("datetime", sweep.Milliseconds, values{before: []any{1700000000000, "2026-01-01 00:00:00"}})
+	f.judge("datetime", sweep.Milliseconds, values{before: []any{1700000000000, "2026-01-01 00:00:00", []byte("2026-01-01 00:00:00")}})
 }
 
 func TestPostgresTypes(t *testing.T) {

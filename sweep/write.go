@@ -4,53 +4,120 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"sync"
-	"time"
+	"errors"
+	"fmt"
 )
 
-// writePostgres does not wait long for a locked row, because other writers may be
-// waiting for the rows that the batch has locked already.
-func writePostgres(ctx context.Context, db *sql.DB, work func(context.Context, Tx) error) error {
-	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
-	if err != nil {
-		return err
+// A sweep does not wait long for a locked row, because other writers may be waiting
+// for the rows that it has locked already.
+const postgresImpatience = "SET LOCAL lock_timeout = '50ms'"
+
+// exec runs a batch's statement in a transaction of its own, and counts its rows.
+// Where it can, it does not wait for the disk: what a power failure brings back is
+// swept again.
+func (t *target) exec(ctx context.Context, f filter) (rows int64, err error) {
+	query := t.change + f.sql
+	var result sql.Result
+	switch {
+	case t.Transact != nil:
+		err = t.write(ctx, func(ctx context.Context, tx Tx) (err error) {
+			result, err = tx.ExecContext(ctx, query, f.args...)
+			return err
+		})
+	case t.postgres:
+		// Statements that are sent together are one transaction, and one round trip.
+		result, err = t.DB.ExecContext(ctx, postgresImpatience+"; SET LOCAL synchronous_commit = off; "+query)
+	default:
+		var statement *sql.Stmt
+		if statement, err = t.prepared(ctx, query); err != nil {
+			return 0, err
+		}
+		err = t.pace.run(ctx, func() error {
+			return writeSQLite(ctx, t.DB, t.writeAhead, func(tx *sql.Tx) (err error) {
+				result, err = tx.StmtContext(ctx, statement).ExecContext(ctx, f.args...)
+				return err
+			})
+		})
 	}
-	return commit(ctx, tx, func(ctx context.Context, tx Tx) error {
-		if _, err := tx.ExecContext(ctx, "SET LOCAL lock_timeout = '50ms'"); err != nil {
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// write runs work in a transaction that enforces foreign keys.
+func (s session) write(ctx context.Context, work func(context.Context, Tx) error) error {
+	switch {
+	case s.postgres && s.Transact != nil:
+		return s.Transact(ctx, work)
+	case s.postgres:
+		tx, err := s.DB.BeginTx(ctx, nil)
+		if err != nil {
 			return err
 		}
-		return work(ctx, tx)
+		return commit(tx, func(tx *sql.Tx) error {
+			if _, err := tx.ExecContext(ctx, postgresImpatience); err != nil {
+				return err
+			}
+			return work(ctx, tx)
+		})
+	}
+	return s.pace.run(ctx, func() error {
+		if s.Transact == nil {
+			return writeSQLite(ctx, s.DB, false, func(tx *sql.Tx) error { return work(ctx, tx) })
+		}
+		return s.Transact(ctx, func(ctx context.Context, tx Tx) error {
+			var enforced bool
+			if err := tx.QueryRowContext(ctx, "PRAGMA foreign_keys").Scan(&enforced); err != nil {
+				return err
+			} else if !enforced {
+				return errors.New("foreign keys are off, and cannot be turned on in a transaction: open the database with them on")
+			}
+			return work(ctx, tx)
+		})
 	})
 }
 
-func commit(ctx context.Context, tx *sql.Tx, work func(context.Context, Tx) error) error {
+func commit(tx *sql.Tx, work func(*sql.Tx) error) error {
 	defer func() { _ = tx.Rollback() }()
-	if err := work(ctx, tx); err != nil {
+	if err := work(tx); err != nil {
 		return err
 	}
 	return tx.Commit()
 }
 
-// writeSQLite turns foreign keys on, and gives the connection back as it was.
-func writeSQLite(ctx context.Context, db *sql.DB, work func(context.Context, Tx) error) (err error) {
+// writeSQLite gives its connection back as it was. unsynced is safe only with a
+// write-ahead log.
+func writeSQLite(ctx context.Context, db *sql.DB, unsynced bool, work func(*sql.Tx) error) error {
 	conn, err := db.Conn(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	// The transaction must have ended, also after ctx, before the setting is put back.
+	// The transaction must have ended, also after ctx, before a setting is put back.
 	steady := context.WithoutCancel(ctx)
-	var enforced bool
-	if err := conn.QueryRowContext(ctx, "PRAGMA foreign_keys").Scan(&enforced); err != nil {
-		return err
+	pragmas := []string{"foreign_keys"}
+	if unsynced {
+		pragmas = append(pragmas, "synchronous")
 	}
-	if !enforced {
+	const wanted = 1 // ON for the first, and NORMAL for the second
+	for _, pragma := range pragmas {
+		var was int
+		if err := conn.QueryRowContext(steady, "PRAGMA "+pragma).Scan(&was); err != nil {
+			return err
+		} else if was == wanted {
+			continue
+		}
+		set := func(value int) error {
+			_, err := conn.ExecContext(steady, fmt.Sprintf("PRAGMA %s = %d", pragma, value))
+			return err
+		}
 		defer func() {
-			if _, err := conn.ExecContext(steady, "PRAGMA foreign_keys = OFF"); err != nil {
+			if set(was) != nil {
 				_ = conn.Raw(func(any) error { return driver.ErrBadConn })
 			}
 		}()
-		if _, err := conn.ExecContext(ctx, "PRAGMA foreign_keys = ON"); err != nil {
+		if err := set(wanted); err != nil {
 			return err
 		}
 	}
@@ -58,45 +125,9 @@ func writeSQLite(ctx context.Context, db *sql.DB, work func(context.Context, Tx)
 	if err != nil {
 		return err
 	}
-	if err = commit(ctx, tx, work); err != nil {
+	if err = commit(tx, work); err != nil {
 		// A commit that a deferred constraint refuses leaves the transaction open.
 		_, _ = conn.ExecContext(steady, "ROLLBACK")
 	}
-	return err
-}
-
-// A writer that waits for SQLite's lock is in no queue. It tries again after 1, 3, 8,
-// 18, 33, 53 and 78 ms, and batches that follow each other closely would starve it.
-// A rest that is longer than those gaps, and starts before the last, lets it in.
-const (
-	longestStretch = 55 * time.Millisecond
-	rest           = 27 * time.Millisecond
-)
-
-// pace makes a sweep of SQLite rest between stretches of work.
-type pace struct {
-	mutex sync.Mutex
-	// The stretch began at since. Its last step ended at until, and took so long.
-	since, until time.Time
-	took         time.Duration
-}
-
-func (p *pace) run(ctx context.Context, step func() error) error {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if idle := time.Since(p.until); idle >= rest {
-		p.since = time.Now()
-	} else if time.Since(p.since)+p.took > longestStretch {
-		select {
-		case <-time.After(rest - idle):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		p.since = time.Now()
-	}
-	start := time.Now()
-	err := step()
-	p.until = time.Now()
-	p.took = p.until.Sub(start)
 	return err
 }
