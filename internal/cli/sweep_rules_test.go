@@ -18,6 +18,7 @@ func TestSweepRefusesFaultyRules(t *testing.T) {
 		{"", "the key database is missing", usage},
 		{head, "the key tables is missing", usage},
 		{head + "tables: [t]", ":3: tables: it takes `key: value`", usage},
+		{head + "tables:\n\tt: {}", "has tabs", usage},
 		{head + "tabels: {}", `:3: unknown key "tabels"`, usage},
 		{head + "tables: {}\nbatch_size: 0", "from 1 to 10000", usage},
 		{head + "tables: {}\nbatch_size: 10001", "from 1 to 10000", usage},

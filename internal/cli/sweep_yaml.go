@@ -42,7 +42,11 @@ func readYAML(path string) (yamlEntry, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return top, nil
 		} else if err != nil {
-			return top, usagef("%s: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+			fault := strings.TrimPrefix(err.Error(), "yaml: ")
+			if bytes.ContainsAny(content, "\t\u00a0") {
+				fault += "; the file has tabs or non-breaking spaces, where YAML needs plain spaces"
+			}
+			return top, usagef("%s: %s", path, fault)
 		}
 		next := top.child(top.key, document.Content[0])
 		if top.isNull() {
