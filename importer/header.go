@@ -23,6 +23,7 @@ const (
 type header struct {
 	format    *format
 	separator rune
+	endsInCR  bool
 	// folded are the columns' names as they are compared.
 	folded []string
 	fields []*field

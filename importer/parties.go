@@ -19,6 +19,13 @@ const (
 	maxSentence = 1024
 )
 
+var (
+	placeholders = []string{"", "0", "unknown", lethe.Redacted}
+	// spoiltNumber is an id that a spreadsheet took for a number: 17.0 is still 17, and
+	// 1.23457E+11 has lost the digits that told one person from another.
+	spoiltNumber = regexp.MustCompile(`^(?:(\d+)\.0|\d[.,]\d+E\+\d+)$`)
+)
+
 // cast collects the parties of one record, and what each person owns.
 type cast struct {
 	format *format
@@ -143,7 +150,10 @@ func (c *cast) describe(rule *party, s scope) lethe.Party {
 
 func (c *cast) value(field choice, s scope) string {
 	text, from := field.choose(s)
-	if text == "" || text == "0" || text == lethe.Redacted || strings.EqualFold(text, "unknown") || containsFold(c.format.placeholders, text) {
+	if text = strings.TrimSpace(text); text != "" && text[0] <= '9' {
+		text = spoiltNumber.ReplaceAllString(text, "${1}")
+	}
+	if containsFold(placeholders, text) || containsFold(c.format.placeholders, text) {
 		return ""
 	}
 	for _, part := range from.template {

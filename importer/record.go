@@ -130,7 +130,7 @@ func (r *record) scalar(n int32) string {
 	case '{', '[', 'n':
 		return ""
 	}
-	return raw
+	return strings.TrimSuffix(raw, ".0") // as tools that hold every number as a float write 17
 }
 
 // without returns the record's text less some members of objects, which are in order.

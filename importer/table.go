@@ -18,7 +18,7 @@ func (s *splitter) findHeader() (h *header, mayBeJSON bool) {
 	lines := 0 // that are not blank
 	for start := 0; lines < maxPreamble && start < maxHeaderBytes && s.has(start+1); {
 		end, started := start, false
-		for ; s.has(end+1) && s.buf[end] != '\n' && end < maxHeaderBytes; end++ {
+		for ; s.has(end+1) && s.buf[end] != '\n' && s.buf[end] != '\r' && end < maxHeaderBytes; end++ {
 			if c := s.buf[end]; !started && !isSpace(c) {
 				if c == '{' || c == '[' && lines == 0 {
 					return nil, true
@@ -29,7 +29,8 @@ func (s *splitter) findHeader() (h *header, mayBeJSON bool) {
 		}
 		h = s.settings.readHeader(s.buf[start:end])
 		if start = min(end+1, len(s.buf)); h != nil {
-			s.line += bytes.Count(s.buf[:start], []byte("\n"))
+			h.endsInCR = s.has(start+1) && s.buf[end] == '\r' && s.buf[start] != '\n' && s.buf[start] != '\r'
+			s.line += bytes.Count(h.withNewlines(s.buf[:start]), []byte("\n"))
 			s.buf = s.buf[start:]
 			return h, false
 		}
@@ -48,7 +49,7 @@ func (s *splitter) splitRows(h *header) {
 		if !s.has(1) {
 			return 0, s.err
 		}
-		n := copy(p, s.buf[s.pos:])
+		n := copy(p, h.withNewlines(s.buf[s.pos:min(s.pos+len(p), len(s.buf))]))
 		s.pos += n
 		return n, nil
 	}), h.separator, h.format)
@@ -87,6 +88,14 @@ func (s *splitter) splitRows(h *header) {
 			s.emit(p)
 		}
 	}
+}
+
+// withNewlines changes text in place, if its lines end as Excel's "CSV (Macintosh)" ends them.
+func (h *header) withNewlines(text []byte) []byte {
+	if h.endsInCR {
+		copy(text, bytes.ReplaceAll(text, []byte("\r"), []byte("\n")))
+	}
+	return text
 }
 
 func isBlank(cells []string) bool {

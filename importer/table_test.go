@@ -32,6 +32,7 @@ func TestAnOrdinaryCSVGivesTheSameEventsAsACleanOne(t *testing.T) {
 		"byte-order mark":   byteOrderMark + clean,
 		"PowerShell":        utf16,
 		"CRLF":              strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":                strings.ReplaceAll("title\n"+clean, "\n", "\r"),
 		"no final newline":  strings.TrimSpace(clean),
 		"semicolons":        "sep=;\n" + separated(";"),
 		"tabs":              separated("\t"),
@@ -71,6 +72,7 @@ func TestBadRowsAreReportedAndTheRestImported(t *testing.T) {
 		{lines("title", columnNames, "", at+"x,Lund, Dagny,note", secondRow), "b", "f:4: the header has 4 columns, and this row has 5"},
 		{lines(columnNames, at+"a,ana,\"two\nlines\"", at+"x"), "a", "f:4: the header has 4 columns, and this row has 2"},
 		{lines(columnNames, at+`x,"ana,`, firstRow, secondRow), "b", "f:2: the quotes in this row do not pair up; lines 2 to 3 were passed over"},
+		{"title\r\n" + columnNames + "\r\n" + secondRow + "\r\n\r\nx\r\n", "b", "f:5: the header has 4 columns, and this row has 1"},
 		{lines(columnNames, at+",ana,", secondRow), "b", "f:2: action: missing, and a csv record needs it"},
 		{lines(columnNames, firstRow, at+`x,"`+strings.Repeat("x\n", maxRecordBytes)), "a", "f:3: " + errRowTooLarge.Error() + restNotRead},
 		{lines("name,price", "tea,3"), "", "f:1: " + causeUnknown},
@@ -105,5 +107,12 @@ func TestMicrosoftsExportsGiveTheSameEvent(t *testing.T) {
 		if got := collectText(t, text); len(want) != 1 || !slices.Equal(got.events, want) {
 			t.Errorf("%s gave %q", text, *got)
 		}
+	}
+}
+
+func TestIDsThatASpreadsheetChangedNeverJoinPeople(t *testing.T) {
+	got := collectText(t, lines("time,action,user_id,email", "1714557600,a,17.0,", "1714557600,a,1.23457E+11,ana@example.org"))
+	if len(got.events) != 2 || summary(got.events[0]) != "csv | a |  | user/17" || summary(got.events[1]) != "csv | a |  | user///ana@example.org" {
+		t.Errorf("got %q", *got)
 	}
 }

@@ -22,8 +22,8 @@ action:
   - {text: "{objectRef.resource}.{verb}", when: *plain-resource}
   - verb
 outcome:
-  - {text: failure, when: {responseStatus.code|before .: ["4??", "5??"]}}
-  - {text: success, when: {responseStatus.code|before .: ["1??", "2??", "3??"]}}
+  - {text: failure, when: {responseStatus.code: ["4??", "5??"]}}
+  - {text: success, when: {responseStatus.code: ["1??", "2??", "3??"]}}
 
 actor:
   - {<<: *caller, each: impersonatedUser}
