@@ -53,7 +53,11 @@ type drafter struct {
 // draft appends the events of one record, or none with an error. No error quotes
 // the record. known is the record's format, if its container has told that.
 func (d *drafter) draft(events []event, text []byte, known *format) ([]event, error) {
+	d.record.steps = 0
 	more, err := d.draftAny(events, text, known)
+	if d.record.steps > maxSteps {
+		err = errTooManySteps
+	}
 	if err == nil {
 		return more, nil
 	}

@@ -142,7 +142,7 @@ func readParty(p gjson.Result) lethe.Party {
 func appendExported(text []byte, columns []*field, cells []string) []byte {
 	text, actor := append(text, '{'), []byte{'{'}
 	for _, column := range columns {
-		if column.column >= len(cells) || cells[column.column] == "" {
+		if cells[column.column] == "" {
 			continue
 		}
 		// The export puts an apostrophe before what a spreadsheet would run.

@@ -182,11 +182,15 @@ func TestRecordsThatWouldTakeMuchWorkAreRefusedEarly(t *testing.T) {
 		kubernetesRecord(`"requestObject":{"subjects":[`+strings.Join(subjects, ",")+`]}`),
 		cloudTrailRecord("s3", "Get", `"password":[`+strings.Repeat("0,", maxNodes)+`0]`),
 		`{"CloudTrailEvent":"{\"a\":`+strings.Repeat("[", 5000)+`"}`,
+		kubernetesRecord(strings.Repeat(`"x":1,`, 10_000)+`"responseObject":{"items":[`+strings.Repeat(`{"spec":{"username":"u"}},`, 4000)+`0]}`),
+		`{"id":{"applicationName":"`+strings.Repeat("x", 1000)+`"},"events":[`+strings.Repeat("{},", 1000)+`{}]}`,
 	))
 	want := []string{
 		"f:1: names more than the limit of 1000 people an event",
 		"f:2: the event is over the limit of 1 MiB",
 		"f:3: CloudTrailEvent: " + causeTooDeep,
+		"f:4: " + errTooManySteps.Error(),
+		"f:5: events: has too many items to repeat the rest of the record for each",
 	}
 	if !slices.Equal(got.rejected, want) {
 		t.Errorf("got\n%s", lines(got.rejected...))

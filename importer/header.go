@@ -68,6 +68,9 @@ func (s *settings) readHeader(line []byte) *header {
 		if err != nil {
 			continue
 		}
+		for len(names) > 0 && foldName(names[len(names)-1]) == "" {
+			names = names[:len(names)-1]
+		}
 		h := &header{separator: separator}
 		present := map[string]bool{}
 		for _, name := range names {
@@ -145,7 +148,7 @@ func (h *header) spell(name string, column int) string {
 
 // isRepeatedBy reports whether a row is the header again, as in files that were joined.
 func (h *header) isRepeatedBy(cells []string) bool {
-	return slices.EqualFunc(h.folded, cells, func(folded, cell string) bool {
+	return slices.EqualFunc(h.folded, cells[:min(len(cells), len(h.folded))], func(folded, cell string) bool {
 		return len(cell) <= 2*len(folded)+lookahead && folded == foldName(strings.TrimPrefix(cell, byteOrderMark))
 	})
 }
@@ -164,11 +167,7 @@ func appendRecord(text []byte, fields []*field, cells []string) []byte {
 			}
 			continue
 		}
-		var cell string
-		if f.column < len(cells) {
-			cell = strings.TrimSpace(cells[f.column])
-		}
-		switch {
+		switch cell := strings.TrimSpace(cells[f.column]); {
 		case cell == "":
 			text = text[:start]
 		case (cell[0] == '{' || cell[0] == '[') && jsontext.Value(cell).IsValid():

@@ -20,7 +20,7 @@ const (
 )
 
 var (
-	placeholders = []string{"", "0", "unknown", lethe.Redacted}
+	placeholders = []string{"", "0", "unknown", "true", "false", lethe.Redacted}
 	// spoiltNumber is an id that a spreadsheet took for a number: 17.0 is still 17, and
 	// 1.23457E+11 has lost the digits that told one person from another.
 	spoiltNumber = regexp.MustCompile(`^(?:(\d+)\.0|\d[.,]\d+E\+\d+)$`)

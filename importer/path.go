@@ -117,7 +117,7 @@ func (s scope) walk(n int32, steps []step, yield func(int32) bool) bool {
 	step, end := &steps[0], nodes[n].next
 	if step.name == anyDepth {
 		for ; n < end; n++ {
-			if !yield(n) {
+			if !s.record.takeStep() || !yield(n) {
 				return false
 			}
 		}
@@ -125,6 +125,9 @@ func (s scope) walk(n int32, steps []step, yield func(int32) bool) bool {
 	}
 	isAny, isIndex := step.name == anyKey, step.index >= 0 && s.record.kind(n) == '['
 	for child := n + 1; child < end; child = nodes[child].next {
+		if !s.record.takeStep() {
+			return false
+		}
 		fits := isAny || nodes[child].name == step.name || isIndex && nodes[child].index == step.index
 		if fits && (step.where == nil || step.where.passes(s.at(child))) && !s.walk(child, steps[1:], yield) {
 			return false

@@ -61,6 +61,7 @@ func findDateOrder(ctx context.Context, s *settings, f *file) DateOrder {
 	shown := map[DateOrder]bool{}
 	d := &drafter{settings: s}
 	again := &input{ctx: ctx, splitter: splitter{settings: s, emit: func(p piece) {
+		d.record.steps = 0
 		if format, err := d.open(p.text, p.format); err == nil && format != nil {
 			if m := splitTime(format.time.text(format.scope(&d.record))); m != nil {
 				shown[orderShownBy(m[1])] = true

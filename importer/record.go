@@ -15,11 +15,18 @@ import (
 // maxNodes is more values than an event within the size limit can hold.
 const maxNodes = lethe.MaxEventBytes / 2
 
+// maxSteps bounds the values that rules pass on their way through one record. Rules that
+// look at the whole record for each item of a list could take its size squared.
+const maxSteps = 30_000_000
+
+var errTooManySteps = errors.New("has too many fields and list items together: the rules passed their limit of 30 million steps")
+
 // record is a source record, parsed once so that the many rules that read it
 // do not each search its text. It is reused from one record to the next.
 type record struct {
 	text    string
 	nodes   []node // in the order of the text
+	steps   int    // taken by rules; parse does not reset it
 	input   bytes.Buffer
 	decoder jsontext.Decoder
 }
@@ -115,6 +122,12 @@ func unquote(quoted string) string {
 
 // kind is the first character of a node's value.
 func (r *record) kind(n int32) byte { return r.text[r.nodes[n].start] }
+
+// takeStep reports false once the rules have taken too many. What they find is then incomplete.
+func (r *record) takeStep() bool {
+	r.steps++
+	return r.steps <= maxSteps
+}
 
 func (r *record) raw(n int32) string { return r.text[r.nodes[n].start:r.nodes[n].end] }
 

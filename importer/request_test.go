@@ -22,6 +22,16 @@ func TestDecodeReadsAWebhooksList(t *testing.T) {
 	}
 }
 
+func TestDecodeReadsCloudEventsAloneAndInABatch(t *testing.T) {
+	const one = `{"specversion":"1.0","id":"1","type":"t","source":"/s","data":{"items":[1]}}`
+	for body, want := range map[string]int{one: 1, "[" + one + "," + one + "]": 2, "[]": 0} {
+		drafts, err := Decode(t.Context(), strings.NewReader(body), "cloudevents")
+		if err != nil || len(drafts) != want {
+			t.Errorf("%q gave %d drafts and %v", body, len(drafts), err)
+		}
+	}
+}
+
 func TestDecodeRefusesTheWholeRequest(t *testing.T) {
 	const good = `{"action":"a"}` + "\n"
 	large := `{"action":"a",` + strings.Repeat(" ", 1<<20) + `"data":1}`

@@ -75,7 +75,7 @@ func (s *splitter) splitRows(h *header) {
 			s.reject(p, withoutPath(err).Error()+restNotRead)
 			return
 		case isBlank(cells) || h.isRepeatedBy(cells):
-		case !h.suits(cells):
+		case len(cells) < len(h.folded) || !isBlank(cells[len(h.folded):]):
 			// Its values could stand under the wrong names, and so be left in the clear.
 			s.reject(p, fmt.Sprintf("the header has %d columns, and this row has %d", len(h.folded), len(cells)))
 		default:
@@ -100,10 +100,4 @@ func (h *header) withNewlines(text []byte) []byte {
 
 func isBlank(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
-}
-
-// suits reports whether a row and the header differ at most by what is empty at their ends.
-func (h *header) suits(cells []string) bool {
-	both := min(len(cells), len(h.folded))
-	return isBlank(cells[both:]) && isBlank(h.folded[both:])
 }

@@ -110,6 +110,15 @@ func TestMicrosoftsExportsGiveTheSameEvent(t *testing.T) {
 	}
 }
 
+func TestANameIsAnAliasOnlyWhereThereIsNoOther(t *testing.T) {
+	for row, want := range map[string]string{"Ana Lund,N/A,-": "user//Ana Lund", "Ana Lund,,a@example.org": "user///a@example.org", "Ana Lund,7,": "user/7"} {
+		got := collectText(t, lines("time,action,user,user_id,email", "1714557600,a,"+row))
+		if len(got.events) != 1 || summary(got.events[0]) != "csv | a |  | "+want {
+			t.Errorf("%s gave %q", row, *got)
+		}
+	}
+}
+
 func TestIDsThatASpreadsheetChangedNeverJoinPeople(t *testing.T) {
 	got := collectText(t, lines("time,action,user_id,email", "1714557600,a,17.0,", "1714557600,a,1.23457E+11,ana@example.org"))
 	if len(got.events) != 2 || summary(got.events[0]) != "csv | a |  | user/17" || summary(got.events[1]) != "csv | a |  | user///ana@example.org" {

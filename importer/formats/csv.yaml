@@ -11,10 +11,12 @@ names:
   user_id: [user_id, actor_id, user.id, actor.id]
   user: [username, login, user, actor, user_login, performed_by, who]
   name: [full_name, display_name, actor_name, user.name, actor.name]
-  email: [email, user_email, actor_email, email_address, mail, user.email, actor.email]
+  email: [email, user_email, actor_email, email_address, mail, user.email, actor.email,
+          user_principal_name, actor_user_principal_name]
   target: [target, target_id, target_name]
   target_type: [target_type, resource_type, object_type, entity_type]
 define:
+  - &nobody ["-", "--", n/a, none, "null", anonymous]
   - &word {matches: '^[\w-]{1,32}$'}
   - &machine {$user|lower: [system, cron, scheduler, "*[bot]"], $email: ""}
   - &on-person
@@ -42,7 +44,10 @@ actor:
     # Two people may have one name, so it is an alias only if there is no other.
     login:
       - {field: $user, when: {not: {$user: ["* *", "*@*"]}}}
-      - {field: $user, when: &no-other {$user_id: "", $email: "", not: {$user: "*@*"}}}
+      - field: $user
+        when: &no-other
+          $user_id|lower: ["", "0", unknown, *nobody]
+          not: {any: [{$email: "*@*"}, {$user: "*@*"}]}
       - {field: $name, when: *no-other}
       - {field: name, when: *no-other}
     name: [$name, {field: $user, when: {$user: "* *"}}, "{first_name} {last_name}"]
@@ -55,7 +60,7 @@ targets:
   - {when: *on-person, email: $target}
   - {when: {not: *on-person, $target_type: *word}, type: resource, id: $target_type}
   - {each: "targets[type=user]", id: .id, name: .name, email: .email, owns: .}
-placeholders: ["-", "--", N/A, none, "null", anonymous]
+placeholders: *nobody
 
 safe:
   - [$id, $time, $utc, date, time, $action]
