@@ -89,5 +89,9 @@ func (u *Update) SetAnswer(ctx context.Context, answer json.RawMessage) error {
 	if err := u.ready(); err != nil {
 		return err
 	}
-	return remember(ctx, u.t, u.t.takeOnce(ctx), answer)
+	if u.broken = remember(ctx, u.t, u.t.takeOnce(ctx), answer); u.broken == nil {
+		// A statement that is held back would be dropped when the connection is reclaimed.
+		u.broken = u.t.tx.Flush(ctx)
+	}
+	return u.broken
 }
