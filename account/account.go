@@ -62,7 +62,10 @@ type Spec struct {
 	ExpiresAt time.Time
 }
 
-const maxNameBytes = 128
+const (
+	maxNameBytes = 128
+	maxYears     = 200
+)
 
 // Check refuses a name or a role that no account can have.
 func (s Spec) Check() error {

@@ -47,6 +47,8 @@ func (a *Accounts) CreateIn(ctx context.Context, tx *lethe.Tx, spec Spec, key st
 		return Account{}, invalid(`accounts for all logs, and no others, belong to the log "` + lethe.StoreLog + `"`)
 	case !spec.ExpiresAt.IsZero() && !spec.ExpiresAt.After(account.CreatedAt):
 		return Account{}, invalid("an account's expiry must be in the future")
+	case spec.ExpiresAt.After(account.CreatedAt.AddDate(maxYears, 0, 0)):
+		return Account{}, invalid("an account's expiry must be within 200 years; leave it out for none")
 	}
 	_, err := tx.ExecContext(ctx, `INSERT INTO lethe_accounts (id, log, name, role, verifier, created_at, expires_at, revoked_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, 0)`,
@@ -125,9 +127,9 @@ func (a *Accounts) List(ctx context.Context, log string) ([]Account, error) {
 	return accounts, rows.Err()
 }
 
-// Exist reports whether the store has any account that is not revoked.
+// Exist reports whether the store has any account whose key is good.
 func (a *Accounts) Exist(ctx context.Context) (bool, error) {
-	row, err := scanRow(a.store.DB().QueryRowContext(ctx, selectAccounts+`revoked_at = 0 LIMIT 1`).Scan)
+	row, err := scanRow(a.store.DB().QueryRowContext(ctx, selectAccounts+`revoked_at = 0 AND (expires_at = 0 OR expires_at > $1) LIMIT 1`, micros(a.store.Now())).Scan)
 	return row != nil, err
 }
 

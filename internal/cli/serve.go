@@ -57,7 +57,6 @@ one store. Other commands work meanwhile.`,
 			}
 			a.prepareLogs(ctx, store, sample, options.Logger)
 			a.greet(ctx, store, listener.Addr().(*net.TCPAddr), certificate != nil, options.Logger)
-			defer options.Logger.Info("stopping")
 			return s.Serve(ctx, listener, certificate)
 		})
 	})

@@ -41,6 +41,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, certificate *
 	running.Go(func() {
 		<-ctx.Done()
 		s.Drain()
+		s.logger.Info("stopping")
 		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 		defer cancel()
 		if server.Shutdown(draining) != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -40,7 +41,11 @@ var jsonFormat = huma.Format{
 		return nil
 	},
 	Unmarshal: func(text []byte, into any) error {
-		if json.Unmarshal(text, into) != nil {
+		// huma's check takes "DRY_RUN" for "dry_run", which would then be overlooked here.
+		switch err := json.Unmarshal(text, into, json.RejectUnknownMembers(true)); {
+		case errors.Is(err, json.ErrUnknownName):
+			return errors.New("has an unknown field; names are in lower case")
+		case err != nil:
 			return errors.New("is not valid JSON of the expected shape") // the library's message quotes it
 		}
 		return nil
@@ -52,11 +57,31 @@ type adapter struct{ *gate.Gate }
 
 func (a adapter) Handle(op *huma.Operation, handle func(huma.Context)) {
 	a.Gate.Handle(op.Metadata[routeKey].(gate.Route), func(call *gate.Call, r *http.Request) error {
+		if err := checkParameters(r.URL.RawQuery); err != nil {
+			return err
+		}
 		e := &exchange{humaContext: humago.NewContext(op, r, call), request: r, call: call}
 		e.ctx = context.WithValue(r.Context(), exchangeKey{}, e)
 		handle(e)
 		return e.err
 	})
+}
+
+// checkParameters refuses those that huma would drop, and so answer a wider query.
+func checkParameters(query string) error {
+	if query == "" {
+		return nil
+	}
+	parameters, err := url.ParseQuery(strings.ReplaceAll(query, ";", "%3B"))
+	if err != nil {
+		return problem.Invalid("the URL's parameters are not percent-encoded: write % as %25")
+	}
+	for _, values := range parameters {
+		if len(values) > 1 {
+			return problem.Invalid("a parameter is given twice; the terms of a query go in one q, with spaces between")
+		}
+	}
+	return nil
 }
 
 type humaContext = huma.Context
