@@ -29,8 +29,20 @@ const (
 // with the archive and the projections with the events. It also works on a log that
 // refuses other reads. An error means that the check could not be made.
 func (l *Log) Doctor(ctx context.Context, options DoctorOptions) (Health, error) {
-	return l.engine.Doctor(ctx, options)
+	health, err := l.engine.Doctor(ctx, options)
+	for i := 0; err == nil && i < len(l.store.checks); i++ {
+		// A critical fault may keep a check from working, and is the first thing to mend.
+		if failure := l.store.checks[i](ctx, l, options, &health); health.OK {
+			err = failure
+		}
+	}
+	return health, err
 }
+
+// Check looks at an application's own state in a log, and reports with [Health.Add].
+// With options.Repair it first mends what it can, and says so in health.Repaired.
+// Without, the store may be read-only.
+type Check func(ctx context.Context, log *Log, options DoctorOptions, health *Health) error
 
 // AcknowledgeLoss gives up the keys of subjects that are lost or do not unwrap, and
 // records that as an event. Their values stay marked KeyLost for ever and are

@@ -35,6 +35,8 @@ var (
 	// ErrMissingProjection means that a prune or rebuild needs a projection that the
 	// store declares and [Options.Projections] lacks. Run it from the application.
 	ErrMissingProjection = model.ErrMissingProjection
+	// ErrNoHold means that no hold with that id stands.
+	ErrNoHold = model.ErrNoHold
 	// ErrKeyReused means that [Once] has an answer for the key, and it is to a request
 	// with other content. Use a new key.
 	ErrKeyReused = model.ErrKeyReused

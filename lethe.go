@@ -46,13 +46,18 @@ type Options struct {
 	Projections []Projection
 	// Listeners are told of the events that this Store commits.
 	Listeners []Listener
+	// Checks are what the application adds to [Log.Doctor].
+	Checks []Check
 	// Now is the clock. The default is [time.Now].
 	Now func() time.Time
 }
 
 // Store is one database and one archive. It holds many logs, and is safe for
 // concurrent use, also by several processes.
-type Store struct{ engine *engine.Store }
+type Store struct {
+	engine *engine.Store
+	checks []Check
+}
 
 // Open opens a store, making it or migrating it if needed.
 func Open(ctx context.Context, options Options) (*Store, error) {
@@ -67,7 +72,11 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		NoBackground:        options.NoBackground,
 		Now:                 options.Now,
 		Projections:         options.Projections,
-		Listeners:           options.Listeners,
+		Lend:                func(tx *engine.Update) Transaction { return &Tx{tx} },
+	}
+	s := &Store{checks: options.Checks}
+	for _, listener := range options.Listeners {
+		config.Listeners = append(config.Listeners, s.bind(listener))
 	}
 	if config.Archive == nil {
 		config.Archive = archive.Dir(filepath.Join(dir, "archive"))
@@ -75,11 +84,11 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if config.MasterKey == nil {
 		config.MasterKey = masterkey.File(filepath.Join(dir, "master.key"))
 	}
-	store, err := engine.Open(ctx, config)
-	if err != nil {
+	config.Opened = func(store *engine.Store) { s.engine = store }
+	if _, err := engine.Open(ctx, config); err != nil {
 		return nil, err
 	}
-	return &Store{store}, nil
+	return s, nil
 }
 
 // Close waits for appends under way, and puts a checkpoint in the archive for
@@ -91,17 +100,17 @@ func (s *Store) Close() error { return s.engine.Close() }
 // name is up to 64 letters, digits, dots, dashes and underscores, and starts
 // with a letter or digit. The name [StoreLog] is reserved.
 func (s *Store) CreateLog(ctx context.Context, name string) (*Log, error) {
-	return wrapLog(s.engine.CreateLog(ctx, name))
+	return s.wrapLog(s.engine.CreateLog(ctx, name))
 }
 
 // Log returns the log of that name, or [ErrNoLog].
 func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
-	return wrapLog(s.engine.Log(ctx, name))
+	return s.wrapLog(s.engine.Log(ctx, name))
 }
 
 // OwnLog returns the log named [StoreLog], and creates it if need be. It takes only
 // Lethe's own events.
-func (s *Store) OwnLog(ctx context.Context) (*Log, error) { return wrapLog(s.engine.OwnLog(ctx)) }
+func (s *Store) OwnLog(ctx context.Context) (*Log, error) { return s.wrapLog(s.engine.OwnLog(ctx)) }
 
 // Now reads the store's clock.
 func (s *Store) Now() time.Time { return s.engine.Now() }
@@ -113,9 +122,9 @@ func (s *Store) Secret(purpose string) [32]byte { return s.engine.Secret(purpose
 // Logs lists the store's logs by name.
 func (s *Store) Logs(ctx context.Context) ([]LogInfo, error) { return s.engine.Logs(ctx) }
 
-func wrapLog(log *engine.Log, err error) (*Log, error) {
+func (s *Store) wrapLog(log *engine.Log, err error) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Log{log}, nil
+	return &Log{log, s}, nil
 }

@@ -10,7 +10,13 @@ import (
 )
 
 // Log is one tenant's history. It is safe for concurrent use.
-type Log struct{ engine *engine.Log }
+type Log struct {
+	engine *engine.Log
+	store  *Store
+}
+
+// Store returns the log's store.
+func (l *Log) Store() *Store { return l.store }
 
 // Name returns the log's name.
 func (l *Log) Name() string { return l.engine.Name() }
@@ -38,7 +44,8 @@ func (l *Log) Person(ctx context.Context, who Who) (Person, error) {
 // one that mentions the person is erased with them.
 //
 // It fails with [ErrUnknownPerson] or an [*AmbiguousError] and changes nothing.
-// Erasing by subject id again returns the same receipt.
+// Erasing by subject id again returns the same receipt. While a hold is in the way,
+// only the request is recorded, and the receipt says so.
 func (l *Log) Erase(ctx context.Context, who Who, reason string) (Receipt, error) {
 	return l.engine.Erase(ctx, who, reason)
 }

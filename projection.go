@@ -11,6 +11,8 @@ import (
 type (
 	// Projection is SQL tables derived from events, applied with the append.
 	Projection = model.Projection
+	// Transaction is what a projection's Teardown is given: a [*Tx].
+	Transaction = model.Transaction
 	// Personal declares columns of one table that belong to one person.
 	Personal = model.Personal
 	// Handler applies some events to a projection's tables. [On] makes a typed one.
@@ -57,6 +59,21 @@ func Listen[T any](eventType *Type[T], notify func(ctx context.Context, event Ty
 			notify(ctx, decoded)
 		}
 	}}
+}
+
+type storeKey struct{}
+
+// StoreOf returns, to a listener, the store that has called it. It is nil for any other context.
+func StoreOf(ctx context.Context) *Store {
+	store, _ := ctx.Value(storeKey{}).(*Store)
+	return store
+}
+
+func (s *Store) bind(listener Listener) Listener {
+	if notify := listener.Notify; notify != nil {
+		listener.Notify = func(ctx context.Context, event StoredEvent) { notify(context.WithValue(ctx, storeKey{}, s), event) }
+	}
+	return listener
 }
 
 // DB returns connections to the store's database, for reading projections and for

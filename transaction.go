@@ -43,6 +43,33 @@ func (t *Tx) AppendStream(ctx context.Context, stream string, expected int64, ev
 	return t.engine.Append(ctx, drafts, engine.Expectation{Stream: stream, Version: expected})
 }
 
+// Activate makes a projection that is [Projection.OnDemand] follow the log, from the next
+// event on. It costs nothing if the projection does so already.
+func (t *Tx) Activate(ctx context.Context, projection string) error {
+	return t.engine.Activate(ctx, projection)
+}
+
+// NewSubject makes a subject for one of the application's users, and returns its id. An event
+// from any source that gives that id as a party's is theirs. Erasing by it also erases the
+// subjects that their addresses lead to, unless those may be someone else's.
+func (t *Tx) NewSubject(ctx context.Context) (string, error) { return t.engine.NewSubject(ctx) }
+
+// PutSecret keeps a secret of up to 16 KiB that must be read back, such as a client secret,
+// wrapped by the master key as every key is. The id that it returns is safe in an event.
+func (t *Tx) PutSecret(ctx context.Context, secret []byte) (id string, err error) {
+	return t.engine.PutSecret(ctx, secret)
+}
+
+// DestroySecret destroys a secret from [Tx.PutSecret].
+func (t *Tx) DestroySecret(ctx context.Context, id string) error {
+	return t.engine.DestroySecret(ctx, id)
+}
+
+// ReadSecret returns a secret from [Tx.PutSecret], or [ErrKeyLost].
+func (l *Log) ReadSecret(ctx context.Context, id string) ([]byte, error) {
+	return l.engine.ReadSecret(ctx, id)
+}
+
 // ExecContext is [sql.Tx.ExecContext].
 func (t *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
 	return t.engine.Exec(ctx, query, args)

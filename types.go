@@ -34,7 +34,7 @@ type (
 	SubjectState = model.SubjectState
 	// Alias leads to a subject: an id, a login or an e-mail address.
 	Alias = model.Alias
-	// AliasKind says which of the three an alias is.
+	// AliasKind says which of those an alias is.
 	AliasKind = model.AliasKind
 	// Receipt records an erasure. It holds nothing personal.
 	Receipt = model.Receipt
@@ -84,6 +84,7 @@ const (
 	AliasID      = model.AliasID
 	AliasLogin   = model.AliasLogin
 	AliasAddress = model.AliasAddress
+	AliasSelf    = model.AliasSelf
 
 	SubjectLive    = model.SubjectLive
 	SubjectErased  = model.SubjectErased
@@ -91,6 +92,7 @@ const (
 	SubjectDamaged = model.SubjectDamaged
 
 	ReceiptPending  = model.ReceiptPending
+	ReceiptHeld     = model.ReceiptHeld
 	ReceiptComplete = model.ReceiptComplete
 )
 

@@ -196,7 +196,7 @@ func TestAddressInAnUnlistedValueIsAPerson(t *testing.T) {
 
 func TestSealedReason(t *testing.T) {
 	for discard, owners := range map[bool]string{false: "log+dpo@example.org", true: "nobody"} {
-		d, err := draft.Own([]byte(`{"action":"lethe.erased","targets":[{"type":"user","subject":"S"}],"data":{"n":1,"reason":"ask dpo@example.org"}}`), discard)
+		d, err := draft.Own([]byte(`{"action":"lethe.erased","targets":[{"type":"user","subject":"S"}],"data":{"n":1,"reason":"ask dpo@example.org"}}`), map[bool]draft.Reason{true: draft.ReasonDiscarded}[discard])
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -45,18 +45,25 @@ func parseWith(text string, payload *model.EncodedPayload) (*Draft, error) {
 	return d, err
 }
 
-// Own drafts one of Lethe's own events. Its parties are subject ids alone. The
-// "reason" in its data is sealed under the log and the addresses in it, or is
-// discarded.
-func Own(text []byte, discardReason bool) (*Draft, error) {
+// Reason says under whom the reason of one of Lethe's own events is sealed.
+type Reason int
+
+// A reason is always sealed under the addresses in it too.
+const (
+	ReasonOfLog Reason = iota
+	// ReasonOfAll is the log and everyone whom the event names by an id.
+	ReasonOfAll
+	ReasonDiscarded
+)
+
+// Own drafts one of Lethe's own events. Its parties may be subject ids alone, and of its
+// data only the "reason" is sealed.
+func Own(text []byte, reason Reason) (*Draft, error) {
 	compact, err := appendCompact(nil, "", text)
 	if err != nil {
 		return nil, err
 	}
-	p := parser{reasonOwner: only(Log)}
-	if discardReason {
-		p.reasonOwner = only(Nobody)
-	}
+	p := parser{reasonOwner: [...][]int{ReasonOfLog: {Log}, ReasonOfAll: {Everyone, Log}, ReasonDiscarded: {Nobody}}[reason]}
 	return p.parse(string(compact))
 }
 

@@ -95,7 +95,7 @@ func (s *Store) drainAll(ctx context.Context) {
 
 func (s *Store) catchUpAll(ctx context.Context) {
 	for _, p := range s.projectors {
-		names, _ := s.db.LogsBehind(ctx, p.Name, p.Log)
+		names, _ := s.db.LogsBehind(ctx, p.declaration)
 		s.eachLog(ctx, names, func(log *Log) error { return log.catchUpAll(ctx, false) })
 	}
 }

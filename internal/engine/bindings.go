@@ -22,6 +22,8 @@ type binding struct {
 	owner seal.Owner
 	// subject is set for a pointer: the binding of its subject's own alias.
 	subject *binding
+	// gone is set if the alias is the id of a subject that was erased.
+	gone bool
 	// late is set if the alias was erased.
 	late   sqlstore.Late
 	stored atomic.Bool
@@ -87,6 +89,10 @@ func (v *view) loadBindings(ctx context.Context, bindings []*binding) error {
 	if !bindings[0].row.Own {
 		// A subject that is only proposed has none.
 		return v.loadPointers(ctx, slices.DeleteFunc(slices.Clone(bindings), func(b *binding) bool { return !b.subject.stored.Load() }))
+	}
+	bindings, err := v.bindSubjectIDs(ctx, bindings)
+	if err != nil || len(bindings) == 0 {
+		return err
 	}
 	found, err := v.q.OwnAliases(ctx, v.number, hashesOf(bindings))
 	if err != nil {

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/segment"
-	"github.com/lethe/lethe/internal/sqlstore"
 )
 
 const (
@@ -27,6 +25,13 @@ type checkup struct {
 func (c *checkup) find(severity model.Severity, code, fix, format string, args ...any) *model.Finding {
 	c.health.Findings = append(c.health.Findings, model.Finding{Severity: severity, Code: code, Message: fmt.Sprintf(format, args...), Fix: fix})
 	return &c.health.Findings[len(c.health.Findings)-1]
+}
+
+// findSubjects makes a finding about some subjects, if there are any.
+func (c *checkup) findSubjects(severity model.Severity, code, fix, what string, subjects []string) {
+	if count := len(subjects); count > 0 {
+		c.find(severity, code, fix, "%s: %d", what, count).Subjects = subjects[:min(count, maxListedSubjects)]
+	}
 }
 
 // command returns a command line for this log.
@@ -65,7 +70,7 @@ func (l *Log) Doctor(ctx context.Context, options model.DoctorOptions) (model.He
 		err = c.note(l.inspect(ctx, func(v *view, notices []segment.ErasureNotice) error {
 			c.view = v
 			keys := func(ctx context.Context) error { return c.checkKeys(ctx, notices) }
-			for _, check := range []func(context.Context) error{keys, c.checkRetention, c.checkProjections, c.checkUnfinished, c.checkUpkeep} {
+			for _, check := range []func(context.Context) error{keys, c.checkRetention, c.checkProjections, c.checkUnfinished, c.checkWaiting, c.checkUpkeep} {
 				if err := c.note(check(ctx)); err != nil {
 					return err
 				}
@@ -77,10 +82,7 @@ func (l *Log) Doctor(ctx context.Context, options model.DoctorOptions) (model.He
 		return model.Health{}, err
 	}
 	c.checkMasterKey()
-	rank := map[model.Severity]int{model.SeverityCritical: 0, model.SeverityWarning: 1, model.SeverityInfo: 2}
-	findings := slices.CompactFunc(c.health.Findings, func(a, b model.Finding) bool { return a.Message == b.Message })
-	slices.SortStableFunc(findings, func(a, b model.Finding) int { return rank[a.Severity] - rank[b.Severity] })
-	c.health.Findings, c.health.OK = findings, len(findings) == 0 || findings[0].Severity != model.SeverityCritical
+	c.health.Add()
 	return *c.health, nil
 }
 
@@ -118,9 +120,7 @@ func (c *checkup) checkKeys(ctx context.Context, notices []segment.ErasureNotice
 		{survey.damaged, "key_damaged", "live subjects whose key does not unwrap", restore},
 		{survey.resurrected, "key_resurrected", "erased subjects whose key or alias is back", c.command("doctor --repair")},
 	} {
-		if count := len(kind.subjects); count > 0 {
-			c.find(model.SeverityCritical, kind.code, kind.fix, "%s: %d", kind.what, count).Subjects = kind.subjects[:min(count, maxListedSubjects)]
-		}
+		c.findSubjects(model.SeverityCritical, kind.code, kind.fix, kind.what, kind.subjects)
 	}
 	sum, err := c.sumAliases(ctx)
 	if err == nil && sum != c.head.AliasSum && len(survey.resurrected) == 0 {
@@ -169,20 +169,13 @@ func (c *checkup) checkRetention(ctx context.Context) error {
 }
 
 func (c *checkup) checkProjections(ctx context.Context) error {
-	declarations, err := c.q.Declarations(ctx)
-	if err != nil {
-		return err
-	}
-	cursors, err := c.q.Cursors(ctx, c.number)
+	followers, err := c.followers(ctx)
 	if err != nil {
 		return err
 	}
 	holdsPlaintext := false
-	for _, d := range declarations {
-		if !d.Follows(c.name) {
-			continue
-		}
-		cursor := cursors[slices.IndexFunc(cursors, func(cursor sqlstore.Cursor) bool { return cursor.Projection == d.Name })]
+	for _, f := range followers {
+		d, cursor := f.Declaration, f.cursor
 		rebuild := "from the application that has the projection: " + c.command("rebuild "+d.Name)
 		switch {
 		case cursor.Stalled || cursor.Seq > c.head.Size:

@@ -5,147 +5,169 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/lethe/lethe/internal/mention"
+	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
 
-const maxReasonBytes = 4096
-
 // erasureData is the data of an erasure event, whose targets are the subjects.
 type erasureData struct {
-	LateUntil time.Time `json:"late_until"`
+	LateUntil time.Time `json:"late_until,omitzero"`
 	Reason    string    `json:"reason,omitempty"`
+	// Request is the event that asked for an erasure that had to wait.
+	Request int64 `json:"request,omitempty"`
+}
+
+// erasure is one call's wish to end some subjects.
+type erasure struct {
+	ownEvent[erasureData]
+	who model.Who
+	// exact is set if who is subject ids that stand for no others.
+	exact   bool
+	sharing sharing
+
+	// notice is set once the keys are destroyed, and receipt in any case.
+	notice  *segment.ErasureNotice
+	receipt model.Receipt
 }
 
 // Erase erases a person.
 func (l *Log) Erase(ctx context.Context, who model.Who, reason string) (model.Receipt, error) {
-	return l.destroyKeys(ctx, model.ActionErased, who, reason)
+	return l.destroyKeys(ctx, &erasure{ownEvent: ownEvent[erasureData]{Action: model.ActionErased, Data: erasureData{Reason: reason}}, who: who})
 }
 
 // AcknowledgeLoss gives up keys that are lost or damaged.
 func (l *Log) AcknowledgeLoss(ctx context.Context, subjects []string, reason string) (model.Receipt, error) {
-	return l.destroyKeys(ctx, model.ActionLossAcknowledged, model.Who{Names: subjects}, reason)
+	return l.destroyKeys(ctx, &erasure{
+		ownEvent: ownEvent[erasureData]{Action: model.ActionLossAcknowledged, Data: erasureData{Reason: reason}},
+		who:      model.Who{Names: subjects}, exact: true,
+	})
 }
 
 // destroyKeys is the one way in which a subject ends.
-func (l *Log) destroyKeys(ctx context.Context, action string, who model.Who, reason string) (model.Receipt, error) {
-	if len(reason) > maxReasonBytes || !utf8.ValidString(reason) {
-		return model.Receipt{}, model.Invalidf("a reason is text of at most 4,096 bytes")
+func (l *Log) destroyKeys(ctx context.Context, e *erasure) (model.Receipt, error) {
+	if err := checkReason(e.Data.Reason); err != nil {
+		return model.Receipt{}, err
 	}
 	if err := l.drain(ctx); err != nil {
 		return model.Receipt{}, err
 	}
 	request := l.takeOnce(ctx)
-	event := ownEvent[erasureData]{Action: action, Data: erasureData{Reason: reason}}
-	event.discardReason = reason != "" && !l.store.readOnly && l.mayHoldDisplayName(ctx, who, reason)
-	var notice *segment.ErasureNotice
-	err := l.change(ctx, func(t *logTx) (err error) {
-		if notice, err = t.erase(ctx, who, event); err != nil {
+	if !l.store.readOnly && !isInsideUpdate(ctx) {
+		l.prepareErasure(ctx, e)
+	}
+	err := l.change(ctx, func(t *logTx) error {
+		if err := t.erase(ctx, e); err != nil {
 			return err
 		}
-		receipt := l.receipt(ctx, notice, nil)
-		receipt.State = model.ReceiptPending
-		return remember(ctx, t, request, receipt)
+		return remember(ctx, t, request, e.receipt)
 	})
 	if err != nil {
 		return model.Receipt{}, err
 	}
-	// The keys are gone. What follows should end in a receipt even if the caller has
-	// stopped waiting.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	if e.notice == nil {
+		return e.receipt, nil
+	}
+	ctx, cancel := afterCommit(ctx)
 	defer cancel()
-	return l.receipt(ctx, notice, l.finishErasures(ctx)), nil
+	return l.finishReceipt(ctx, e.receipt, l.finishErasures(ctx)), nil
 }
 
-// mayHoldDisplayName reports whether a reason holds a word of any name that the
-// person's events give them. Such a reason would outlive the erasure that it
-// explains. If the events cannot be read, it errs on the side of the person.
-func (l *Log) mayHoldDisplayName(ctx context.Context, who model.Who, reason string) bool {
+// prepareErasure does, before the lock, what takes longer the more events a person has.
+// What fails here fails again under the lock.
+func (l *Log) prepareErasure(ctx context.Context, e *erasure) {
+	if slices.ContainsFunc(l.store.projectors, func(p *projector) bool { return p.Teardown != nil }) {
+		_ = l.catchUpAll(ctx, false)
+	}
+	var person model.Person
 	v, err := l.read(ctx)
-	if err != nil {
-		return true
+	if err == nil {
+		person, err = v.person(ctx, e.who, e.exact)
 	}
-	person, err := v.person(ctx, who)
-	if err != nil {
-		return true
+	if e.Data.Reason != "" && (err != nil || l.mayHoldDisplayName(ctx, person.Subjects, e.Data.Reason)) {
+		e.reason = draft.ReasonDiscarded
 	}
-	names := map[string]bool{}
-	err = l.eachEventOf(ctx, person.Subjects, func(_ *model.StoredEvent, actor, targets []model.Party) {
-		for _, party := range append(actor, targets...) {
-			if !names[party.Name] && !model.IsPlaceholder(party.Name) {
-				names[strings.Clone(party.Name)] = true
-			}
-		}
-	})
-	reason = mention.Readable(reason)
-	for name := range names {
-		name = mention.Name(name)
-		for _, word := range append(mention.Words(name), name) {
-			if utf8.RuneCountInString(word) > 1 && mention.HasName(reason, word) {
-				return true
-			}
-		}
+	if err == nil {
+		_, _ = v.holdsOn(ctx, idsOf(person.Subjects), &e.sharing)
 	}
-	return err != nil
 }
 
-// erase returns the notice of the erasure, which is an earlier one if all the
-// subjects are erased already.
-func (t *logTx) erase(ctx context.Context, who model.Who, event ownEvent[erasureData]) (*segment.ErasureNotice, error) {
+// erase sets the receipt, which is an earlier one if all the subjects are erased already.
+func (t *logTx) erase(ctx context.Context, e *erasure) error {
 	if err := t.drainAll(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	person, err := t.person(ctx, who)
+	person, err := t.person(ctx, e.who, e.exact)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if person.Ambiguity != "" {
 		for i := range person.Subjects {
 			person.Subjects[i].Aliases = nil
 		}
-		return nil, &model.AmbiguousError{Ambiguity: person.Ambiguity, Subjects: person.Subjects}
+		return &model.AmbiguousError{Ambiguity: person.Ambiguity, Subjects: person.Subjects}
 	}
-	notice := &segment.ErasureNotice{ErasedAt: t.now, LateUntil: t.now, Cause: segment.Causes[event.Action]}
+	isErased := func(subject model.Subject) bool { return subject.State == model.SubjectErased }
+	erased := slices.DeleteFunc(slices.Clone(person.Subjects), func(subject model.Subject) bool { return !isErased(subject) })
+	subjects := slices.DeleteFunc(person.Subjects, isErased)
+	if e.notice, err = t.confirmErased(ctx, idsOf(erased)); err != nil {
+		return err
+	}
+	if len(subjects) > 0 {
+		if holdsAlias(subjects, e.Data.Reason) {
+			e.reason = draft.ReasonDiscarded
+		}
+		if err := t.eraseOrWait(ctx, e, subjects); err != nil {
+			return err
+		}
+	}
+	if e.notice != nil {
+		e.receipt = t.receipt(e.notice)
+	}
+	if err := t.tx.InsertDoubts(ctx, t.number, person.Doubtful, e.receipt.Seq, t.now.UnixMicro()); err != nil {
+		return err
+	}
+	doubts, err := t.q.Doubts(ctx, t.number)
+	for _, doubt := range doubts {
+		if doubt.Seq == e.receipt.Seq || doubt.Seq == e.Data.Request {
+			e.receipt.Doubtful = append(e.receipt.Doubtful, doubt.Subject)
+		}
+	}
+	return err
+}
+
+func (t *logTx) eraseOrWait(ctx context.Context, e *erasure, subjects []model.Subject) (err error) {
+	notice := &segment.ErasureNotice{ErasedAt: t.now, LateUntil: t.now, Cause: segment.Causes[e.Action], Subjects: idsOf(subjects)}
+	e.notice, e.Targets = nil, subjectParties(notice.Subjects)
 	if notice.Cause == segment.CauseErasure {
+		if waits, err := t.waitIfNeeded(ctx, e, notice.Subjects); waits || err != nil {
+			return err
+		}
 		notice.LateUntil = t.now.Add(time.Duration(t.head.retention().LateWindow))
 	}
-	var erased []string
 	lateHashes := map[string]bool{}
-	reason := mention.Readable(event.Data.Reason)
-	for _, subject := range person.Subjects {
-		if subject.State == model.SubjectErased {
-			erased = append(erased, subject.ID)
-			continue
-		}
+	for _, subject := range subjects {
 		if notice.Cause == segment.CauseLoss && subject.State == model.SubjectLive {
-			return nil, model.Invalidf("the key of subject %s is not lost", subject.ID)
+			return model.Invalidf("the key of subject %s is not lost", subject.ID)
 		}
-		notice.Subjects, event.Targets = append(notice.Subjects, subject.ID), append(event.Targets, ownParty{"user", subject.ID})
 		for _, alias := range subject.Aliases {
 			lateHashes[seal.LateHash(t.keys.late, alias)] = true
-			event.discardReason = event.discardReason || mention.HasName(reason, mention.Name(alias.Value))
 		}
 	}
-	if earlier, err := t.confirmErased(ctx, erased); err != nil || len(notice.Subjects) == 0 {
-		return earlier, err
+	e.Data.LateUntil = notice.LateUntil
+	if notice.Seq, err = appendOwn(ctx, t, e.ownEvent); err != nil {
+		return err
 	}
-	event.Data.LateUntil = notice.LateUntil
-	if notice.Seq, err = appendOwn(ctx, t, event); err != nil {
-		return nil, err
-	}
-	if notice.Cause == segment.CauseErasure {
+	if e.notice = notice; notice.Cause == segment.CauseErasure {
 		if err := t.tx.InsertLate(ctx, t.number, erasureRow(notice), slices.Sorted(maps.Keys(lateHashes))); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return notice, t.destroy(ctx, notice, true)
+	return t.destroy(ctx, notice, true)
 }
 
 func erasureRow(notice *segment.ErasureNotice) sqlstore.Erasure {
@@ -158,15 +180,13 @@ func (t *logTx) destroy(ctx context.Context, notice *segment.ErasureNotice, firs
 	if err := t.flush(ctx); err != nil {
 		return err
 	}
-	declarations, err := t.q.Declarations(ctx)
+	followers, err := t.followers(ctx)
 	if err != nil {
 		return err
 	}
-	for _, declaration := range declarations {
-		if declaration.Follows(t.name) {
-			if err := t.tx.Redact(ctx, declaration, notice.Subjects); err != nil {
-				return err
-			}
+	for _, f := range followers {
+		if err := t.tx.Redact(ctx, f.Declaration, notice.Subjects); err != nil {
+			return err
 		}
 	}
 	if firstTime {

@@ -25,6 +25,8 @@ type group struct {
 	members map[string]*member
 	// ambiguity, if set, says why they may be more than one person.
 	ambiguity string
+	// doubtful are subjects that were left out of a user's.
+	doubtful []string
 }
 
 type member struct {
@@ -56,6 +58,8 @@ func (m *member) reason() string {
 		what = "an id in " + sourceText(own.Source)
 	} else if own.Kind == model.AliasLogin {
 		what = "a login in " + sourceText(own.Source)
+	} else if own.Kind == model.AliasSelf {
+		what = "a user"
 	}
 	switch {
 	case m.link.Kind == "":
@@ -91,6 +95,9 @@ func (v *view) find(ctx context.Context, name string, source *string, without ma
 		return nil, err
 	}
 	if g, err := v.findSubject(ctx, name, len(rows) == 0); g != nil || err != nil {
+		if subject := strings.ToUpper(name); err == nil && g.members[subject].isUser() {
+			err = v.widen(ctx, g, subject)
+		}
 		return g, err
 	}
 	// Addresses come first, then the ids and logins of each source in turn.
@@ -118,7 +125,11 @@ func (v *view) find(ctx context.Context, name string, source *string, without ma
 	}
 	if rivals := g.rivals(); len(rivals) > 0 {
 		own := g.members[rivals[0]].own()
-		g.ambiguity = fmt.Sprintf("more than one %s in %s has the same address or login, which was shared or passed on", own.Kind, sourceText(own.Source))
+		what := fmt.Sprintf("%s in %s", own.Kind, sourceText(own.Source))
+		if own.Kind == model.AliasSelf {
+			what = "user"
+		}
+		g.ambiguity = "more than one " + what + " has the same address or login, which was shared or passed on"
 	}
 	return g, nil
 }
@@ -204,7 +215,7 @@ func (v *view) grow(ctx context.Context, g *group, links []sqlstore.Alias, witho
 		var hashes []string
 		for _, alias := range aliases {
 			g.members[alias.Subject].aliases = append(g.members[alias.Subject].aliases, alias)
-			if alias.Kind != model.AliasID && !shared[nameOf(alias)] {
+			if (alias.Kind == model.AliasAddress || alias.Kind == model.AliasLogin) && !shared[nameOf(alias)] {
 				shared[nameOf(alias)], hashes = true, append(hashes, alias.Hash)
 			}
 		}
@@ -229,7 +240,7 @@ func (g *group) rivals() (subjects []string) {
 	}
 	bySource := map[aliasName][]string{}
 	for subject, m := range g.members {
-		if own := m.own(); own.Kind == model.AliasID || own.Kind == model.AliasLogin && !seenWithID[nameOf(own)] {
+		if own := m.own(); own.Kind == model.AliasID || own.Kind == model.AliasSelf || own.Kind == model.AliasLogin && !seenWithID[nameOf(own)] {
 			key := aliasName{kind: own.Kind, source: own.Source}
 			bySource[key] = append(bySource[key], subject)
 		}

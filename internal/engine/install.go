@@ -59,7 +59,7 @@ func (s *Store) compare(ctx context.Context, projectors []*projector) (replaced 
 		case stored[at].Version > p.Version:
 			return nil, nil, model.Invalidf("projection %q is at version %d in the database, and at %d in this program; to go back, give the old code a higher version", p.Name, stored[at].Version, p.Version)
 		case stored[at].Digest != projection.Digest(&p.Projection):
-			return nil, nil, model.Invalidf("the schema, the log, the reads or the personal columns of projection %q have changed, so its Version must be above %d", p.Name, p.Version)
+			return nil, nil, model.Invalidf("the schema, the log, the reads or the personal columns of projection %q have changed, or its OnDemand or Teardown, so its Version must be above %d", p.Name, p.Version)
 		}
 		if at >= 0 {
 			p.declaration = stored[at]
@@ -115,15 +115,18 @@ func (s *Store) replace(ctx context.Context, replaced []*projection.Declaration,
 	if err != nil {
 		return err
 	}
-	positions := make([]int64, len(logs))
+	positions, replays := make([]int64, len(logs)), make([]*replay, len(logs))
 	for i, l := range logs {
 		v, err := l.read(ctx)
 		if err == nil {
-			// A snapshot could be of a dropped projection that had the same name and version.
-			_, err = r.of(l.name).upTo(ctx, v, v.head.Size, model.RebuildOptions{FromArchive: true})
+			replays[i], err = r.of(ctx, v)
 		}
 		if err == nil {
-			positions[i], err = r.of(l.name).closeIn(ctx, l, v.head.Size)
+			// A snapshot could be of a dropped projection that had the same name and version.
+			_, err = replays[i].upTo(ctx, v, v.head.Size, model.RebuildOptions{FromArchive: true})
+		}
+		if err == nil {
+			positions[i], err = replays[i].closeIn(ctx, l, v.head.Size)
 		}
 		if err != nil {
 			return fmt.Errorf("building the projections of log %q: %w", l.name, err)
@@ -134,11 +137,11 @@ func (s *Store) replace(ctx context.Context, replaced []*projection.Declaration,
 			return err
 		}
 		for i, t := range locked {
-			if err := r.of(t.name).run(ctx, &t.view, positions[i], t.head.Size, nil); err != nil {
+			if err := replays[i].run(ctx, &t.view, positions[i], t.head.Size, nil); err != nil {
 				return err
 			}
 			for _, p := range changed {
-				if p.declaration.Follows(t.name) {
+				if slices.Contains(replays[i].projectors, p) {
 					if err := tx.SaveCursor(ctx, t.number, sqlstore.Cursor{Projection: p.Name, Seq: t.head.Size, Distrusted: t.head.snapshotsThrough()}); err != nil {
 						return err
 					}
@@ -156,8 +159,18 @@ func (s *Store) logsOf(ctx context.Context, declarations []*projection.Declarati
 		return nil, err
 	}
 	slices.SortFunc(rows, func(a, b sqlstore.Log) int { return cmp.Compare(a.Number, b.Number) })
+	active := map[string]bool{}
+	for _, d := range declarations {
+		names, err := s.db.LogsWithCursor(ctx, d.Name)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			active[name] = true
+		}
+	}
 	for _, row := range rows {
-		if slices.ContainsFunc(declarations, func(d *projection.Declaration) bool { return d.Follows(row.Name) }) {
+		if active[row.Name] || slices.ContainsFunc(declarations, func(d *projection.Declaration) bool { return d.Follows(row.Name) && !d.OnDemand }) {
 			log, err := s.Log(ctx, row.Name)
 			if err != nil {
 				return nil, err
@@ -168,7 +181,8 @@ func (s *Store) logsOf(ctx context.Context, declarations []*projection.Declarati
 	return logs, nil
 }
 
-// redeclare drops some projections under the head locks of their logs, and then does work.
+// redeclare drops some projections under the head locks of their logs, and then does
+// work, if there is any, which makes them again.
 func (s *Store) redeclare(ctx context.Context, logs []*Log, dropped []*projection.Declaration, work func(*sqlstore.Tx, []*logTx) error) error {
 	return s.write(ctx, func(tx *sqlstore.Tx) error {
 		if err := tx.LockLogs(ctx); err != nil {
@@ -182,9 +196,12 @@ func (s *Store) redeclare(ctx context.Context, logs []*Log, dropped []*projectio
 			return err
 		}
 		for _, declaration := range dropped {
-			if err := tx.Undeclare(ctx, declaration); err != nil {
+			if err := tx.Undeclare(ctx, declaration, work != nil); err != nil {
 				return err
 			}
+		}
+		if work == nil {
+			return nil
 		}
 		return work(tx, locked)
 	})
@@ -253,7 +270,7 @@ func (s *Store) DropProjection(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return s.redeclare(ctx, logs, stored, func(*sqlstore.Tx, []*logTx) error { return nil })
+	return s.redeclare(ctx, logs, stored, nil)
 }
 
 // Tables describes every table of the database.

@@ -38,6 +38,8 @@ type logTx struct {
 	postponed bool
 	// heard are appended events for listeners, apart from those of callers' batches.
 	heard []*model.StoredEvent
+	// noticed are the appended events that need a notice.
+	noticed []int64
 	// ids are those of the events that an Update has appended.
 	ids []string
 }
@@ -98,10 +100,16 @@ func (l *Log) changeOn(ctx context.Context, db *sqlstore.DB, work func(t *logTx)
 	if errors.Is(err, sqlstore.ErrUnknownCommit) {
 		l.noteWrite()
 		return &model.UnknownCommitError{IDs: t.ids, Err: err}
-	} else if err == nil {
-		l.store.notify(ctx, t.heard)
+	} else if err != nil {
+		return err
 	}
-	return err
+	if len(t.noticed) > 0 {
+		steady, cancel := afterCommit(ctx)
+		defer cancel()
+		_ = l.sendNotices(steady) // or else the next tidying does
+	}
+	l.store.notify(ctx, t.heard)
+	return nil
 }
 
 func (l *Log) commitChange(ctx context.Context, db *sqlstore.DB, work func(t *logTx) error, batches []*batch) (t *logTx, err error) {
@@ -192,7 +200,9 @@ func (t *logTx) append(b *batch) (result model.Appended, err error) {
 			Seq: stamp.Seq, Identity: event.identity, PrunesThrough: event.prunesThrough,
 			Tag: tagger.tag(leaf), Entry: event.entry, Record: line,
 		})
-		result.Appended++
+		if result.Appended++; model.IsNoticed(event.sealed.Facts.Action) {
+			t.noticed = append(t.noticed, stamp.Seq)
+		}
 	}
 	if result.LastSeq = t.next.tree.Size(); len(b.events) > 0 {
 		result.StreamVersion = t.streams.version(b.events[len(b.events)-1].sealed.Facts.Stream)
@@ -218,13 +228,16 @@ func (t *logTx) finish(ctx context.Context) error {
 	if err := t.saveCursors(ctx); err != nil {
 		return err
 	}
-	if len(t.rows) == 0 && t.next.PruneIntent == t.head.PruneIntent && t.next.Token == t.head.Token {
+	if len(t.rows) == 0 && t.next.PruneIntent == t.head.PruneIntent && t.next.Token == t.head.Token && t.next.AliasSum == t.head.AliasSum {
 		return nil
 	}
 	if err := t.tx.SaveStreams(ctx, t.number, t.streams.changed); err != nil {
 		return err
 	}
 	if err := t.flush(ctx); err != nil {
+		return err
+	}
+	if err := t.tx.InsertUnsent(ctx, t.number, t.noticed); err != nil {
 		return err
 	}
 	if err := t.writeBlocks(ctx); err != nil {

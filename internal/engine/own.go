@@ -3,9 +3,11 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/lethe/lethe/internal/draft"
+	"github.com/lethe/lethe/internal/segment"
 )
 
 // ownEvent is one of Lethe's own events.
@@ -16,13 +18,30 @@ type ownEvent[Data any] struct {
 	Targets []ownParty      `json:"targets,omitempty"`
 	Data    Data            `json:"data"`
 
-	discardReason bool
+	reason        draft.Reason
 	prunesThrough int64
 }
 
 type ownParty struct {
 	Type    string `json:"type"`
-	Subject string `json:"subject"`
+	Subject string `json:"subject,omitempty"`
+	// ID, in place of Subject, makes the subject one of the event's people.
+	ID string `json:"id,omitempty"`
+}
+
+func subjectParties(subjects []string) []ownParty {
+	parties := make([]ownParty, len(subjects))
+	for i, subject := range subjects {
+		parties[i] = ownParty{Type: "user", Subject: subject}
+	}
+	return parties
+}
+
+func targetsOf(event *segment.Event) (subjects []string) {
+	for _, target := range event.Facts.Targets {
+		subjects = append(subjects, strings.Clone(target.Subject))
+	}
+	return subjects
 }
 
 // appendOwn appends one of Lethe's own events, and returns its sequence number. A
@@ -38,7 +57,7 @@ func appendOwn[Data any](ctx context.Context, t *logTx, event ownEvent[Data]) (s
 	if err != nil {
 		return 0, err
 	}
-	d, err := draft.Own(text, event.discardReason)
+	d, err := draft.Own(text, event.reason)
 	if err != nil {
 		return 0, err
 	}

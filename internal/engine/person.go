@@ -13,7 +13,8 @@ import (
 )
 
 // person returns the subjects that some names stand for, without counting events.
-func (v *view) person(ctx context.Context, who model.Who) (person model.Person, err error) {
+// If exact is set, the names are subject ids that each stand for that subject alone.
+func (v *view) person(ctx context.Context, who model.Who, exact bool) (person model.Person, err error) {
 	if len(who.Names) == 0 {
 		return person, model.Invalidf("name a person by an id, a login, an address or a subject id")
 	}
@@ -21,7 +22,7 @@ func (v *view) person(ctx context.Context, who model.Who) (person model.Person, 
 	// typed gives the value of an alias whose key can no longer open it.
 	typed := map[string]string{}
 	for i, name := range who.Names {
-		g, err := v.find(ctx, name, who.Source, nil)
+		g, err := v.findEither(ctx, name, who.Source, exact)
 		switch {
 		case err != nil:
 			return person, err
@@ -30,7 +31,7 @@ func (v *view) person(ctx context.Context, who model.Who) (person model.Person, 
 		case len(g.members) == 0:
 			return person, model.ErrUnknownPerson
 		}
-		person.Ambiguity = cmp.Or(person.Ambiguity, g.ambiguity)
+		person.Ambiguity, person.Doubtful = cmp.Or(person.Ambiguity, g.ambiguity), append(person.Doubtful, g.doubtful...)
 		if maps.Copy(all.members, g.members); len(all.members) > maxGroup {
 			return person, errGroupTooLarge
 		}
@@ -39,6 +40,8 @@ func (v *view) person(ctx context.Context, who model.Who) (person model.Person, 
 		}
 	}
 	subjects := all.subjects()
+	slices.Sort(person.Doubtful)
+	person.Doubtful = slices.DeleteFunc(slices.Compact(person.Doubtful), func(id string) bool { return all.members[id] != nil })
 	keys, err := v.subjectKeys(ctx, subjects)
 	if err != nil {
 		return person, err
@@ -71,6 +74,22 @@ func (v *view) person(ctx context.Context, who model.Who) (person model.Person, 
 	return person, nil
 }
 
+func (v *view) findEither(ctx context.Context, name string, source *string, exact bool) (*group, error) {
+	if !exact {
+		return v.find(ctx, name, source, nil)
+	}
+	g, err := v.findSubject(ctx, name, true)
+	return cmp.Or(g, &group{}), err
+}
+
+func idsOf(subjects []model.Subject) []string {
+	ids := make([]string, len(subjects))
+	for i, subject := range subjects {
+		ids[i] = subject.ID
+	}
+	return ids
+}
+
 // eachEventOf visits the events that name any of some subjects. It tells visit of
 // the parties that are one of them, and gives it a damaged event with Seq alone.
 func (l *Log) eachEventOf(ctx context.Context, subjects []model.Subject, visit func(event *model.StoredEvent, actor, targets []model.Party)) error {
@@ -99,12 +118,22 @@ func (l *Log) Person(ctx context.Context, who model.Who) (model.Person, error) {
 	if err != nil {
 		return model.Person{}, err
 	}
-	person, err := v.person(ctx, who)
+	person, err := v.person(ctx, who, false)
 	if err != nil {
 		return model.Person{}, err
 	}
+	ids := idsOf(person.Subjects)
+	isTheirs := func(id string) bool { return slices.Contains(ids, id) }
+	if person.Holds, err = v.holdsOn(ctx, ids, &sharing{}); err != nil {
+		return person, err
+	}
 	err = l.eachEventOf(ctx, person.Subjects, func(event *model.StoredEvent, actor, targets []model.Party) {
 		person.Events++
+		if slices.ContainsFunc(event.Owners, func(owners []string) bool {
+			return slices.ContainsFunc(owners, isTheirs) && slices.ContainsFunc(owners, func(id string) bool { return !isTheirs(id) })
+		}) {
+			person.Shared++
+		}
 		person.AsActor += int64(len(actor))
 		person.AsTarget += int64(min(len(targets), 1))
 		if event.Archived {

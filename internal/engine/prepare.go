@@ -177,7 +177,8 @@ func (v *view) bindPointers(ctx context.Context, events []pendingEvent, own []*b
 // subjectFor returns a person's subject, or the zero Owner if the event happened
 // before that person was erased.
 func (v *view) subjectFor(event *pendingEvent, own *binding, pointers []*binding, now int64) seal.Owner {
-	isLate := false
+	isLate := own.gone
+	event.maybeErased = event.maybeErased || isLate
 	consider := func(b *binding) {
 		// The hashes are kept past their window for an event that waits in the inbox.
 		if b.late.LateUntil > now || b.late.Hash != "" && !event.draft.QueuedAt.IsZero() {

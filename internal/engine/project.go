@@ -27,7 +27,9 @@ type cursor struct {
 // newer version, or dropped, and any that needs one that is left out.
 func (t *logTx) setCursors(stored []sqlstore.Cursor) {
 	for _, p := range t.store.projectorsOf(t.name) {
-		at := slices.IndexFunc(stored, func(c sqlstore.Cursor) bool { return c.Projection == p.Name && c.Version == p.Version })
+		at := slices.IndexFunc(stored, func(c sqlstore.Cursor) bool {
+			return c.Projection == p.Name && c.Version == p.Version && (c.Stored || !p.OnDemand)
+		})
 		if parents := t.parentsOf(p); at >= 0 && len(parents) == len(p.declaration.Parents) {
 			t.cursors = append(t.cursors, &cursor{stored[at], p, parents, stored[at]})
 		}
@@ -219,8 +221,8 @@ func (l *Log) CatchUp(ctx context.Context) error {
 
 // catchUpAll returns the first failure. With retry, stalled projections try again.
 func (l *Log) catchUpAll(ctx context.Context, retry bool) (failure error) {
-	if len(l.store.projectorsOf(l.name)) == 0 {
-		return nil
+	if active, err := l.unread().activeProjectors(ctx); len(active) == 0 || err != nil {
+		return err
 	}
 	for more := true; more; retry = false {
 		err := l.change(ctx, func(t *logTx) error {

@@ -104,13 +104,13 @@ func (p *pruning) checkReady(ctx context.Context) error {
 	if p.ready {
 		return nil
 	}
-	declarations, err := p.q.Declarations(ctx)
+	followers, err := p.followers(ctx)
 	if err != nil {
 		return err
 	}
-	for _, declaration := range declarations {
-		if declaration.Follows(p.name) && p.store.projectorOf(declaration) == nil {
-			return missingProjection(declaration)
+	for _, f := range followers {
+		if p.store.projectorOf(f.Declaration) == nil {
+			return missingProjection(f.Declaration)
 		}
 	}
 	if err := p.catchUpAll(ctx, true); err != nil {
@@ -153,9 +153,9 @@ func (p *pruning) closeDeleter() {
 
 // snapshotIfLast stores a snapshot after a segment, unless another segment follows.
 func (p *pruning) snapshotIfLast(ctx context.Context, last int64) (*segment.Snapshot, error) {
-	projectors := p.store.projectorsOf(p.name)
-	if len(projectors) == 0 {
-		return nil, nil
+	projectors, err := p.activeProjectors(ctx)
+	if len(projectors) == 0 || err != nil {
+		return nil, err
 	}
 	limit := p.limit
 	if !p.whenDue {

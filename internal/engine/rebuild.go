@@ -79,14 +79,14 @@ func (r *replay) closeIn(ctx context.Context, l *Log, position int64) (int64, er
 
 // toRebuild returns the projections asked for, with those that need them.
 func (v *view) toRebuild(ctx context.Context, names []string) (targets []*projector, dependents []string, err error) {
-	declarations, err := v.q.Declarations(ctx)
+	followers, err := v.followers(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	declarations = slices.DeleteFunc(declarations, func(d *projection.Declaration) bool { return !d.Follows(v.name) })
+	var declarations []*projection.Declaration
 	chosen := map[string]bool{}
-	for _, d := range declarations {
-		chosen[d.Name] = len(names) == 0 || slices.Contains(names, d.Name)
+	for _, f := range followers {
+		declarations, chosen[f.Name] = append(declarations, f.Declaration), len(names) == 0 || slices.Contains(names, f.Name)
 	}
 	for _, name := range names {
 		if !chosen[name] {
@@ -146,11 +146,11 @@ func (t *logTx) swap(ctx context.Context, r *replay, targets []*projector, posit
 		return err
 	}
 	for _, p := range slices.Backward(targets) {
-		at := slices.IndexFunc(t.cursors, func(c *cursor) bool { return c.projector == p })
-		if at < 0 {
+		c := t.cursorOf(p.Name)
+		if c == nil {
 			return fmt.Errorf("projection %q was replaced or dropped during its rebuild", p.Name)
 		}
-		t.cursors[at].Seq, t.cursors[at].Stalled = t.head.Size, false
+		c.Seq, c.Stalled = t.head.Size, false
 	}
 	// The new rows may point to rows of a projection that is behind.
 	if _, err := t.catchUpProjections(ctx); err != nil {

@@ -16,17 +16,24 @@ var outOfReach = []string{
 	"Values in the clear, such as actions, times and free text that no rule tied to the person. They stay under a pseudonym.",
 }
 
-func (l *Log) receipt(ctx context.Context, notice *segment.ErasureNotice, unfinished error) model.Receipt {
-	receipt := model.Receipt{
-		State: model.ReceiptComplete, Log: l.name, Seq: notice.Seq, Subjects: notice.Subjects, OutOfReach: slices.Clone(outOfReach),
+// receipt is that of an erasure as it is committed.
+func (l *Log) receipt(notice *segment.ErasureNotice) model.Receipt {
+	return model.Receipt{
+		State: model.ReceiptPending, Log: l.name, Seq: notice.Seq, Subjects: notice.Subjects, OutOfReach: slices.Clone(outOfReach),
 		ErasedAt: notice.ErasedAt, LateUntil: notice.LateUntil,
 	}
+}
+
+// finishReceipt says how far the steps after the commit have come.
+func (l *Log) finishReceipt(ctx context.Context, receipt model.Receipt, unfinished error) model.Receipt {
 	if unfinished != nil {
 		// What failed may have been another erasure's.
-		if row, _ := l.store.db.Erasure(ctx, l.number, notice.Seq); row == nil || !row.Complete {
-			receipt.State, receipt.Waiting = model.ReceiptPending, unfinished.Error()
+		if row, _ := l.store.db.Erasure(ctx, l.number, receipt.Seq); row == nil || !row.Complete {
+			receipt.Waiting = unfinished.Error()
+			return receipt
 		}
 	}
+	receipt.State = model.ReceiptComplete
 	return receipt
 }
 
@@ -47,14 +54,14 @@ func (v *view) erasureAt(ctx context.Context, seq int64) (*segment.ErasureNotice
 
 // scrub rewrites what has held the log's personal values outside envelopes.
 func (l *Log) scrub(ctx context.Context) error {
-	declarations, err := l.store.db.Declarations(ctx)
+	followers, err := l.unread().followers(ctx)
 	if err != nil {
 		return err
 	}
 	tables := []string{sqlstore.InboxTable}
-	for _, declaration := range declarations {
-		for _, personal := range declaration.Personal {
-			if declaration.Follows(l.name) && !slices.Contains(tables, personal.Table) {
+	for _, f := range followers {
+		for _, personal := range f.Personal {
+			if !slices.Contains(tables, personal.Table) {
 				tables = append(tables, personal.Table)
 			}
 		}
@@ -96,10 +103,11 @@ func (l *Log) finishErasures(ctx context.Context) error {
 	})
 }
 
-// tidy finishes pending erasures, and deletes the hashes whose late window has
+// tidy gets on with erasures and notices, and deletes the hashes whose late window has
 // ended. What fails is tried again a minute later, and by every other process.
 func (l *Log) tidy(ctx context.Context) error {
-	return errors.Join(l.finishErasures(ctx), l.expireLate(ctx))
+	_, waited := l.runWaiting(ctx)
+	return errors.Join(waited, l.finishErasures(ctx), l.sendNotices(ctx), l.expireLate(ctx))
 }
 
 func (l *Log) expireLate(ctx context.Context) error {

@@ -15,6 +15,8 @@ import (
 type replay struct {
 	scratch    *sqlstore.Scratch
 	projectors []*projector
+	// since has the last event that each projection on demand is not given. upTo sets it.
+	since map[*projector]int64
 }
 
 func (s *Store) schemaOf(p *projector) string {
@@ -45,7 +47,7 @@ func (s *Store) newReplay(ctx context.Context, projectors []*projector, made fun
 			}
 		}
 	}
-	return &replay{scratch, projectors}, scratch.Confine(ctx)
+	return &replay{scratch: scratch, projectors: projectors}, scratch.Confine(ctx)
 }
 
 // withNeeded returns some of all projections with those that they need, in order.
@@ -60,8 +62,18 @@ func withNeeded(all, some []*projector) []*projector {
 }
 
 // of returns the replay of those projections that follow a log.
-func (r *replay) of(log string) *replay {
-	return &replay{r.scratch, slices.DeleteFunc(slices.Clone(r.projectors), func(p *projector) bool { return !p.declaration.Follows(log) })}
+func (r *replay) of(ctx context.Context, v *view) (*replay, error) {
+	cursors, err := v.q.Cursors(ctx, v.number)
+	return &replay{scratch: r.scratch, projectors: slices.DeleteFunc(slices.Clone(r.projectors), func(p *projector) bool {
+		return !p.declaration.Follows(v.name) || p.OnDemand && !cursorNamed(cursors, p.Name).Stored
+	})}, err
+}
+
+func cursorNamed(cursors []sqlstore.Cursor, name string) sqlstore.Cursor {
+	if at := slices.IndexFunc(cursors, func(c sqlstore.Cursor) bool { return c.Projection == name }); at >= 0 {
+		return cursors[at]
+	}
+	return sqlstore.Cursor{}
 }
 
 // run applies the events after one up to another. The next page is read and opened
@@ -104,6 +116,9 @@ func (r *replay) run(ctx context.Context, v *view, after, last int64, progress m
 func (r *replay) apply(ctx context.Context, events []model.StoredEvent) error {
 	for i := range events {
 		for _, p := range r.projectors {
+			if events[i].Seq <= r.since[p] {
+				continue
+			}
 			if err := p.apply(ctx, &r.scratch.Tx, &events[i]); err != nil {
 				return err
 			}
@@ -115,17 +130,24 @@ func (r *replay) apply(ctx context.Context, events []model.StoredEvent) error {
 // upTo brings the scratch tables from nothing to a log's event last: from the newest
 // snapshot, if it is of these versions, and then by the events after it.
 func (r *replay) upTo(ctx context.Context, v *view, last int64, options model.RebuildOptions) (result model.Rebuilt, err error) {
+	cursors, err := v.q.Cursors(ctx, v.number)
+	if err != nil {
+		return result, err
+	}
+	start := last
+	r.since = map[*projector]int64{}
+	for _, p := range r.projectors {
+		r.since[p] = cursorNamed(cursors, p.Name).Since
+		start = min(start, r.since[p])
+	}
 	var manifest *segment.Manifest
 	if !options.FromArchive {
 		if manifest, err = v.newestSnapshot(ctx); err != nil {
 			return result, err
 		}
 	}
-	if manifest != nil {
-		if result.Note, err = r.objection(ctx, v, manifest); err != nil {
-			return result, err
-		}
-		if result.Note == "" {
+	if manifest != nil && manifest.Last > start {
+		if result.Note = r.objection(cursors, manifest); result.Note == "" {
 			if err := r.restore(ctx, v, manifest.Snapshot); err != nil {
 				return result, err
 			}
@@ -133,21 +155,21 @@ func (r *replay) upTo(ctx context.Context, v *view, last int64, options model.Re
 		}
 	}
 	result.Events = last - result.Snapshot
-	return result, r.run(ctx, v, result.Snapshot, last, options.Progress)
+	return result, r.run(ctx, v, max(result.Snapshot, start), last, options.Progress)
 }
 
 // objection says why a snapshot must not be used, or is empty.
-func (r *replay) objection(ctx context.Context, v *view, manifest *segment.Manifest) (string, error) {
-	cursors, err := v.q.Cursors(ctx, v.number)
+func (r *replay) objection(cursors []sqlstore.Cursor, manifest *segment.Manifest) string {
 	for _, p := range r.projectors {
-		if manifest.Snapshot.Projections[p.Name] != p.Version {
-			return fmt.Sprintf("the newest snapshot does not hold version %d of projection %q, so the whole history was replayed", p.Version, p.Name), err
-		}
-		if slices.ContainsFunc(cursors, func(c sqlstore.Cursor) bool { return c.Projection == p.Name && c.Distrusted >= manifest.Last }) {
-			return fmt.Sprintf("the newest snapshot is from before projection %q was last built from the whole archive, so the whole history was replayed", p.Name), err
+		switch {
+		case r.since[p] >= manifest.Last: // it has no rows that old
+		case manifest.Snapshot.Projections[p.Name] != p.Version:
+			return fmt.Sprintf("the newest snapshot does not hold version %d of projection %q, so the whole history was replayed", p.Version, p.Name)
+		case cursorNamed(cursors, p.Name).Distrusted >= manifest.Last:
+			return fmt.Sprintf("the newest snapshot is from before projection %q was last built from the whole archive, so the whole history was replayed", p.Name)
 		}
 	}
-	return "", err
+	return ""
 }
 
 // copyTo adds the scratch rows of some projections to their live tables.

@@ -40,6 +40,10 @@ type Config struct {
 	Now                           func() time.Time
 	Projections                   []model.Projection
 	Listeners                     []model.Listener
+	// Opened, if set, is given the store before any listener is called.
+	Opened func(*Store)
+	// Lend makes the transaction that a teardown is given.
+	Lend func(*Update) model.Transaction
 	// Ticks, if set, replaces the timer that makes checkpoints every minute.
 	Ticks <-chan time.Time
 }
@@ -61,6 +65,7 @@ type Store struct {
 	// projectors do not change once Open has returned.
 	projectors []*projector
 	listeners  []model.Listener
+	lend       func(*Update) model.Transaction
 	// wake tells the background work of the first AppendTx, or of a lagging projection.
 	wake chan struct{}
 
@@ -94,7 +99,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	}
 	s := &Store{db: db, archive: config.Archive, now: config.Now, readOnly: config.ReadOnly, caches: newCaches(), logs: map[string]*Log{}}
 	s.transactions, s.maintenance = make(chan struct{}, sqlstore.MaxTransactions), config.MaintenanceDatabase
-	s.listeners, s.wake = slices.Clone(config.Listeners), make(chan struct{}, 1)
+	s.listeners, s.lend, s.wake = slices.Clone(config.Listeners), config.Lend, make(chan struct{}, 1)
 	if file, ok := config.MasterKey.(interface{ Path() string }); ok {
 		s.masterPath = file.Path()
 	}
@@ -106,6 +111,9 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	}
 	for range db.Committers() {
 		s.committers = append(s.committers, &committer{store: s})
+	}
+	if config.Opened != nil {
+		config.Opened(s)
 	}
 	ticking, stop := context.WithCancel(context.Background())
 	s.stopTicking = stop

@@ -136,5 +136,10 @@ func (l *Log) repair(ctx context.Context) (done []string, err error) {
 		done = append(done, "drained the inbox")
 	}
 	_ = l.catchUpAll(ctx, true)
+	receipts, _ := l.runWaiting(ctx)
+	if receipts = slices.DeleteFunc(receipts, func(r model.Receipt) bool { return r.ErasedAt.IsZero() }); len(receipts) > 0 {
+		done = append(done, fmt.Sprintf("ran erasures that were waiting: %d", len(receipts)))
+	}
+	_ = l.sendNotices(ctx)
 	return done, nil
 }

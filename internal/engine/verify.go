@@ -37,6 +37,7 @@ type verification struct {
 	// firstSeen is each subject's first event.
 	firstSeen map[string]int64
 	erasures  map[int64]*segment.ErasureNotice
+	standing  standing
 	// streams is what the events say of each stream.
 	streams map[string]*sqlstore.Stream
 }
@@ -69,7 +70,7 @@ func (l *Log) verifyAfter(ctx context.Context, after int64, options model.Verify
 	}
 	err = l.store.db.Snapshot(ctx, func(q sqlstore.Queries) error {
 		c := &verification{
-			view: view{Log: l, q: q, private: true, state: state{scope: &scope{}}}, audit: audit, progress: options.Progress, after: after,
+			view: view{Log: l, q: q, private: true, state: state{scope: &scope{}}}, audit: audit, progress: options.Progress, after: after, standing: newStanding(),
 			firstSeen: map[string]int64{}, erasures: map[int64]*segment.ErasureNotice{}, streams: map[string]*sqlstore.Stream{},
 		}
 		return c.run(ctx)
@@ -97,7 +98,7 @@ func (c *verification) run(ctx context.Context) error {
 	if err := c.resume(ctx); err != nil {
 		return c.audit.Note(err)
 	}
-	steps := []func(context.Context) error{c.checkSegments, c.checkRows, c.checkEnd, c.checkStreams, c.checkErasures, c.checkSubjects}
+	steps := []func(context.Context) error{c.checkSegments, c.checkRows, c.checkEnd, c.checkStreams, c.checkErasures, c.checkStanding, c.checkSubjects}
 	if c.after > 0 {
 		steps = append(steps[:3], c.checkSubjectsSeen)
 	}
@@ -154,6 +155,10 @@ func (c *verification) see(event *segment.Event) {
 		}
 		stream.Version, stream.LastSeq = event.StreamVersion, event.Seq
 	}
+	if !event.Facts.IsOwn() {
+		return
+	}
+	c.standing.see(event)
 	if notice := event.Erasure(); notice != nil {
 		c.erasures[event.Seq] = notice
 	}

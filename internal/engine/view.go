@@ -40,9 +40,12 @@ type view struct {
 	withholds bool
 }
 
+// unread returns a view with no head, for what needs none.
+func (l *Log) unread() *view { return &view{Log: l, q: l.store.db.Queries} }
+
 // read returns a view of the latest commit.
 func (l *Log) read(ctx context.Context) (*view, error) {
-	v := &view{Log: l, q: l.store.db.Queries}
+	v := l.unread()
 	return v, v.admit(ctx, func() (head, error) { return l.readHead(ctx, v.q) })
 }
 

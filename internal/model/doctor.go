@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Severity says how much a finding matters.
 type Severity string
@@ -57,4 +60,12 @@ type Health struct {
 	// at VerifiedAt.
 	Verified   int64     `json:"verified"`
 	VerifiedAt time.Time `json:"verified_at,omitzero"`
+}
+
+// Add adds findings, and keeps them in order, the worst first.
+func (h *Health) Add(findings ...Finding) {
+	rank := map[Severity]int{SeverityCritical: 0, SeverityWarning: 1, SeverityInfo: 2}
+	h.Findings = slices.CompactFunc(append(h.Findings, findings...), func(a, b Finding) bool { return a.Message == b.Message })
+	slices.SortStableFunc(h.Findings, func(a, b Finding) int { return rank[a.Severity] - rank[b.Severity] })
+	h.OK = len(h.Findings) == 0 || h.Findings[0].Severity != SeverityCritical
 }

@@ -20,6 +20,7 @@ var (
 	ErrKeyLost           = errors.New("a key is lost")
 	ErrDamaged           = errors.New("stored data is damaged")
 	ErrMissingProjection = errors.New("this program lacks the code of a projection")
+	ErrNoHold            = errors.New("no such hold")
 	ErrKeyReused         = errors.New("the idempotency key was used for another request")
 	ErrNeedsUnsealing    = errors.New("a search with pseudonyms cannot test a personal value")
 	ErrUnknownPerson     = errors.New("the log knows no such person")

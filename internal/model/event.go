@@ -25,7 +25,24 @@ const (
 	ActionPruned           = OwnPrefix + "pruned"
 	ActionRetentionSet     = OwnPrefix + "retention_set"
 	ActionLossAcknowledged = OwnPrefix + "loss_acknowledged"
+	// ActionErasureRequested is an erasure that has to wait.
+	ActionErasureRequested = OwnPrefix + "erasure_requested"
+	ActionHoldPlaced       = OwnPrefix + "hold_placed"
+	ActionHoldReleased     = OwnPrefix + "hold_released"
+	// These two are activities of the package account.
+	ActionAccountRevoked = OwnPrefix + "account.revoked"
+	ActionAccountDeleted = OwnPrefix + "account.deleted"
 )
+
+// IsNoticed reports an action whose record is copied to the archive at once, because a
+// restore must not undo it.
+func IsNoticed(action string) bool {
+	switch action {
+	case ActionRetentionSet, ActionErasureRequested, ActionHoldPlaced, ActionHoldReleased, ActionAccountRevoked, ActionAccountDeleted:
+		return true
+	}
+	return false
+}
 
 // Limits. Input past one is refused at once, by name.
 const (
@@ -140,6 +157,8 @@ type StoredEvent struct {
 	// KeyLost reports that a value reads [Redacted] because a key is missing
 	// although nobody erased it. That is a fault.
 	KeyLost bool
+	// Owners has, for each set of sealed values, the subjects whose erasure hides it.
+	Owners [][]string
 	// Unsealed reports that the event shows a value that is stored sealed.
 	Unsealed bool
 	// Archived reports that the event was read from a segment.

@@ -13,6 +13,8 @@ const (
 	AliasID      AliasKind = "id"
 	AliasLogin   AliasKind = "login"
 	AliasAddress AliasKind = "address"
+	// AliasSelf is the id of a subject that an application made for one of its users.
+	AliasSelf AliasKind = "self"
 )
 
 // Alias leads to a subject. An id or login is scoped to its source; an address
@@ -26,7 +28,8 @@ type Alias struct {
 // Who names a person.
 type Who struct {
 	// Names are aliases (ids, logins, addresses) or subject ids. An alias stands
-	// for every subject of that person; a subject id for that subject alone.
+	// for every subject of that person, and a subject id for that subject alone. The
+	// id of a subject from NewSubject also stands for those that are certainly theirs.
 	Names []string
 	// Source, if set, is the source whose ids and logins are meant. Point it at
 	// "" for events that have no source.
@@ -58,6 +61,13 @@ type Person struct {
 	Subjects []Subject `json:"subjects"`
 	// Ambiguity, if set, says why the subjects may be more than one person.
 	Ambiguity string `json:"ambiguity,omitempty"`
+	// Doubtful are subjects that share an address with a user's, and may be someone else's.
+	Doubtful []string `json:"doubtful,omitempty"`
+	// Holds are those that an erasure would wait for.
+	Holds []string `json:"holds,omitempty"`
+	// Shared counts the events in which a sealed value is also someone else's, and would
+	// be hidden from them too.
+	Shared int64 `json:"shared"`
 	// Events counts the events that name the person in any role, and Archived
 	// those of them that are in the archive. AsActor and AsTarget overlap.
 	Events   int64 `json:"events"`
@@ -76,8 +86,11 @@ type ReceiptState string
 const (
 	// ReceiptPending means that the keys are destroyed and no interface returns
 	// the person, but the archive's notice or the scrubbing of files is still to
-	// do. Any process that writes to the log finishes it.
+	// do. Any process that writes to the log finishes it. If ErasedAt is zero, nothing
+	// is destroyed yet: the erasure waits for a process that has a projection's teardown.
 	ReceiptPending ReceiptState = "pending"
+	// ReceiptHeld means that the erasure runs when the last hold in its way is released.
+	ReceiptHeld ReceiptState = "held"
 	// ReceiptComplete means that every step is done.
 	ReceiptComplete ReceiptState = "complete"
 )
@@ -86,17 +99,42 @@ const (
 type Receipt struct {
 	State ReceiptState `json:"state"`
 	Log   string       `json:"log"`
-	// Seq is the sequence number of the erasure event.
+	// Seq is the sequence number of the erasure event, or of the request for one that waits.
 	Seq      int64     `json:"seq"`
 	Subjects []string  `json:"subjects"`
-	ErasedAt time.Time `json:"erased_at"`
+	ErasedAt time.Time `json:"erased_at,omitzero"`
 	// LateUntil is when the log stops recognising late events about the person.
 	// An old event that it never held and that arrives after this is new data.
-	LateUntil time.Time `json:"late_until"`
-	// Waiting says what keeps a pending erasure from completing.
+	LateUntil time.Time `json:"late_until,omitzero"`
+	// Doubtful are subjects that were left, because they may be someone else's.
+	Doubtful []string `json:"doubtful,omitempty"`
+	// Waiting says what keeps the erasure from completing.
 	Waiting string `json:"waiting,omitempty"`
 	// OutOfReach lists the copies that an erasure cannot reach.
 	OutOfReach []string `json:"out_of_reach"`
+}
+
+// Hold keeps a person, or a whole log, from erasure and expiry.
+type Hold struct {
+	ID string `json:"id"`
+	// Seq is the event that placed it.
+	Seq      int64     `json:"seq"`
+	PlacedAt time.Time `json:"placed_at"`
+	// Subjects is empty for a hold on the log.
+	Subjects []string `json:"subjects,omitempty"`
+}
+
+// HoldWithReason is a hold as it is listed. The reason may be personal.
+type HoldWithReason struct {
+	Hold
+	Reason string `json:"reason"`
+}
+
+// Released is the outcome of releasing a hold.
+type Released struct {
+	Hold
+	// Erasures are the receipts of those that were waiting, also if another hold still stands.
+	Erasures []Receipt `json:"erasures"`
 }
 
 // IsPlaceholder reports a value that systems write when they know nobody.

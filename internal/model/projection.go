@@ -1,6 +1,9 @@
 package model
 
-import "context"
+import (
+	"context"
+	"database/sql"
+)
 
 // Projection is SQL tables derived from events. It is applied in the transaction
 // that appends them, and holds personal values in the clear.
@@ -13,6 +16,9 @@ type Projection struct {
 	// Log is the one log that the projection follows. If it is empty, it follows
 	// every log, and each table needs a text column "log" that holds the event's Log.
 	Log string
+	// OnDemand makes it follow a log only from when Activate is called there. In any other
+	// it costs no write, and holds back no prune.
+	OnDemand bool
 	// Schema is CREATE TABLE and CREATE INDEX statements. PostgresSchema, if set,
 	// takes its place on PostgreSQL.
 	Schema, PostgresSchema string
@@ -22,6 +28,23 @@ type Projection struct {
 	// foreign key points to need not be named.
 	Reads    []string
 	Handlers []Handler
+	// Teardown, if set, runs in an erasure's transaction while the person can still be
+	// read, and may append. If it fails, so does the erasure. When held is set, a hold makes
+	// the erasure wait: end the person's access, and expect another call later.
+	//
+	// In a process that lacks it, an erasure that may concern the projection stays pending.
+	Teardown func(ctx context.Context, tx Transaction, subjects []string, held bool) error
+}
+
+// Transaction is a log's transaction, as the root package's Tx has it.
+type Transaction interface {
+	Log() string
+	Append(ctx context.Context, events ...Event) (Appended, error)
+	AppendStream(ctx context.Context, stream string, expected int64, events ...Event) (Appended, error)
+	Record(ctx context.Context, activity Activity) error
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
 // Personal declares columns of one table that belong to one person. From it Lethe

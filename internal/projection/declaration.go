@@ -21,6 +21,9 @@ type Declaration struct {
 	Name    string `json:"name"`
 	Version int    `json:"version"`
 	Log     string `json:"log,omitempty"`
+	// OnDemand and Teardown say that the code has them set.
+	OnDemand bool `json:"on_demand,omitempty"`
+	Teardown bool `json:"teardown,omitempty"`
 	// Digest is of what the code declares, which must not change within a version.
 	Digest string `json:"digest"`
 	// Tables are in the order in which they were made.
@@ -44,7 +47,7 @@ type Personal struct {
 	Redacted []Cell   `json:"redacted"`
 }
 
-// Follows reports whether the projection is of a log.
+// Follows reports whether the projection is of a log, or on demand may be.
 func (d *Declaration) Follows(log string) bool { return d.Log == "" || d.Log == log }
 
 // HasTable reports whether a table is the projection's.
@@ -100,6 +103,9 @@ func Digest(p *model.Projection) string {
 	}
 	// White space does not count, so that reformatting needs no new version.
 	text := fmt.Sprintf("%q %q %q %q", p.Log, p.Reads, strings.Join(strings.Fields(p.Schema+";"+p.PostgresSchema), ""), personal)
+	if p.OnDemand || p.Teardown != nil {
+		text += fmt.Sprint(p.OnDemand, p.Teardown != nil)
+	}
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 }
 
@@ -107,6 +113,7 @@ func Digest(p *model.Projection) string {
 // the projections whose tables were there already.
 func Declare(p *model.Projection, made []Described, earlier []*Declaration) (*Declaration, error) {
 	d := &Declaration{Name: p.Name, Version: p.Version, Log: p.Log, Digest: Digest(p), Parents: slices.Clone(p.Reads)}
+	d.OnDemand, d.Teardown = p.OnDemand, p.Teardown != nil
 	problem := ""
 	if len(made) == 0 {
 		problem = "its schema makes no table"

@@ -206,13 +206,17 @@ func parseMoment(text string, now time.Time) (time.Time, bool) {
 	return now.Add(-time.Duration(period)), err == nil && period != 0
 }
 
-// Person returns the query for every event that names one of some subjects.
-func Person(subjects []string) *Query {
-	t := term{field: fieldPerson, subjects: map[string]bool{}}
-	for _, subject := range subjects {
-		t.subjects[subject] = true
+// Person returns the query for every event that names a subject of each of some sets.
+func Person(sets ...[]string) *Query {
+	query := &Query{}
+	for _, subjects := range sets {
+		t := term{field: fieldPerson, subjects: map[string]bool{}}
+		for _, subject := range subjects {
+			t.subjects[subject] = true
+		}
+		query.terms = append(query.terms, t)
 	}
-	return &Query{[]term{t}}
+	return query
 }
 
 // Stream returns the query for the events of a stream.

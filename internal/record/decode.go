@@ -18,6 +18,12 @@ func (o *Opened) Decode() (model.StoredEvent, error) {
 	text, err := o.JSON()
 	event := model.StoredEvent{Seq: o.Seq, StreamVersion: o.StreamVersion, RecordedAt: o.RecordedAt, Erased: o.Erased, KeyLost: o.KeyLost, JSON: text}
 	event.Unsealed = slices.ContainsFunc(o.values, func(values []string) bool { return values != nil })
+	for _, envelope := range o.Envelopes {
+		// The log's id sorts after every subject's.
+		if count, _ := slices.BinarySearch(envelope.Owners, LogOwner); count > 0 {
+			event.Owners = append(event.Owners, envelope.Owners[:count:count])
+		}
+	}
 	gjson.ParseBytes(text).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "id":

@@ -26,6 +26,8 @@ const (
 	PurposeLate    Purpose = "late"
 	// PurposeValues seals the values that belong to nobody.
 	PurposeValues Purpose = "values"
+	// PurposeSecret is not a key of Lethe's, but a secret that a feature must read back.
+	PurposeSecret Purpose = "secret"
 )
 
 // Slot is the one place in which a wrapped key unwraps.
@@ -42,11 +44,16 @@ func (s Slot) binding() []byte {
 
 // Wrap returns a key as it is stored.
 func Wrap(ctx context.Context, master masterkey.Key, slot Slot, key *Key) ([]byte, error) {
+	return WrapBytes(ctx, master, slot, key[:])
+}
+
+// WrapBytes is [Wrap] for a secret of any length.
+func WrapBytes(ctx context.Context, master masterkey.Key, slot Slot, secret []byte) ([]byte, error) {
 	id := master.ID()
 	if len(id) > 255 {
 		return nil, errors.New("the master key's id is over 255 bytes")
 	}
-	wrapped, err := master.Wrap(ctx, key[:], slot.binding())
+	wrapped, err := master.Wrap(ctx, secret, slot.binding())
 	if err != nil {
 		return nil, fmt.Errorf("wrapping a key: %w", err)
 	}
@@ -64,11 +71,7 @@ func MasterID(stored []byte) (id string, ok bool) {
 // Unwrap fails with [masterkey.ErrUnwrap] for a stored key that is damaged, is
 // from another slot, or is under another master key.
 func Unwrap(ctx context.Context, master masterkey.Key, slot Slot, stored []byte) (*Key, error) {
-	id, ok := MasterID(stored)
-	if !ok || id != master.ID() {
-		return nil, masterkey.ErrUnwrap
-	}
-	key, err := master.Unwrap(ctx, stored[2+len(id):], slot.binding())
+	key, err := UnwrapBytes(ctx, master, slot, stored)
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +79,15 @@ func Unwrap(ctx context.Context, master masterkey.Key, slot Slot, stored []byte)
 		return nil, masterkey.ErrUnwrap
 	}
 	return (*Key)(key), nil
+}
+
+// UnwrapBytes is [Unwrap] for a secret of any length.
+func UnwrapBytes(ctx context.Context, master masterkey.Key, slot Slot, stored []byte) ([]byte, error) {
+	id, ok := MasterID(stored)
+	if !ok || id != master.ID() {
+		return nil, masterkey.ErrUnwrap
+	}
+	return master.Unwrap(ctx, stored[2+len(id):], slot.binding())
 }
 
 // Destroyed reports a stored key that was overwritten with zeros.

@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	erasuresFolder   = "erasures"
-	erasureExtension = ".notice"
-	prunedExtension  = ".pruned"
+	erasuresFolder  = "erasures"
+	eventsFolder    = "notices"
+	noticeExtension = ".notice"
+	prunedExtension = ".pruned"
 )
 
 // ErasureNotice keeps an erasure outside the database, where a restore cannot
@@ -59,12 +60,12 @@ func (ErasureNotice) Kind() string { return "lethe erasure v1" }
 
 // ErasureNoticeName names the notice of the erasure event seq.
 func (f Files) ErasureNoticeName(seq int64) string {
-	return f.numbered(erasuresFolder, seq, erasureExtension)
+	return f.numbered(erasuresFolder, seq, noticeExtension)
 }
 
 // ListErasures returns the sequence numbers of the erasures that have a notice.
 func (f Files) ListErasures(ctx context.Context) ([]int64, error) {
-	return f.listNumbered(ctx, erasuresFolder, erasureExtension)
+	return f.listNumbered(ctx, erasuresFolder, noticeExtension)
 }
 
 // PutErasureNotice signs and stores a notice.
@@ -119,4 +120,41 @@ func (f Files) PutPruneNotice(ctx context.Context, signer *tree.Signer, notice P
 func (f Files) PruneNotice(ctx context.Context, first int64) (notice PruneNotice, err error) {
 	_, err = f.openNote(ctx, f.PruneNoticeName(first), &notice)
 	return notice, err
+}
+
+// EventNotice keeps a copy of one of Lethe's own records outside the database.
+type EventNotice struct {
+	Seq    int64  `json:"seq"`
+	Record string `json:"record"`
+}
+
+// Kind implements [tree.Statement].
+func (EventNotice) Kind() string { return "lethe event v1" }
+
+// EventNoticeName names the notice of the event seq.
+func (f Files) EventNoticeName(seq int64) string {
+	return f.numbered(eventsFolder, seq, noticeExtension)
+}
+
+// ListEventNotices returns the sequence numbers of the events that have a notice.
+func (f Files) ListEventNotices(ctx context.Context) ([]int64, error) {
+	return f.listNumbered(ctx, eventsFolder, noticeExtension)
+}
+
+// PutEventNotice signs and stores a notice.
+func (f Files) PutEventNotice(ctx context.Context, signer *tree.Signer, notice EventNotice) error {
+	return f.putNote(ctx, f.EventNoticeName(notice.Seq), signer, notice)
+}
+
+// NoticedEvent reads the event seq from its notice.
+func (f Files) NoticedEvent(ctx context.Context, seq int64) (Event, error) {
+	var notice EventNotice
+	if _, err := f.openNote(ctx, f.EventNoticeName(seq), &notice); err != nil {
+		return Event{}, err
+	}
+	event, err := Derive(notice.Record, f.Origin.LogID, seq)
+	if err != nil {
+		return Event{}, model.FileFault(f.EventNoticeName(seq), "is the notice of another event")
+	}
+	return event, nil
 }

@@ -86,7 +86,7 @@ func newLog(t testing.TB) *log {
 		if seq == 5 {
 			text = `{"id":"e5","action":"lethe.erased","time":"2026-03-01T00:00:00Z","targets":[{"type":"user","subject":"A"}]}`
 		}
-		sealed := must((&record.Sealer{LogID: origin.LogID, LogKey: seal.NewKey()}).Seal(must(draft.Own([]byte(text), false)), nil))
+		sealed := must((&record.Sealer{LogID: origin.LogID, LogKey: seal.NewKey()}).Seal(must(draft.Own([]byte(text), draft.ReasonOfLog)), nil))
 		line := sealed.Line(record.Stamp{LogID: origin.LogID, Seq: seq, RecordedAt: record.FormatTime(start)})
 		l.events = append(l.events, must(segment.Derive(line, origin.LogID, seq)))
 	}

@@ -127,11 +127,15 @@ func (q Queries) HasExpiredLate(ctx context.Context, log LogNumber, now int64) (
 	return found != 0, err
 }
 
-// LogsToTidy returns the names of the logs that have a pending erasure, or hashes
+// unfinished selects the logs that have an erasure or a notice to get on with.
+const unfinished = `SELECT log FROM lethe_erasures WHERE complete = 0 UNION SELECT log FROM lethe_waiting WHERE held = 0
+	UNION SELECT log FROM lethe_unsent`
+
+// LogsToTidy returns the names of the logs that have something unfinished, or hashes
 // whose time is up.
 func (q Queries) LogsToTidy(ctx context.Context, now int64) ([]string, error) {
 	return collect(ctx, q, column[string], `SELECT name FROM lethe_logs WHERE number IN
-		(SELECT log FROM lethe_erasures WHERE complete = 0 UNION SELECT log FROM lethe_late WHERE late_until <= $1)`, now)
+		(`+unfinished+` UNION SELECT log FROM lethe_late WHERE late_until <= $1)`, now)
 }
 
 // DeleteExpiredLate deletes the hashes whose time is up.

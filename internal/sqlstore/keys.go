@@ -47,14 +47,29 @@ func (q Queries) SubjectsAfter(ctx context.Context, log LogNumber, subject strin
 		ORDER BY subject LIMIT 2048`, int64(log), subject)
 }
 
-// DestroySubjects writes zeros over the subjects' keys, and deletes their aliases.
+// DestroyKeys writes zeros over the keys of one purpose that have some names.
+func (tx *Tx) DestroyKeys(ctx context.Context, log LogNumber, purpose seal.Purpose, names []string) error {
+	return execEach(ctx, tx, `UPDATE lethe_keys SET wrapped = `+tx.dialect.zeros("wrapped")+
+		` WHERE log = $1 AND purpose = $3 AND subject = $2`, log, names, string(purpose))
+}
+
+// NamedKey returns the key of a purpose that has a name, or nil.
+func (q Queries) NamedKey(ctx context.Context, log LogNumber, purpose seal.Purpose, name string) (*Key, error) {
+	return first(ctx, q, keyTargets, selectKeys+`purpose = $2 AND subject = $3`, int64(log), string(purpose), name)
+}
+
+// DestroySubjects writes zeros over the subjects' keys, and deletes their aliases and
+// whatever waited for that.
 func (tx *Tx) DestroySubjects(ctx context.Context, log LogNumber, subjects []string) error {
-	err := execEach(ctx, tx, `UPDATE lethe_keys SET wrapped = `+tx.dialect.zeros("wrapped")+
-		` WHERE log = $1 AND purpose = 'subject' AND subject = $2`, log, subjects)
-	if err != nil {
+	if err := tx.DestroyKeys(ctx, log, seal.PurposeSubject, subjects); err != nil {
 		return err
 	}
-	return execEach(ctx, tx, `DELETE FROM lethe_aliases WHERE log = $1 AND subject = $2`, log, subjects)
+	for _, table := range []string{"lethe_aliases", "lethe_waiting", "lethe_doubts"} {
+		if err := execEach(ctx, tx, `DELETE FROM `+table+` WHERE log = $1 AND subject = $2`, log, subjects); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Alias is an alias's row.

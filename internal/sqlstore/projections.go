@@ -47,14 +47,19 @@ func (tx *Tx) Declare(ctx context.Context, declaration *projection.Declaration, 
 		declaration.Name, int64(declaration.Version), string(text))
 }
 
-// Undeclare drops a projection's tables, its cursors and its declaration.
-func (tx *Tx) Undeclare(ctx context.Context, declaration *projection.Declaration) error {
+// Undeclare drops a projection's tables and its declaration. For one that is being
+// replaced, the cursors go back to their start, and so still say which logs it follows.
+func (tx *Tx) Undeclare(ctx context.Context, declaration *projection.Declaration, replaced bool) error {
 	for _, table := range slices.Backward(declaration.Tables) {
 		if err := tx.Script(ctx, "DROP TABLE IF EXISTS "+quoteName(table.Name)); err != nil {
 			return err
 		}
 	}
-	if err := tx.exec(ctx, `DELETE FROM lethe_cursors WHERE projection = $1`, declaration.Name); err != nil {
+	reset := `DELETE FROM lethe_cursors`
+	if replaced {
+		reset = `UPDATE lethe_cursors SET seq = since, stalled = 0`
+	}
+	if err := tx.exec(ctx, reset+` WHERE projection = $1`, declaration.Name); err != nil {
 		return err
 	}
 	return tx.exec(ctx, `DELETE FROM lethe_projections WHERE name = $1`, declaration.Name)
@@ -70,6 +75,10 @@ type Cursor struct {
 	// Distrusted is the last event whose snapshot is not to be used, because it is
 	// from before a rebuild from the archive.
 	Distrusted int64
+	// Stored reports that the cursor has a row, which activates a projection on demand.
+	// Since is then the last event from before that.
+	Stored bool
+	Since  int64
 }
 
 // Cursors returns a cursor for every declared projection, whichever logs it follows.
@@ -80,26 +89,44 @@ func (q Queries) Cursors(ctx context.Context, log LogNumber) ([]Cursor, error) {
 func cursors(log LogNumber) selection[Cursor] {
 	return selection[Cursor]{
 		func(c *Cursor) []any {
-			return []any{&c.Projection, &c.Version, &c.Seq, flagTarget{&c.Stalled}, &c.Distrusted}
+			return []any{&c.Projection, &c.Version, &c.Seq, flagTarget{&c.Stalled}, &c.Distrusted, flagTarget{&c.Stored}, &c.Since}
 		},
-		`SELECT name, version, coalesce(seq, 0), coalesce(stalled, 0), coalesce(distrusted, 0) FROM lethe_projections
+		`SELECT name, version, coalesce(seq, 0), coalesce(stalled, 0), coalesce(distrusted, 0),
+		CAST(coalesce(log, 0) AS bigint), coalesce(since, 0) FROM lethe_projections
 		LEFT JOIN lethe_cursors ON log = $1 AND projection = name`, []any{int64(log)},
 	}
 }
 
 // SaveCursor stores a cursor.
 func (tx *Tx) SaveCursor(ctx context.Context, log LogNumber, cursor Cursor) error {
-	return tx.exec(ctx, `INSERT INTO lethe_cursors (log, projection, seq, stalled, distrusted) VALUES ($1, $2, $3, $4, $5)
+	return tx.exec(ctx, `INSERT INTO lethe_cursors (log, projection, seq, stalled, distrusted, since) VALUES ($1, $2, $3, $4, $5, $6)
 		ON CONFLICT (log, projection) DO UPDATE SET seq = excluded.seq, stalled = excluded.stalled, distrusted = excluded.distrusted`,
-		int64(log), cursor.Projection, cursor.Seq, flag(cursor.Stalled), cursor.Distrusted)
+		int64(log), cursor.Projection, cursor.Seq, flag(cursor.Stalled), cursor.Distrusted, cursor.Since)
 }
 
 // LogsBehind returns the names of the logs in which a projection has events to
-// apply and has not stalled. only is the one log that it follows, if there is one.
-func (q Queries) LogsBehind(ctx context.Context, name, only string) ([]string, error) {
+// apply and has not stalled.
+func (q Queries) LogsBehind(ctx context.Context, d *projection.Declaration) ([]string, error) {
 	return collect(ctx, q, column[string], `SELECT l.name FROM lethe_logs l JOIN lethe_heads h ON h.log = l.number
 		LEFT JOIN lethe_cursors c ON c.log = l.number AND c.projection = $1
-		WHERE coalesce(c.seq, 0) < h.size AND coalesce(c.stalled, 0) = 0 AND $2 IN ('', l.name)`, name, only)
+		WHERE coalesce(c.seq, 0) < h.size AND coalesce(c.stalled, 0) = 0 AND $2 IN ('', l.name) AND ($3 = 0 OR c.log IS NOT NULL)`,
+		d.Name, d.Log, flag(d.OnDemand))
+}
+
+// LogsWithCursor returns the names of the logs in which a projection has a cursor.
+func (q Queries) LogsWithCursor(ctx context.Context, name string) ([]string, error) {
+	return collect(ctx, q, column[string], `SELECT name FROM lethe_logs WHERE number IN (SELECT log FROM lethe_cursors WHERE projection = $1)`, name)
+}
+
+// HasRowsOf reports whether a projection has personal columns of any of some subjects.
+func (q Queries) HasRowsOf(ctx context.Context, declaration *projection.Declaration, subjects []string) (bool, error) {
+	for _, personal := range declaration.Personal {
+		query := "SELECT 1 FROM " + quoteName(personal.Table) + " WHERE " + q.dialect.in(quoteName(personal.Subject), "$1") + " LIMIT 1"
+		if found, err := q.number(ctx, query, q.dialect.texts(subjects)); found != 0 || err != nil {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 // Redact overwrites the personal columns of some subjects' rows.

@@ -32,7 +32,7 @@ func (q Queries) LogsDueForUpkeep(ctx context.Context, now int64) ([]string, err
 	return collect(ctx, q, column[string], `SELECT l.name FROM lethe_logs l JOIN lethe_heads h ON h.log = l.number
 		LEFT JOIN lethe_upkeep u ON u.log = l.number
 		WHERE h.size <> coalesce(u.verified, 0) OR u.fault <> '' OR u.old_from <> 0 AND u.old_from <= $1
-			OR l.number IN (SELECT log FROM lethe_erasures WHERE complete = 0)
+			OR l.number IN (`+unfinished+`)
 		ORDER BY coalesce(u.verified_at, 0), l.number`, now)
 }
 
@@ -46,6 +46,7 @@ type Backlog struct {
 // Backlog sums up what is unfinished.
 func (q Queries) Backlog(ctx context.Context) (*Backlog, error) {
 	return first(ctx, q, func(b *Backlog) []any { return []any{&b.PendingErasures, &b.Faults, &b.OldFrom} },
-		`SELECT (SELECT count(*) FROM lethe_erasures WHERE complete = 0), (SELECT count(*) FROM lethe_upkeep WHERE fault <> ''),
+		`SELECT (SELECT count(*) FROM lethe_erasures WHERE complete = 0) + (SELECT count(*) FROM (SELECT DISTINCT log, seq FROM lethe_waiting WHERE held = 0) w),
+		(SELECT count(*) FROM lethe_upkeep WHERE fault <> ''),
 		(SELECT coalesce(min(old_from), 0) FROM lethe_upkeep WHERE old_from <> 0)`)
 }

@@ -48,7 +48,7 @@ func check(t *testing.T, err error) {
 
 func native(event string) *draft.Draft { return must(draft.Parse([]byte(event))) }
 
-func own(event string) *draft.Draft { return must(draft.Own([]byte(event), false)) }
+func own(event string) *draft.Draft { return must(draft.Own([]byte(event), draft.ReasonOfLog)) }
 
 // history writes the vectors' log with the packages that the engine uses.
 type history struct {

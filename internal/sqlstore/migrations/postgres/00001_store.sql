@@ -179,3 +179,37 @@ CREATE TRIGGER lethe_events_no_delete AFTER DELETE ON lethe_events REFERENCING O
 ALTER TABLE lethe_prune_guard ENABLE ALWAYS TRIGGER lethe_prune_guard_first;
 ALTER TABLE lethe_events ENABLE ALWAYS TRIGGER lethe_events_no_update;
 ALTER TABLE lethe_events ENABLE ALWAYS TRIGGER lethe_events_no_delete;
+
+-- The holds that stand. subject is empty for one on the log.
+CREATE TABLE lethe_holds (
+  log     integer NOT NULL,
+  id      text COLLATE "C" NOT NULL,
+  subject text COLLATE "C" NOT NULL,
+  seq     bigint NOT NULL,
+  PRIMARY KEY (log, id, subject)
+);
+
+-- The subjects whose erasure waits. seq is the request.
+CREATE TABLE lethe_waiting (
+  log     integer NOT NULL,
+  subject text COLLATE "C" NOT NULL,
+  seq     bigint NOT NULL,
+  held    integer NOT NULL,
+  PRIMARY KEY (log, subject)
+);
+
+-- The subjects that the erasure seq left, because they may be someone else's.
+CREATE TABLE lethe_doubts (
+  log      integer NOT NULL,
+  subject  text COLLATE "C" NOT NULL,
+  seq      bigint NOT NULL,
+  noted_at bigint NOT NULL,
+  PRIMARY KEY (log, subject)
+);
+
+-- The events whose notice is not in the archive yet.
+CREATE TABLE lethe_unsent (
+  log integer NOT NULL,
+  seq bigint NOT NULL,
+  PRIMARY KEY (log, seq)
+);

@@ -29,6 +29,7 @@ CREATE TABLE lethe_cursors (
   seq        bigint NOT NULL,
   stalled    integer NOT NULL,
   distrusted bigint NOT NULL,
+  since      bigint NOT NULL DEFAULT 0,
   PRIMARY KEY (log, projection)
 ) WITH (fillfactor = 50);
 

@@ -166,3 +166,37 @@ BEGIN
   SELECT RAISE(ABORT, 'lethe: events are deleted only by a prune');
 END;
 -- +goose StatementEnd
+
+-- The holds that stand. subject is empty for one on the log.
+CREATE TABLE lethe_holds (
+  log     INTEGER NOT NULL,
+  id      TEXT NOT NULL,
+  subject TEXT NOT NULL,
+  seq     INTEGER NOT NULL,
+  PRIMARY KEY (log, id, subject)
+) WITHOUT ROWID;
+
+-- The subjects whose erasure waits. seq is the request.
+CREATE TABLE lethe_waiting (
+  log     INTEGER NOT NULL,
+  subject TEXT NOT NULL,
+  seq     INTEGER NOT NULL,
+  held    INTEGER NOT NULL,
+  PRIMARY KEY (log, subject)
+) WITHOUT ROWID;
+
+-- The subjects that the erasure seq left, because they may be someone else's.
+CREATE TABLE lethe_doubts (
+  log      INTEGER NOT NULL,
+  subject  TEXT NOT NULL,
+  seq      INTEGER NOT NULL,
+  noted_at INTEGER NOT NULL,
+  PRIMARY KEY (log, subject)
+) WITHOUT ROWID;
+
+-- The events whose notice is not in the archive yet.
+CREATE TABLE lethe_unsent (
+  log INTEGER NOT NULL,
+  seq INTEGER NOT NULL,
+  PRIMARY KEY (log, seq)
+) WITHOUT ROWID;

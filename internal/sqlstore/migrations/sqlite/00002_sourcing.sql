@@ -28,6 +28,7 @@ CREATE TABLE lethe_cursors (
   seq        INTEGER NOT NULL,
   stalled    INTEGER NOT NULL,
   distrusted INTEGER NOT NULL,
+  since      INTEGER NOT NULL DEFAULT 0,
   PRIMARY KEY (log, projection)
 ) WITHOUT ROWID;
 

@@ -1,0 +1,253 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe/internal/draft"
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/query"
+	"github.com/lethe/lethe/internal/record"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/sqlstore"
+)
+
+// holdData is the data of the events that place and release a hold. The targets of the
+// first are the subjects.
+type holdData struct {
+	ID     string `json:"hold"`
+	Reason string `json:"reason,omitempty"`
+}
+
+func holdIDOf(event *segment.Event) string {
+	return strings.Clone(gjson.Get(event.Facts.Data, "hold").Str)
+}
+
+func holdRows(id string, seq int64, subjects []string) []sqlstore.Hold {
+	rows := []sqlstore.Hold{{ID: id, Seq: seq}}
+	if len(subjects) > 0 {
+		rows = rows[:0]
+	}
+	for _, subject := range subjects {
+		rows = append(rows, sqlstore.Hold{ID: id, Subject: subject, Seq: seq})
+	}
+	return rows
+}
+
+// PlaceHold holds a person, or with no names the log. A name that may be several people
+// holds them all.
+func (l *Log) PlaceHold(ctx context.Context, who model.Who, reason string) (hold model.Hold, err error) {
+	if strings.TrimSpace(reason) == "" {
+		return hold, model.Invalidf("a hold needs a reason")
+	}
+	if err := checkReason(reason); err != nil {
+		return hold, err
+	}
+	request := l.takeOnce(ctx)
+	err = l.change(ctx, func(t *logTx) error {
+		if err := t.drainAll(ctx); err != nil {
+			return err
+		}
+		var subjects []string
+		if len(who.Names) > 0 {
+			person, err := t.person(ctx, who, false)
+			if err != nil {
+				return err
+			}
+			live := slices.DeleteFunc(person.Subjects, func(s model.Subject) bool { return s.State == model.SubjectErased })
+			if subjects = append(idsOf(live), person.Doubtful...); len(subjects) == 0 {
+				return model.Invalidf("the person has been erased, so there is nothing to hold")
+			}
+		}
+		if hold, err = t.placeHold(ctx, t.store.newID(), subjects, reason); err != nil {
+			return err
+		}
+		return remember(ctx, t, request, hold)
+	})
+	return hold, err
+}
+
+func (t *logTx) placeHold(ctx context.Context, id string, subjects []string, reason string) (hold model.Hold, err error) {
+	slices.Sort(subjects)
+	hold = model.Hold{ID: id, PlacedAt: t.now, Subjects: subjects}
+	// The reason is the person's too, and so goes when they are erased at last.
+	event := ownEvent[holdData]{Action: model.ActionHoldPlaced, Data: holdData{id, reason}, reason: draft.ReasonOfAll}
+	for _, subject := range subjects {
+		event.Targets = append(event.Targets, ownParty{Type: "user", ID: subject})
+	}
+	if hold.Seq, err = appendOwn(ctx, t, event); err != nil {
+		return hold, err
+	}
+	return hold, t.tx.InsertHolds(ctx, t.number, holdRows(id, hold.Seq, subjects))
+}
+
+// holds returns those that stand, with their events.
+func (v *view) holds(ctx context.Context) (holds []model.Hold, events []*segment.Event, err error) {
+	rows, err := v.q.Holds(ctx, v.number)
+	for _, row := range slices.CompactFunc(rows, func(a, b sqlstore.Hold) bool { return a.ID == b.ID }) {
+		if row.Seq > v.head.Size {
+			break // placed since the head was read
+		}
+		event, err := v.ownEventAt(ctx, row.Seq)
+		if err != nil {
+			return nil, nil, err
+		}
+		if event.Facts.Action != model.ActionHoldPlaced || holdIDOf(event) != row.ID {
+			return nil, nil, model.EventFault(row.Seq, "it is listed as placing hold %s, and does not", row.ID)
+		}
+		holds = append(holds, model.Hold{ID: row.ID, Seq: row.Seq, PlacedAt: event.Facts.Time.UTC(), Subjects: targetsOf(event)})
+		events = append(events, event)
+	}
+	return holds, events, err
+}
+
+// Holds lists the holds that stand, oldest first.
+func (l *Log) Holds(ctx context.Context) ([]model.HoldWithReason, error) {
+	v, err := l.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	holds, events, err := v.holds(ctx)
+	listed := make([]model.HoldWithReason, len(holds))
+	for i := 0; err == nil && i < len(holds); i++ {
+		listed[i].Hold = holds[i]
+		listed[i].Reason, err = v.reasonOf(ctx, events[i])
+	}
+	return listed, err
+}
+
+func (v *view) reasonOf(ctx context.Context, event *segment.Event) (string, error) {
+	keys, err := v.subjectKeys(ctx, event.AppendOwners(nil))
+	if err != nil {
+		return "", err
+	}
+	opened, err := event.Open(keys)
+	if err != nil {
+		return "", faultOf(event.Seq, err)
+	}
+	text, err := opened.JSON()
+	return gjson.GetBytes(text, "data.reason").Str, faultOf(event.Seq, err)
+}
+
+// ReleaseHold releases a hold, and runs the erasures that waited.
+func (l *Log) ReleaseHold(ctx context.Context, id string) (released model.Released, err error) {
+	normal := query.Pseudonym(id)
+	if normal == nil {
+		return released, model.Invalidf("a hold's id is a ULID of 26 letters and digits")
+	}
+	request := l.takeOnce(ctx)
+	err = l.change(ctx, func(t *logTx) error {
+		holds, _, err := t.holds(ctx)
+		if err != nil {
+			return err
+		}
+		at := slices.IndexFunc(holds, func(hold model.Hold) bool { return hold.ID == normal[0] })
+		if at < 0 {
+			return model.ErrNoHold
+		}
+		released = model.Released{Hold: holds[at], Erasures: []model.Receipt{}}
+		if err := t.releaseHold(ctx, released.ID); err != nil {
+			return err
+		}
+		return remember(ctx, t, request, released)
+	})
+	if err != nil {
+		return model.Released{}, err
+	}
+	ctx, cancel := afterCommit(ctx)
+	defer cancel()
+	receipts, _ := l.runWaiting(ctx) // the hold is released; the doctor reports what still waits
+	released.Erasures = append(released.Erasures, receipts...)
+	return released, nil
+}
+
+func (t *logTx) releaseHold(ctx context.Context, id string) error {
+	if _, err := appendOwn(ctx, t, ownEvent[holdData]{Action: model.ActionHoldReleased, Data: holdData{ID: id}}); err != nil {
+		return err
+	}
+	return t.tx.DeleteHold(ctx, t.number, id)
+}
+
+// heldSubjects returns the holds on each subject, and under "" those on the log. A hold
+// follows its person to subjects that they have gained since.
+func (v *view) heldSubjects(ctx context.Context) (map[string][]string, error) {
+	rows, err := v.q.Holds(ctx, v.number)
+	held, links := map[string][]string{}, map[string][]sqlstore.Alias{}
+	for _, row := range rows {
+		links[row.ID] = append(links[row.ID], sqlstore.Alias{Subject: row.Subject})
+	}
+	for id, start := range links {
+		g := &group{members: map[string]*member{}}
+		if err := v.grow(ctx, g, start, nil); err != nil {
+			return nil, err
+		}
+		for subject := range g.members {
+			held[subject] = append(held[subject], id)
+		}
+	}
+	return held, err
+}
+
+// sharing is what has been found out, up to an event, about the values that some subjects
+// share with held ones. The search is then not repeated under the lock.
+type sharing struct {
+	subjects, held []string
+	through        int64
+	found          map[string]bool
+}
+
+// holdsOn returns the holds that keep some subjects from being erased.
+func (v *view) holdsOn(ctx context.Context, subjects []string, known *sharing) ([]string, error) {
+	held, err := v.heldSubjects(ctx)
+	if err != nil || len(held) == 0 {
+		return nil, err
+	}
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(held)), func(id string) bool { return id == "" || slices.Contains(subjects, id) })
+	if !slices.Equal(known.subjects, subjects) || !slices.Equal(known.held, others) {
+		*known = sharing{subjects: subjects, held: others, found: map[string]bool{}}
+	}
+	if err := v.findSharers(ctx, known); err != nil {
+		return nil, err
+	}
+	var holds []string
+	for _, subject := range slices.Concat([]string{""}, subjects, slices.Collect(maps.Keys(known.found))) {
+		holds = append(holds, held[subject]...)
+	}
+	slices.Sort(holds)
+	return slices.Compact(holds), nil
+}
+
+func (v *view) findSharers(ctx context.Context, s *sharing) error {
+	p := planner{filter: query.Person(s.subjects, s.held).Filter(), first: s.through + 1, last: v.head.Size}
+	for len(s.held) > 0 && !p.done() {
+		seqs, err := p.next(ctx, v)
+		if err == nil {
+			err = v.eachLine(ctx, seqs, func(seq int64, line string) error {
+				parsed, err := record.Parse(line)
+				for i := 0; err == nil && i < len(parsed.Envelopes); i++ {
+					s.note(parsed.Envelopes[i].Owners)
+				}
+				return faultOf(seq, err)
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	s.through = v.head.Size
+	return nil
+}
+
+func (s *sharing) note(owners []string) {
+	if slices.ContainsFunc(owners, func(owner string) bool { return slices.Contains(s.subjects, owner) }) {
+		for _, owner := range owners {
+			if _, isHeld := slices.BinarySearch(s.held, owner); isHeld {
+				s.found[strings.Clone(owner)] = true
+			}
+		}
+	}
+}
