@@ -17,6 +17,13 @@ func (l *Log) Update(ctx context.Context, work func(ctx context.Context, tx *Tx)
 	return l.engine.Update(ctx, func(ctx context.Context, tx *engine.Update) error { return work(ctx, &Tx{tx}) })
 }
 
+// Transact runs the caller's SQL in a transaction that takes no log's lock. Unlike one on
+// [Store.DB], on SQLite it takes its turn among Lethe's writers, and so cannot starve.
+// work must close its rows, and must not end the transaction.
+func (s *Store) Transact(ctx context.Context, work func(ctx context.Context, tx *sql.Conn) error) error {
+	return s.engine.Transact(ctx, work)
+}
+
 // Tx is the transaction of a [Log.Update]. It is not safe for concurrent use, and
 // ends when Update returns.
 type Tx struct{ engine *engine.Update }

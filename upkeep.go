@@ -26,6 +26,12 @@ func (s *Store) DueForUpkeep(ctx context.Context) ([]string, error) {
 // at once. A fault is an error, stops the prune, and is reported by [Log.Doctor].
 func (l *Log) Upkeep(ctx context.Context) (Upkept, error) { return l.engine.Upkeep(ctx) }
 
+// ExpireLateHashes deletes the hashes of erased aliases whose late window has ended, and
+// counts them. An open Store also does so by itself every minute.
+func (s *Store) ExpireLateHashes(ctx context.Context) (int64, error) {
+	return s.engine.ExpireLateHashes(ctx)
+}
+
 // Status sums up the store's health, cheaply enough for a metric.
 func (s *Store) Status(ctx context.Context) (Status, error) { return s.engine.Status(ctx) }
 

@@ -89,6 +89,7 @@ func (a *app) root() *cobra.Command {
 	section("Server", a.serveCommand(), a.accountCommand(), a.ownerCommand(), a.grantsCommand())
 	section("Events", a.importCommand(), a.searchCommand(), a.exportCommand())
 	section("People", a.eraseCommand(), a.subjectCommand())
+	section("Directory", a.directoryCommands()...)
 	section("Retention", a.retentionCommand(), a.pruneCommand(), a.sweepCommand())
 	section("Proof", a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand(), a.proveCommand())
 	section("Projections", a.rebuildCommand(), a.projectionCommand())

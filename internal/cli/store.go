@@ -35,7 +35,7 @@ func unlessDry(dryRun bool, dry access) access {
 
 // storeOptions are the program's, with the settings that were given in their place.
 func (a *app) storeOptions() (lethe.Options, error) {
-	options := a.program.Store
+	options := withDirectory(a.program.Store)
 	options.Dir, options.Database = a.settings.Data, a.settings.Database
 	options.MaintenanceDatabase = cmp.Or(a.settings.MaintenanceDatabase, options.MaintenanceDatabase)
 	var archiveErr, keyErr error

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"database/sql"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/sqlstore"
@@ -48,4 +49,20 @@ func (s *Store) write(ctx context.Context, work func(*sqlstore.Tx) error) error 
 	}
 	defer leave()
 	return s.db.Write(ctx, work)
+}
+
+// Transact lends a transaction that takes no head lock.
+func (s *Store) Transact(ctx context.Context, work func(context.Context, *sql.Conn) error) error {
+	return s.write(ctx, func(tx *sqlstore.Tx) error {
+		inside := &Update{}
+		defer inside.ended.Store(true)
+		conn, err := tx.Lend(ctx)
+		if err == nil {
+			err = work(context.WithValue(ctx, insideUpdate{}, inside), conn)
+		}
+		if err != nil {
+			return err
+		}
+		return tx.Reclaim(ctx)
+	})
 }

@@ -110,6 +110,22 @@ func (l *Log) tidy(ctx context.Context) error {
 	return errors.Join(waited, l.finishErasures(ctx), l.sendNotices(ctx), l.expireLate(ctx))
 }
 
+// ExpireLateHashes deletes the hashes whose late window has ended, in every log.
+func (s *Store) ExpireLateHashes(ctx context.Context) (deleted int64, failures error) {
+	now := s.now().UnixMicro()
+	before, err := s.db.CountExpiredLate(ctx, now)
+	if before == 0 {
+		return 0, err
+	}
+	names, failures := s.db.LogsToTidy(ctx, now)
+	s.eachLog(ctx, names, func(log *Log) error {
+		failures = errors.Join(failures, log.expireLate(ctx))
+		return nil
+	})
+	after, err := s.db.CountExpiredLate(ctx, now)
+	return before - after, errors.Join(failures, err)
+}
+
 func (l *Log) expireLate(ctx context.Context) error {
 	now := l.store.now().UnixMicro()
 	if expired, err := l.store.db.HasExpiredLate(ctx, l.number, now); !expired {

@@ -85,11 +85,7 @@ func (c *verification) checkEventNotices(ctx context.Context) error {
 		if slices.Contains(unsent, seq) {
 			continue
 		}
-		event, err := c.files.NoticedEvent(ctx, seq)
-		if err == nil && event.Leaf != c.standing.noticed[seq] {
-			err = model.FileFault(c.files.EventNoticeName(seq), "is of another history")
-		}
-		if err := c.audit.Note(err); err != nil {
+		if err := c.audit.CheckEventNotice(ctx, seq, c.standing.noticed[seq]); err != nil {
 			return err
 		}
 	}

@@ -223,7 +223,11 @@ func VerifyArchive(ctx context.Context, files archive.Archive, options model.Ver
 	if a.report.Checkpoints == 0 {
 		a.Fault(model.EventFault(0, "the archive has no checkpoint signed by this key"))
 	}
+	archived := map[int64]tree.Hash{}
 	a.OnEvent = func(event *Event) {
+		if model.IsNoticed(event.Facts.Action) {
+			archived[event.Seq] = event.Leaf
+		}
 		// A prune never takes the event of an erasure that has no notice yet.
 		if _, listed := slices.BinarySearch(a.Erasures, event.Seq); event.Erasure() != nil && !listed {
 			a.Fault(model.FileFault(a.ErasureNoticeName(event.Seq), "is missing"))
@@ -240,9 +244,30 @@ func VerifyArchive(ctx context.Context, files archive.Archive, options model.Ver
 			return model.Report{}, err
 		}
 	}
+	if err := a.checkEventNotices(ctx, archived); err != nil {
+		return model.Report{}, err
+	}
 	a.matchKeptCheckpoint()
 	a.checkNoticesCovered()
 	return a.Report(), nil
+}
+
+// checkEventNotices checks each notice, against its event's leaf if that is archived.
+func (a *Audit) checkEventNotices(ctx context.Context, archived map[int64]tree.Hash) error {
+	seqs, err := a.ListEventNotices(ctx)
+	for i := 0; err == nil && i < len(seqs); i++ {
+		err = a.CheckEventNotice(ctx, seqs[i], archived[seqs[i]])
+	}
+	return err
+}
+
+// CheckEventNotice reads an event's notice, and compares it with a leaf that is not zero.
+func (a *Audit) CheckEventNotice(ctx context.Context, seq int64, leaf tree.Hash) error {
+	event, err := a.NoticedEvent(ctx, seq)
+	if err == nil && leaf != (tree.Hash{}) && event.Leaf != leaf {
+		err = model.FileFault(a.EventNoticeName(seq), "is of another history")
+	}
+	return a.Note(err)
 }
 
 func (a *Audit) archivedSegment(ctx context.Context, first int64, isLast bool) error {

@@ -44,6 +44,7 @@ type Server struct {
 	options Options
 	logger  *slog.Logger
 	metrics *metrics
+	sweeps  sweeps
 }
 
 // New makes a server's routes. It starts nothing.
@@ -56,10 +57,14 @@ func New(store *lethe.Store, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Gate = gate.New(store, gate.ByAccount(accounts), options.Limits, s.logger, s.metrics.observe)
+	if s.sweeps, err = s.newSweeps(); err != nil {
+		return nil, err
+	}
+	s.Gate = gate.New(store, s.withSignIns(gate.ByAccount(accounts)), options.Limits, s.logger, s.metrics.observe)
 	for path, handler := range map[string]gate.Handler{"/healthz": healthy, "/readyz": s.ready, "/metrics": s.metrics.handler(store), "/{$}": toDocs} {
 		s.Handle(gate.Route{Method: http.MethodGet, Path: path, Public: true}, handler)
 	}
+	s.mountDirectory()
 	return s, (&api.API{Store: store, Accounts: accounts, Version: cmp.Or(options.Version, "(devel)")}).Mount(s.Gate)
 }
 

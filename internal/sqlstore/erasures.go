@@ -127,6 +127,11 @@ func (q Queries) HasExpiredLate(ctx context.Context, log LogNumber, now int64) (
 	return found != 0, err
 }
 
+// CountExpiredLate counts the hashes of all logs whose time is up.
+func (q Queries) CountExpiredLate(ctx context.Context, now int64) (int64, error) {
+	return q.number(ctx, `SELECT count(*) FROM lethe_late WHERE late_until <= $1`, now)
+}
+
 // unfinished selects the logs that have an erasure or a notice to get on with.
 const unfinished = `SELECT log FROM lethe_erasures WHERE complete = 0 UNION SELECT log FROM lethe_waiting WHERE held = 0
 	UNION SELECT log FROM lethe_unsent`

@@ -54,7 +54,7 @@ func TestAPruneWithNothingToDoWritesNoFileAndNoEvent(t *testing.T) {
 	eachCase(t, map[string]idle{
 		"no period":     {func(f *fixture) { f.checkpoint() }, "no retention period"},
 		"nothing old":   {func(f *fixture) { f.keep(lethe.Year); f.checkpoint() }, "older than 1y"},
-		"no checkpoint": {func(f *fixture) { f.keep(lethe.Day) }, "no checkpoint"},
+		"no checkpoint": {func(*fixture) {}, "no checkpoint"},
 	}, func(t *testing.T, f *fixture, c idle) {
 		f.fill(5)
 		c.setUp(f)

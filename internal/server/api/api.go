@@ -52,6 +52,7 @@ func (a *API) Mount(g *gate.Gate) error {
 	a.upkeep()
 	a.logs()
 	a.accounts()
+	a.directory()
 	return a.publish(g)
 }
 

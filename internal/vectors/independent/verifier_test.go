@@ -58,6 +58,9 @@ func verifyArchive(archive fs.FS, publicKey string) *verifier {
 	for i, first := range firsts {
 		v.segment(first, i == len(firsts)-1)
 	}
+	for _, name := range v.glob("notices/*.notice") {
+		need(decode[eventNotice](v.statement(name, "lethe event v1")).Seq == number(name), "an event's notice has another's name")
+	}
 	for _, name := range v.glob("erasures/*.notice") {
 		need(decode[erasureNotice](v.statement(name, "lethe erasure v1")).Seq == number(name), "an erasure notice has another's name")
 	}
@@ -90,6 +93,11 @@ func (v *verifier) statement(name, kind string) []byte {
 	lines := v.open(v.file(name))
 	need(lines[0] == kind && lines[1] == v.origin, "a note is of another kind or origin")
 	return []byte(lines[2])
+}
+
+type eventNotice struct {
+	Seq    uint64 `json:"seq"`
+	Record string `json:"record"`
 }
 
 type erasureNotice struct {
