@@ -2,7 +2,7 @@ package model
 
 import (
 	"context"
-	"database/sql"
+	"database/sql" //nolint:depguard // only for the types in Transaction
 )
 
 // Projection is SQL tables derived from events. It is applied in the transaction
