@@ -54,7 +54,8 @@ type File struct {
 // ErrUnknownBackEnd means that a location is empty or names no known back end.
 var ErrUnknownBackEnd = errors.New("unknown archive back end")
 
-// Open returns the archive at a location: a path, or a file:// URL.
+// Open returns the archive at a location: a path, or a file:// URL. Package s3 has
+// the archive for a bucket, so that only its users link an S3 client.
 func Open(location string) (Archive, error) {
 	scheme, path, isURL := strings.Cut(location, "://")
 	switch {
