@@ -93,7 +93,13 @@ func newLocalKey(text, place string) (Key, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w from the %s: %w", ErrMissing, place, err)
 	}
-	derived, err := hkdf.Key(sha256.New, secret, nil, "lethe master key v1", secretSize+8)
+	return FromSecret([secretSize]byte(secret))
+}
+
+// FromSecret returns the master key that a [File] with these 32 random bytes holds.
+// It is for a [Source] that gets them from elsewhere.
+func FromSecret(secret [32]byte) (Key, error) {
+	derived, err := hkdf.Key(sha256.New, secret[:], nil, "lethe master key v1", secretSize+8)
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,8 @@ var (
 	ErrUnwrap = errors.New("the key does not unwrap")
 )
 
-// Parse returns the source at a location: a path, or env:NAME.
+// Parse returns the source at a location: a path, or env:NAME. Package vault has
+// the source for Vault, so that only its users link HTTP code.
 func Parse(location string) (Source, error) {
 	// Taken as a name, a key would end up in messages and as a file's name.
 	name := strings.TrimPrefix(location, "env:")

@@ -1,7 +1,6 @@
 package masterkey_test
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe/masterkey"
+	"github.com/lethe/lethe/masterkey/masterkeytest"
 )
 
 var (
@@ -100,31 +100,8 @@ func TestOnlyANewStoreMakesAKey(t *testing.T) {
 	}
 }
 
-func TestWrap(t *testing.T) {
-	ctx, master, key, binding := t.Context(), open(t, keyFile(t, inHex)), []byte("the key to wrap"), []byte("binding")
-	wrapped, err := master.Wrap(ctx, key, binding)
-	if err != nil || bytes.Contains(wrapped, key) {
-		t.Fatalf("Wrap = %q, %v", wrapped, err)
-	}
-	if again, _ := master.Wrap(ctx, key, binding); bytes.Equal(again, wrapped) {
-		t.Error("two wraps have the same nonce")
-	}
-	if got, err := master.Unwrap(ctx, wrapped, binding); err != nil || !bytes.Equal(got, key) {
-		t.Errorf("Unwrap = %q, %v", got, err)
-	}
-	refuses := func(what string, master masterkey.Key, wrapped, binding []byte) {
-		if _, err := master.Unwrap(ctx, wrapped, binding); !errors.Is(err, masterkey.ErrUnwrap) {
-			t.Errorf("%s gives %v", what, err)
-		}
-	}
-	refuses("another binding", master, wrapped, []byte("bindinG"))
-	refuses("another master key", open(t, masterkey.File(filepath.Join(t.TempDir(), "other"))), wrapped, binding)
-	for i := range wrapped {
-		changed := slices.Clone(wrapped)
-		changed[i] ^= 1
-		refuses("a changed byte", master, changed, binding)
-		refuses("a cut end", master, wrapped[:i], binding)
-	}
+func TestFile(t *testing.T) {
+	masterkeytest.Run(t, func(t *testing.T) masterkey.Source { return masterkey.File(filepath.Join(t.TempDir(), "master.key")) })
 }
 
 func TestParse(t *testing.T) {
