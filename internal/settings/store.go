@@ -2,8 +2,10 @@ package settings
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/model"
@@ -27,7 +29,18 @@ func (s Settings) MasterKeySource() (masterkey.Source, error) {
 	if s.MasterKey == "" {
 		return masterkey.File(filepath.Join(s.Data, "master.key")), nil
 	}
-	source, err := masterkey.Parse(s.MasterKey)
+	return MasterKeyAt(s.MasterKey)
+}
+
+// MasterKeyAt returns the source at a path, env:NAME or a vault:// URL, without reading it.
+func MasterKeyAt(location string) (masterkey.Source, error) {
+	parse := masterkey.Parse
+	if hasScheme(location, "vault") {
+		parse = parseVault
+	} else if strings.Contains(location, "://") {
+		return nil, model.Invalidf("unknown master key back end: give a path, env:NAME or %s", vaultForm)
+	}
+	source, err := parse(location)
 	if err != nil {
 		return nil, model.Invalidf("%v", err)
 	}
@@ -36,8 +49,14 @@ func (s Settings) MasterKeySource() (masterkey.Source, error) {
 
 // OpenArchive returns the archive, without touching it.
 func (s Settings) OpenArchive() (archive.Archive, error) {
-	files, err := archive.Open(cmp.Or(s.Archive, filepath.Join(s.Data, "archive")))
-	if err != nil {
+	open := archive.Open
+	if hasScheme(s.Archive, "s3") {
+		open = openS3
+	}
+	files, err := open(cmp.Or(s.Archive, filepath.Join(s.Data, "archive")))
+	if errors.Is(err, archive.ErrUnknownBackEnd) {
+		return nil, model.Invalidf("%v, or %s", err, s3Form)
+	} else if err != nil {
 		return nil, model.Invalidf("%v", err)
 	}
 	return files, nil
