@@ -37,10 +37,6 @@ type Options struct {
 	MustExist bool
 	// ReadOnly changes nothing in the database or the archive. It implies MustExist.
 	ReadOnly bool
-	// NoBackground starts none of the work that a store does by timer, for a program that
-	// ends soon. Checkpoints then wait for [Store.Close], and the inbox for the next
-	// write or search.
-	NoBackground bool
 	// Projections are applied in this order. Open makes the tables of a new one,
 	// or of a new version, and fills them from the history before it returns.
 	Projections []Projection
@@ -61,6 +57,28 @@ type Store struct {
 
 // Open opens a store, making it or migrating it if needed.
 func Open(ctx context.Context, options Options) (*Store, error) {
+	s := &Store{checks: options.Checks}
+	if _, err := engine.Open(ctx, s.config(options)); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// OpenOwnLog opens an existing store and its [Store.OwnLog] for a short-lived program. It
+// starts no timer, installs no projection, and finishes nothing that another process left
+// undone. A program that opens no other log links no code that destroys keys.
+func OpenOwnLog(ctx context.Context, options Options) (*Store, *Log, error) {
+	s := &Store{checks: options.Checks}
+	options.MustExist = true
+	log, err := s.wrapLog(engine.OpenOwnLog(ctx, s.config(options)))
+	if err != nil {
+		return nil, nil, err
+	}
+	return s, log, nil
+}
+
+// config fills in the defaults, and has the engine bind itself to s.
+func (s *Store) config(options Options) engine.Config {
 	dir := cmp.Or(options.Dir, DefaultDir)
 	config := engine.Config{
 		Database:            cmp.Or(options.Database, filepath.Join(dir, "lethe.db")),
@@ -69,12 +87,10 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		MasterKey:           options.MasterKey,
 		MustExist:           options.MustExist || options.ReadOnly,
 		ReadOnly:            options.ReadOnly,
-		NoBackground:        options.NoBackground,
 		Now:                 options.Now,
 		Projections:         options.Projections,
 		Lend:                func(tx *engine.Update) Transaction { return &Tx{tx} },
 	}
-	s := &Store{checks: options.Checks}
 	for _, listener := range options.Listeners {
 		config.Listeners = append(config.Listeners, s.bind(listener))
 	}
@@ -85,10 +101,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		config.MasterKey = masterkey.File(filepath.Join(dir, "master.key"))
 	}
 	config.Opened = func(store *engine.Store) { s.engine = store }
-	if _, err := engine.Open(ctx, config); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return config
 }
 
 // Close waits for appends under way, and puts a checkpoint in the archive for

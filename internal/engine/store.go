@@ -36,7 +36,6 @@ type Config struct {
 	Archive                       archive.Archive
 	MasterKey                     masterkey.Source
 	MustExist, ReadOnly           bool
-	NoBackground                  bool
 	Now                           func() time.Time
 	Projections                   []model.Projection
 	Listeners                     []model.Listener
@@ -90,6 +89,46 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	s, err := connect(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	ticking, stop := context.WithCancel(context.Background())
+	s.stopTicking = stop
+	if s.readOnly {
+		return s, nil
+	}
+	if err := s.install(ctx, projectors); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.running.Go(func() { s.tick(ticking, config.Ticks) })
+	return s, nil
+}
+
+// OpenOwnLog opens a store and its own log, with no timer and no upkeep. It is not an
+// option of Open, and does not call [Store.Log], because the linker must be able to leave
+// out the erasures that those two run.
+func OpenOwnLog(ctx context.Context, config Config) (log *Log, err error) {
+	s, err := connect(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	s.stopTicking = func() {}
+	row, err := s.db.Log(ctx, model.StoreLog)
+	if err == nil && row == nil {
+		err = fmt.Errorf("%w: %q", model.ErrNoLog, model.StoreLog)
+	} else if err == nil {
+		log, err = s.loadLog(ctx, row)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.logs[log.name] = log
+	return log, nil
+}
+
+// connect opens a store, and starts nothing.
+func connect(ctx context.Context, config Config) (*Store, error) {
 	if config.MaintenanceDatabase != "" && (!sqlstore.IsPostgresURL(config.MaintenanceDatabase) || !sqlstore.IsPostgresURL(config.Database)) {
 		return nil, model.Invalidf("the maintenance database is a postgres:// URL, and is only for a store on PostgreSQL")
 	}
@@ -114,17 +153,6 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	}
 	if config.Opened != nil {
 		config.Opened(s)
-	}
-	ticking, stop := context.WithCancel(context.Background())
-	s.stopTicking = stop
-	if s.readOnly {
-		return s, nil
-	}
-	if err := s.install(ctx, projectors); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	if !config.NoBackground {
-		s.running.Go(func() { s.tick(ticking, config.Ticks) })
 	}
 	return s, nil
 }
