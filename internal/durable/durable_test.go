@@ -2,6 +2,7 @@ package durable_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -60,4 +61,33 @@ func TestFileInPlaceOfADirectoryIsNotAStoredFile(t *testing.T) {
 			t.Errorf("Create of %s below a file gives %v", below, err)
 		}
 	}
+}
+
+func TestADirWritesOverWhatACrashLeftAndLeavesNothingAfterAFailure(t *testing.T) {
+	path := t.TempDir()
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer root.Close()
+	dir := durable.Dir{Root: root}
+	expect := func(want string, failures ...error) {
+		t.Helper()
+		entries, err := os.ReadDir(path)
+		got := ""
+		for _, entry := range entries {
+			info, _ := entry.Info()
+			content, _ := root.ReadFile(entry.Name())
+			got += fmt.Sprintf("%s %v %s;", entry.Name(), info.Mode(), content)
+		}
+		if err := errors.Join(append(failures, err)...); err != nil || got != want {
+			t.Fatalf("the directory holds %q, want %q; error: %v", got, want, err)
+		}
+	}
+	expect("a -rw------- one;", root.WriteFile(durable.TempPrefix+"a", []byte("half"), 0o644), dir.Write("a", strings.NewReader("one")))
+	if err := dir.Write("a", iotest.ErrReader(fs.ErrClosed)); !errors.Is(err, fs.ErrClosed) {
+		t.Fatalf("a failed write gave %v", err)
+	}
+	expect("b -rw------- one;", dir.Rename("a", "b"))
+	expect("", dir.Remove("b"), dir.Remove("b"))
 }
