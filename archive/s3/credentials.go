@@ -74,12 +74,15 @@ func (k *signingKeys) RetrieveWithCredContext(*credentials.CredContext) (credent
 	switch {
 	case err != nil && k.useRole:
 		return keys, fmt.Errorf("getting the role's credentials: %s", err.Error())
-	case errors.Is(err, fs.ErrNotExist), err == nil && (keys.AccessKeyID == "" || keys.SecretAccessKey == ""):
+	case errors.Is(err, fs.ErrNotExist):
 		return keys, errNoCredentials
 	case err != nil:
 		// What follows the colon may be a line of the file.
 		cause, _, _ := strings.Cut(err.Error(), ": ")
 		return keys, fmt.Errorf("reading the AWS profile: %s", cause)
+	case keys.AccessKeyID == "" || keys.SecretAccessKey == "":
+		return keys, errors.New("the credentials lack a key: set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, " +
+			"or give the AWS profile a line each for aws_access_key_id and aws_secret_access_key, in lower case")
 	case keys.Expiration.IsZero():
 		k.SetExpiration(time.Now().Add(keysReread), 0)
 	default:

@@ -1,7 +1,9 @@
 package s3
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -63,7 +65,7 @@ func TestRoleIsAskedOnlyWhenToldTo(t *testing.T) {
 	for container, want := range map[string]int32{"": 3, metadata.URL + "/keys": 1} {
 		t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", container)
 		calls.Store(0)
-		if err := put(false); err == nil || !strings.Contains(err.Error(), "there are no credentials") || os.IsNotExist(err) || calls.Load() != 0 {
+		if err := put(false); err == nil || !strings.Contains(err.Error(), "there are no credentials") || errors.Is(err, fs.ErrNotExist) || calls.Load() != 0 {
 			t.Errorf("without UseRole: %v, after %d calls", err, calls.Load())
 		}
 		if err := put(true); err != nil || calls.Load() != want {
@@ -84,7 +86,7 @@ func TestSharedFile(t *testing.T) {
 		profile + "hunter2\n": "delimiter not found",
 		profile:               "partial",
 		"[default]\n":         `"audit" does not exist`,
-		"[audit]\n":           "there are no credentials",
+		"[audit]\n":           "lack a key",
 	} {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)

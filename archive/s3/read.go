@@ -56,14 +56,19 @@ func (a *Archive) versionsOf(ctx context.Context, action, name string) (versions
 
 // Get implements [archive.Archive].
 func (a *Archive) Get(ctx context.Context, name string) (io.ReadCloser, error) {
-	versions, _, err := a.versionsOf(ctx, "get", name)
+	versions, markers, err := a.versionsOf(ctx, "get", name)
 	if err != nil {
 		return nil, err
 	}
 	if len(versions) == 0 {
 		return nil, a.pathError("get", name, fs.ErrNotExist)
 	}
-	body, _, _, err := a.client.GetObject(ctx, a.config.Bucket, a.key(name), minio.GetObjectOptions{VersionID: versions[len(versions)-1]})
+	oldest := minio.GetObjectOptions{VersionID: versions[len(versions)-1]}
+	// A server that cannot keep versions lists this id, and refuses to be asked for it.
+	if oldest.VersionID == "null" && len(versions)+len(markers) == 1 {
+		oldest.VersionID = ""
+	}
+	body, _, _, err := a.client.GetObject(ctx, a.config.Bucket, a.key(name), oldest)
 	if err == nil {
 		return &download{ReadCloser: body, failure: func(err error) error { return a.failure(ctx, "read", name, err) }}, nil
 	}

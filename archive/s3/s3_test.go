@@ -28,9 +28,10 @@ func check(t *testing.T, err error) {
 }
 
 // start starts a server, and puts its credentials in the environment.
-func start(t *testing.T) *testserver.S3 {
+func start(t *testing.T) *testserver.S3 { return signIn(t, testserver.StartS3(t)) }
+
+func signIn(t *testing.T, server *testserver.S3) *testserver.S3 {
 	testserver.ClearEnvironment(t)
-	server := testserver.StartS3(t)
 	t.Setenv("AWS_ACCESS_KEY_ID", server.AccessKey)
 	t.Setenv("AWS_SECRET_ACCESS_KEY", server.SecretKey)
 	return server
@@ -108,18 +109,34 @@ func hide(t *testing.T, server *testserver.S3, bucket, key string) {
 	}
 }
 
-func TestSuite(t *testing.T) {
+func TestVersionedBucket(t *testing.T) {
 	server := start(t)
-	for name, versioned := range map[string]bool{"plain": false, "versioned, with a prefix": true} {
-		t.Run(name, func(t *testing.T) {
-			archivetest.Run(t, func(t *testing.T) archive.Archive {
-				config := s3.Config{Endpoint: server.URL, Bucket: server.Bucket(t, versioned)}
-				if versioned {
-					config.Prefix = "my audit+ü/lethe"
-				}
-				return open(t, config)
-			})
-		})
+	archivetest.Run(t, func(t *testing.T) archive.Archive {
+		return open(t, s3.Config{Endpoint: server.URL, Bucket: server.Bucket(t, true), Prefix: "my audit+ü/lethe"})
+	})
+}
+
+func TestServerWithoutVersions(t *testing.T) {
+	server := signIn(t, testserver.StartS3WithoutVersions(t))
+	archivetest.Run(t, func(t *testing.T) archive.Archive {
+		return open(t, s3.Config{Endpoint: server.URL, Bucket: server.Bucket(t, false)})
+	})
+}
+
+func TestFileFromBeforeVersioning(t *testing.T) {
+	server := start(t)
+	bucket := server.Bucket(t, false)
+	files := open(t, s3.Config{Endpoint: server.URL, Bucket: bucket})
+	check(t, errors.Join(put(t, files, "a/b", "first"), put(t, files, "a/c", "first"), put(t, files, "a/d", "first")))
+	check(t, server.Admin.EnableVersioning(t.Context(), bucket))
+	hide(t, server, bucket, "a/c")
+	cover(t, server, bucket, "a/d", "forged")
+	for _, name := range []string{"a/b", "a/c", "a/d"} {
+		wantContent(t, files, name, "first")
+		check(t, files.Delete(t.Context(), name))
+	}
+	if names, err := list(t, files); len(names) > 0 || err != nil {
+		t.Errorf("the archive holds %q, %v", names, err)
 	}
 }
 

@@ -3,6 +3,7 @@ package testserver
 import (
 	"crypto/rand"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-// S3 is a versitygw that can keep versions.
+// S3 is a versitygw.
 type S3 struct {
 	*process
 	AccessKey, SecretKey string
@@ -22,11 +23,22 @@ type S3 struct {
 // extended attributes.
 func StartS3(t testing.TB) *S3 {
 	t.Helper()
+	return startS3(t, "--versioning-dir", t.TempDir())
+}
+
+// StartS3WithoutVersions starts a server on which no bucket can keep versions.
+func StartS3WithoutVersions(t testing.TB) *S3 {
+	t.Helper()
+	return startS3(t)
+}
+
+func startS3(t testing.TB, storageFlags ...string) *S3 {
+	t.Helper()
 	s := &S3{AccessKey: "admin", SecretKey: rand.Text()}
 	path := program(t, "versitygw")
 	s.process = start(t, "", func(address string) *exec.Cmd {
-		return exec.Command(path, "--port", address, "--access", s.AccessKey, "--secret", s.SecretKey, "--quiet", "--keep-alive",
-			"--iam-dir", t.TempDir(), "posix", "--versioning-dir", t.TempDir(), t.TempDir())
+		flags := []string{"--port", address, "--access", s.AccessKey, "--secret", s.SecretKey, "--quiet", "--keep-alive", "--iam-dir", t.TempDir(), "posix"}
+		return exec.Command(path, slices.Concat(flags, storageFlags, []string{t.TempDir()})...)
 	})
 	var err error
 	s.Admin, err = minio.New(strings.TrimPrefix(s.URL, "http://"), &minio.Options{Creds: credentials.NewStaticV4(s.AccessKey, s.SecretKey, ""), Region: "us-east-1"})

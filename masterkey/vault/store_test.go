@@ -71,7 +71,6 @@ func (f *fixture) storeInOutages() {
 		_, failures["doctor"] = log.Doctor(ctx, lethe.DoctorOptions{Repair: true})
 		_, failures["create a log"] = store.CreateLog(ctx, "other")
 		for name, err := range failures {
-			f.Log(name, err)
 			wantFailure(f.T, err, cause)
 			for _, verdict := range []error{lethe.ErrKeyLost, lethe.ErrDamaged, lethe.ErrWrongMasterKey, lethe.ErrUnknownPerson} {
 				if errors.Is(err, verdict) {

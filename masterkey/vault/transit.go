@@ -62,7 +62,7 @@ func (s *source) fetch(ctx context.Context) (masterkey.Key, error) {
 
 func (s *source) refusal(status int, reason string) error {
 	said := strings.TrimSpace(fmt.Sprintf("the server answered %d: %s", status, strings.Join(strings.Fields(reason), " ")))
-	said = strings.TrimSuffix(said, ":")
+	said = strings.TrimRight(said, ":.")
 	switch {
 	case status == http.StatusBadRequest && strings.Contains(reason, "key not found"):
 		return fmt.Errorf("%w: %w", masterkey.ErrMissing, s.failure("there is no such key; for a new store, make it with `vault write -f %s/keys/%s`", s.Mount, s.Key))
@@ -70,6 +70,8 @@ func (s *source) refusal(status int, reason string) error {
 		return s.failure("%s; this version must exist, and not be under the key's min_encryption_version or min_decryption_version", said)
 	case status == http.StatusForbidden:
 		return s.failure("%s; the token must be valid, and may need `update` on %s/hmac/%s", said, s.Mount, s.Key)
+	case status == http.StatusNotFound:
+		return s.failure("%s; a transit engine must be mounted at %s", said, s.Mount)
 	case status/100 == 3:
 		return s.failure("%s, and the token is sent to no other address; name the active server", said)
 	}
