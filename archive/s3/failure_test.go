@@ -132,11 +132,31 @@ func TestWriteWhoseAnswerIsLost(t *testing.T) {
 		server.ServeHTTP(httptest.NewRecorder(), r)
 		panic(http.ErrAbortHandler)
 	})
-	wantFailure(t, put(t, files, "a/b", "content"), "cannot be reached")
 	if err := put(t, files, "a/b", "content"); !errors.Is(err, fs.ErrExist) {
-		t.Errorf("the next Put gives %v", err)
+		t.Errorf("Put gives %v", err)
 	}
 	wantContent(t, files, "a/b", "content")
+}
+
+func TestWriteThatIsLost(t *testing.T) {
+	files, _ := intercept(t, http.MethodPut, 0, func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
+	wantFailure(t, put(t, files, "a/b", "content"), "cannot be reached")
+}
+
+// Amazon's If-None-Match passes over a delete marker, though versitygw's does not.
+func TestHiddenFileIsNotWrittenAgain(t *testing.T) {
+	server := start(t)
+	bucket := server.Bucket(t, true)
+	cover(t, server, bucket, "a/b", "first")
+	hide(t, server, bucket, "a/b")
+	lenient := server.Proxy(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method != http.MethodPut || !strings.HasSuffix(r.URL.Path, "/a/b") {
+			server.ServeHTTP(w, r)
+		}
+	})
+	if err := put(t, open(t, s3.Config{Endpoint: lenient, Bucket: bucket}), "a/b", "second"); !errors.Is(err, fs.ErrExist) {
+		t.Errorf("Put gives %v", err)
+	}
 }
 
 func TestDownloadThatStopsIsNoShortFile(t *testing.T) {

@@ -97,7 +97,7 @@ func wantFailure(t *testing.T, err error, cause string) {
 
 func cover(t *testing.T, server *testserver.S3, bucket, key, content string) {
 	t.Helper()
-	_, err := server.Admin.PutObject(t.Context(), bucket, key, strings.NewReader(content), int64(len(content)), minio.PutObjectOptions{SendContentMd5: true})
+	_, err := server.Admin.PutObject(t.Context(), bucket, key, strings.NewReader(content), int64(len(content)), minio.PutObjectOptions{SendContentMd5: true, DisableContentSha256: true})
 	check(t, err)
 }
 

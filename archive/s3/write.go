@@ -40,16 +40,22 @@ func (a *Archive) Put(ctx context.Context, name string, content io.Reader, size 
 	if err := a.checkServer(ctx); err != nil {
 		return a.failure(ctx, "put", name, err)
 	}
-	created := false
-	if len(versions) == 0 {
-		if created, err = a.upload(ctx, name, content, size); err != nil {
-			return a.failure(ctx, "put", name, err)
-		}
+	taken := a.pathError("put", name, fs.ErrExist)
+	if len(versions) > 0 {
+		return taken
 	}
-	if !created {
-		return a.pathError("put", name, fs.ErrExist)
+	created, err := a.upload(ctx, name, content, size)
+	if created {
+		return nil
 	}
-	return nil
+	if err == nil {
+		return taken
+	}
+	// A server that refuses a large write unread may cut the connection before its answer is seen.
+	if versions, _, _ := a.versionsOf(ctx, "put", name); len(versions) > 0 {
+		return taken
+	}
+	return a.failure(ctx, "put", name, err)
 }
 
 // checkServer refuses a server that would accept a write and not keep it as asked.

@@ -128,6 +128,7 @@ func (p *process) Proxy(t testing.TB, handle func(w http.ResponseWriter, r *http
 	target, err := url.Parse(p.URL)
 	check(t, err)
 	server := httputil.NewSingleHostReverseProxy(target)
+	server.Transport = &http.Transport{DisableKeepAlives: true}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, server) }))
 	t.Cleanup(proxy.Close)
 	return proxy.URL
