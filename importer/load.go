@@ -58,7 +58,7 @@ func parseFormat(text []byte) (*format, error) {
 	if !errors.Is(decoder.Decode(&second), io.EOF) {
 		return nil, invalidError("a file holds one set of rules, and this has a second YAML document")
 	}
-	l := &loader{format: &format{spellings: map[string]string{}}, synonyms: map[string][]path{}}
+	l := &loader{format: &format{spelled: map[string]bool{}, spellings: map[string]string{}}, synonyms: map[string][]path{}}
 	l.load(document.Content[0])
 	return l.format, l.err
 }

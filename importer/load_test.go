@@ -62,7 +62,7 @@ func TestRulesReadACSVByTheirOwnSpelling(t *testing.T) {
 
 func TestARecordsKeysCannotWidenWhatIsSafe(t *testing.T) {
 	options := Options{Rules: rules(t, leastRules+`safe: "*[k=a].v"`)}
-	options.Stdin = strings.NewReader(`{"at":1714557600,"verb":"v","**":[{"k":"a","v":1}],"note":"Ana"}`)
+	options.Stdin = strings.NewReader(`{"at":1714557600,"verb":"v","**":[{"k":"a","v":1}],"Ana Lund":[{"k":"a","v":1}],"note":"Ana"}`)
 	got, err := DryRun(t.Context(), []string{"-"}, options)
 	if err != nil || strings.Join(got.Fields["shop"].Sealed, " ") != "data" {
 		t.Errorf("got %+v and %v", got, err)

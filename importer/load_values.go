@@ -29,6 +29,7 @@ func (l *loader) path(n *yaml.Node, text string) path {
 		l.fail(n, "%q: %v", text, err)
 	}
 	for _, step := range p.steps {
+		l.format.spelled[step.name] = true
 		if folded := foldName(step.name); l.format.spellings[folded] == "" {
 			l.format.spellings[folded] = step.name
 		}

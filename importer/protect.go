@@ -3,6 +3,7 @@ package importer
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/lethe/lethe"
 )
@@ -19,8 +20,7 @@ func (f *format) safeIn(s scope) lethe.Format {
 		safe = safe.And(rule.fixed)
 		for j := range rule.selected {
 			rule.selected[j].visit(s, func(n int32) bool {
-				// The record's own keys must not be read as notation.
-				if names := s.record.location(n); !slices.ContainsFunc(names, isNotation) {
+				if names := s.record.location(n); !slices.ContainsFunc(names, f.mayBeData) {
 					selected = append(selected, dotted(names))
 				}
 				return true
@@ -33,7 +33,14 @@ func (f *format) safeIn(s scope) lethe.Format {
 	return safe
 }
 
-func isNotation(key string) bool { return strings.ContainsAny(key, "*\\\x00") }
+// mayBeData reports a key that must not be listed as safe: the rules do not name it, and
+// it could be a person's name, or be read as notation.
+func (f *format) mayBeData(key string) bool {
+	isOdd := func(r rune) bool {
+		return r > unicode.MaxASCII || r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	}
+	return strings.Contains(key, anyKey) || strings.ContainsFunc(key, isOdd) && !f.spelled[key]
+}
 
 // credentialsIn returns the members to drop from a record, in order.
 func (f *format) credentialsIn(s scope) (members []int32) {

@@ -40,7 +40,8 @@ type format struct {
 	safeSometimes []safeRule
 	credentials   []credentialRule
 
-	// spellings maps the folded form of each name in the rules to the name.
+	// spelled holds each name in the rules, and spellings finds one by its folded form.
+	spelled   map[string]bool
 	spellings map[string]string
 }
 

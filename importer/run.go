@@ -3,6 +3,7 @@ package importer
 import (
 	"context"
 	"runtime"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -64,14 +65,20 @@ func (p *pipeline) read(ctx context.Context, paths []string, settings *settings)
 	work := make(chan *chunk, readAheadChunks)
 	defer close(work)
 	key := newFingerprintKey()
-	// One core is left to the log, whose commits cannot be spread.
-	for range min(max(runtime.GOMAXPROCS(0)-1, 1), maxWorkers) {
-		go func() {
-			drafter := &drafter{settings: settings}
-			for c := range work {
-				c.draft(drafter, key)
+	// One core is left to the log, whose commits cannot be spread, until there are records
+	// that need rules: drafting those takes about twice as long as committing them.
+	var useLastCore sync.Once
+	var draftAll func()
+	draftAll = func() {
+		drafter := &drafter{settings: settings}
+		for c := range work {
+			if c.draft(drafter, key); drafter.foreign {
+				useLastCore.Do(func() { go draftAll() })
 			}
-		}()
+		}
+	}
+	for range min(max(runtime.GOMAXPROCS(0)-1, 1), maxWorkers) {
+		go draftAll()
 	}
 	r := &reader{input: input{ctx: ctx, splitter: splitter{settings: settings}}, stdin: p.options.Stdin, send: func(c *chunk) {
 		if p.memory.Acquire(ctx, c.weight()) != nil {
