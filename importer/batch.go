@@ -18,23 +18,42 @@ type batcher struct {
 	own    ownEvents
 	drafts []lethe.Draft
 	bytes  int
-	// seen counts the records without an id in file.
-	seen occurrences
-	file *file
+	// seen counts the records of file that need a number.
+	seen    occurrences
+	file    *file
+	key     fingerprintKey
+	drafter drafter
+}
+
+// numbered returns an event with an id that tells it from the equal ones before it.
+func (b *batcher) numbered(e *event) (lethe.Draft, error) {
+	if !e.draft.HasID() {
+		occurrence, err := b.seen.add(e.derived.content)
+		return e.draft.WithID(e.derived.text(occurrence)), err
+	}
+	if e.origin == nil || e.origin.redacted == "" {
+		return e.draft, nil
+	}
+	// Two exported events may have differed only in what was erased. The same line
+	// twice is still one event.
+	occurrence, err := b.seen.add(b.key.of(e.origin.redacted))
+	if err != nil || occurrence > 1 {
+		return e.draft, err
+	}
+	if occurrence, err = b.seen.add(b.key.of(e.draft.JSON())); err != nil || occurrence == 1 {
+		return e.draft, err
+	}
+	return b.drafter.renumber(e.origin.redacted, occurrence)
 }
 
 func (b *batcher) add(ctx context.Context, from *file, e *event) error {
-	draft := e.draft
-	if !draft.HasID() {
-		if from != b.file {
-			b.file = from
-			b.seen.reset()
-		}
-		occurrence, err := b.seen.add(e.derived.content)
-		if err != nil {
-			return fmt.Errorf("counting the records without an id in %s: %w", b.file.path, err)
-		}
-		draft = draft.WithID(e.derived.text(occurrence))
+	if from != b.file {
+		b.file = from
+		b.seen.reset()
+	}
+	draft, err := b.numbered(e)
+	if err != nil {
+		return fmt.Errorf("numbering the equal records in %s: %w", from.path, err)
 	}
 	b.own.note(e.origin, len(b.drafts))
 	b.drafts = append(b.drafts, draft)

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -41,10 +42,25 @@ func (d *drafter) draftExported(fromCSV bool) (e event, err error) {
 		e.format = native.name
 		e.draft, err = lethe.ParseEvent(asGiven(text, fields["time"]))
 	}
-	if !isTimed || fromCSV || strings.Contains(text.Raw, lethe.Redacted) {
+	isRedacted := strings.Contains(text.Raw, lethe.Redacted)
+	if !isTimed || fromCSV || isRedacted {
 		e.origin = &origin{id: fields["id"].String(), seq: fields["seq"].Int(), recordedAt: recordedAt}
 	}
+	if isRedacted && e.origin.id != "" {
+		e.origin.redacted = text.Raw
+	}
 	return e, err
+}
+
+// renumber drafts an exported record again, with a number after its id.
+func (d *drafter) renumber(record string, number uint32) (lethe.Draft, error) {
+	id := gjson.Get(record, "id")
+	text := appendString([]byte(record[:id.Index]), fmt.Sprintf("%s-%d", id.String(), number))
+	events, err := d.draft(nil, append(text, record[id.Index+len(id.Raw):]...), exported)
+	if err != nil {
+		return lethe.Draft{}, err
+	}
+	return events[0].draft, nil
 }
 
 // asGiven returns a native event without what Lethe added to it, and with a time.

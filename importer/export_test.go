@@ -2,6 +2,7 @@ package importer
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -86,6 +87,20 @@ func TestNativeEventsComeBackFromBothExports(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestEventsThatAnErasureMadeEqualStayApart(t *testing.T) {
+	newLog := openLogs(t, testdb.SQLite(t))
+	first, second := newLog(), newLog()
+	expectImport(t, first, Result{Appended: 2}, write(t, filepath.Join(t.TempDir(), "events"), lines(signIn("ana"), signIn("ben"))))
+	erase(t, first, "ana")
+	erase(t, first, "ben")
+	path := exportFile(t, first, export.NDJSON)
+	text, err := os.ReadFile(path)
+	check(t, err)
+	expectImport(t, second, Result{Appended: 2, Duplicates: 2, Skipped: 4}, write(t, path+"-twice", string(text)+string(text)))
+	expectImport(t, second, Result{Duplicates: 2, Skipped: 2}, path)
+	expectImport(t, first, Result{Duplicates: 2, Skipped: 2}, path)
 }
 
 func TestAnExportWhoseRulesAreUnknownLeavesNothingInTheClear(t *testing.T) {

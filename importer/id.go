@@ -21,6 +21,12 @@ func newFingerprintKey() fingerprintKey {
 	return fingerprintKey{maphash.MakeSeed(), maphash.MakeSeed()}
 }
 
+func (key fingerprintKey) of(text string) (f fingerprint) {
+	binary.BigEndian.PutUint64(f[:], maphash.String(key[0], text))
+	binary.BigEndian.PutUint32(f[8:], uint32(maphash.String(key[1], text)>>32))
+	return f
+}
+
 // derivedID makes the id of a record that has none, from its clear fields and
 // its number among the equal records of its file. Records that differ only in
 // personal values share an id, and the log tells them apart: numbering them
@@ -31,9 +37,7 @@ type derivedID struct {
 }
 
 func deriveID(draft lethe.Draft, key fingerprintKey) derivedID {
-	var id derivedID
-	binary.BigEndian.PutUint64(id.content[:], maphash.String(key[0], draft.JSON()))
-	binary.BigEndian.PutUint32(id.content[8:], uint32(maphash.String(key[1], draft.JSON())>>32))
+	id := derivedID{content: key.of(draft.JSON())}
 	digest := draft.ClearDigest()
 	copy(id.digest[:], digest[:])
 	return id

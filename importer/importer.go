@@ -68,7 +68,11 @@ type Result struct {
 // "-". Rejected records are counted and are not an error. With an error, the
 // result counts what is durable, and another run finishes the import.
 func Import(ctx context.Context, log *lethe.Log, paths []string, options Options) (Result, error) {
-	batches := &batcher{bulk: log.Bulk(), own: ownEvents{log: log}}
+	settings, err := options.settings()
+	if err != nil {
+		return Result{}, err
+	}
+	batches := &batcher{bulk: log.Bulk(), own: ownEvents{log: log}, key: newFingerprintKey(), drafter: drafter{settings: settings}}
 	defer batches.seen.reset()
 	left, err := run(ctx, paths, options, batches)
 	// The totals are only right once the batch under way has ended.

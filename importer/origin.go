@@ -17,6 +17,8 @@ type origin struct {
 	id         string
 	seq        int64
 	recordedAt time.Time
+	// redacted is the exported record, if it has erased values.
+	redacted string
 }
 
 // ownEvents finds the exported events that came from the very log they are going to.
