@@ -11,9 +11,12 @@ import (
 	"github.com/lethe/lethe"
 )
 
-// maxSplitGrowth bounds a split record's events, each of which repeats its other
-// fields, as a multiple of its size.
-const maxSplitGrowth = 32
+const (
+	// maxSplitGrowth bounds what a split record's events add, as a multiple of its size.
+	// Each repeats the record's other fields, and takes about eventOverhead besides.
+	maxSplitGrowth = 16
+	eventOverhead  = 512
+)
 
 var errNotUTF8 = fileWideError("not valid UTF-8; name the file's encoding with --encoding, such as windows-1252")
 
@@ -152,7 +155,7 @@ func (d *drafter) draftItems(events []event, f *format, list int32) ([]event, er
 	for n := list + 1; n < r.nodes[list].next; n = r.nodes[n].next {
 		items = append(items, r.raw(n))
 	}
-	if len(items)*(len(before)+len(after)) > min(maxSplitGrowth*len(r.text), lethe.MaxBatchBytes/2) {
+	if (len(items)-1)*(len(before)+len(after)+eventOverhead) > min(maxSplitGrowth*len(r.text), lethe.MaxBatchBytes/2) {
 		return nil, fmt.Errorf("%s: has too many items to repeat the rest of the record for each", r.nodes[list].name)
 	}
 	if len(items) < 2 {

@@ -107,7 +107,11 @@ func TestBadRecordsAreReportedAndTheRestImported(t *testing.T) {
 		{"too large and cut", lines(huge[:len(huge)-1]+`,"x":[`, a, b), "ab", []string{"f:1: " + causeTooLarge}},
 		{"too deep", lines(deep, a), "a", []string{"f:1: " + causeTooDeep}},
 		{"gzip cut short", gzipped[:len(gzipped)-4], "ab", []string{"f:3: the gzip data is cut short" + restNotRead}},
-		{"gzip bomb", zipped(t, lines(a)+strings.Repeat(" ", 3*expansionSpan)+b), "a", []string{"f:2: " + errExpansion.Error() + restNotRead}},
+		{"gzip bomb", strings.Repeat(zipped(t, strings.Repeat(lines(b), 1<<17)), 20), "", []string{"f:1: cannot be read: " + errExpansion.Error()}},
+		{
+			"gzip bomb further on", strings.Repeat(zipped(t, ""), 2000) + zipped(t, lines(a)) + strings.Repeat(zipped(t, strings.Repeat(" ", 1<<20)), 48),
+			"a", []string{"f:2: " + errExpansion.Error() + restNotRead},
+		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			got := collectText(t, test.text)

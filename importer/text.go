@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -15,8 +16,9 @@ import (
 
 const (
 	gzipMagic = "\x1f\x8b"
-	// Audit logs shrink 10 to 50 times, and deflate reaches 1,032 on filler.
+	// Audit logs shrink 10 to 50 times, and filler as far as deflate can go.
 	maxExpansion = 500
+	maxDeflation = 1032
 	// expansionSpan is the stretch of text over which expansion is measured.
 	expansionSpan = 16 << 20
 )
@@ -45,6 +47,9 @@ func (d *decoder) open(raw io.Reader, named encoding.Encoding) (text io.Reader, 
 	}
 	text = d.buffered
 	if compressed = string(magic) == gzipMagic; compressed {
+		if d.startsAsBomb() {
+			return nil, true, errExpansion
+		}
 		expanded := &expander{decoder: d, spanStart: d.consumed()}
 		if err := d.gzip.Reset(d.buffered); err != nil {
 			return nil, true, gzipError(err)
@@ -52,6 +57,17 @@ func (d *decoder) open(raw io.Reader, named encoding.Encoding) (text io.Reader, 
 		text = expanded
 	}
 	return transform.NewReader(text, unicode.BOMOverride(cmp.Or(named, encoding.Nop).NewDecoder())), compressed, nil
+}
+
+// startsAsBomb tries the gzip data that has been read so far, so that a file of filler is
+// refused before any of it becomes events.
+func (d *decoder) startsAsBomb() bool {
+	start, _ := d.buffered.Peek(min(d.buffered.Buffered(), expansionSpan/maxExpansion))
+	if len(start)*maxDeflation < expansionSpan || d.gzip.Reset(bytes.NewReader(start)) != nil {
+		return false
+	}
+	_, err := io.CopyN(io.Discard, &d.gzip, expansionSpan)
+	return err == nil
 }
 
 // consumed counts the bytes used so far, of all files.
