@@ -229,6 +229,25 @@ func TestOfRunsAtOnceOneWins(t *testing.T) {
 	})
 }
 
+func TestItDecidesUnderTheWriteLock(t *testing.T) {
+	eachApp(t, func(t *testing.T, a *app) {
+		d := a.handOver("m")
+		a.clock.Advance(31 * day)
+		write := `PRAGMA busy_timeout = 0; BEGIN IMMEDIATE; COMMIT`
+		if strings.HasSuffix(t.Name(), "postgres") {
+			write = `DO $$ BEGIN LOCK TABLE app_acknowledgements IN ROW EXCLUSIVE MODE NOWAIT; END $$`
+		}
+		a.End = func(context.Context, *sql.Tx, delivery.Delivery) (delivery.End, error) {
+			if _, err := a.db.Exec(write); err == nil {
+				t.Error("another writer got in")
+			}
+			return delivery.End{At: d.ExpiresAt}, nil
+		}
+		a.expect(d, gc.Collected)
+		a.exec(write)
+	})
+}
+
 func TestPagesGoPastWhatIsKeptOrDamaged(t *testing.T) {
 	eachApp(t, func(t *testing.T, a *app) {
 		for _, mutation := range []string{"b", "c", "d"} {
