@@ -1,0 +1,69 @@
+package serving
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe/internal/testdb"
+)
+
+func TestTheReadmesFirstCommands(t *testing.T) {
+	readme := must(os.ReadFile(projectRoot + "/README.md"))(t)
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(readme), 2)
+	eachSite(t, func(t *testing.T, s *site) {
+		check(t, build())
+		shell := func(script string) *exec.Cmd {
+			command := exec.CommandContext(t.Context(), "sh", "-ec", script)
+			command.Dir, command.Env = s.dir, []string{"PATH=" + binaryDir + ":" + os.Getenv("PATH"), "LETHE_LISTEN=127.0.0.1:0"}
+			if testdb.IsPostgres(s.database) {
+				command.Env = append(command.Env, "LETHE_DATABASE="+s.database)
+			}
+			return command
+		}
+		holds(t, blocks[0][1], "lethe serve --sample")
+		p := launch(t, shell("exec "+blocks[0][1])).listening()
+		const usual = "http://127.0.0.1:7410"
+		if script := blocks[1][1]; strings.Count(script, "curl ") != 2 || strings.Count(script, usual) != 2 {
+			t.Fatalf("want two calls of %s in\n%s", usual, script)
+		}
+		answers := output(t, shell(strings.ReplaceAll(blocks[1][1], usual, p.url)))
+		equal(t, "appended", gjson.Get(answers, "..0.appended").Int(), 1)
+		equal(t, "found", gjson.Get(answers, "..1.events.#.actor.email").Raw, `["ana@example.org","ana@example.org","ana@example.org"]`)
+		equal(t, "the newest", gjson.Get(answers, "..1.events.0.seq").Int(), gjson.Get(answers, "..0.last_seq").Int())
+		p.stop()
+		must(os.Stat(filepath.Join(s.dir, "lethe-data", "master.key")))(t)
+	})
+}
+
+func TestAGeneratedTypeScriptClient(t *testing.T) {
+	s := onPostgres(t)
+	if _, err := exec.LookPath("npm"); err != nil {
+		t.Fatal("this test needs npm, with Node.js 20 or later")
+	}
+	admin, dir := s.admin(s.start()), projectRoot+"/examples/typescript"
+	npm := func(args ...string) string {
+		command := exec.CommandContext(t.Context(), "npm", args...)
+		command.Dir, command.Env = dir, append(os.Environ(), "LETHE_URL="+admin.url, "LETHE_KEY="+admin.key)
+		return output(t, command)
+	}
+	must(os.Stat(dir + "/main.ts"))(t) // a change to it then outdates cached results
+	lock := must(os.Stat(dir + "/package-lock.json"))(t)
+	if installed, err := os.Stat(dir + "/node_modules/.package-lock.json"); err != nil || installed.ModTime().Before(lock.ModTime()) {
+		npm("ci")
+	}
+	holds(t, npm("start"), `
+appended 2
+member.role_changed by Ana Müller
+member.invited by Ana Müller
+refused: 400 invalid, item 1
+erasure complete
+member.role_changed by [redacted]
+member.invited by [redacted]
+verified: true`)
+}

@@ -1,0 +1,161 @@
+package serving
+
+import (
+	"cmp"
+	"crypto/rand"
+	"io"
+	"net"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/testdb"
+)
+
+func uniqueName(start string) string { return start + "_" + strings.ToLower(rand.Text()) }
+
+// granting keeps tests from changing the database's own privileges at once, which fails.
+var granting sync.Mutex
+
+// newRole returns a role with no privileges, and the URL that connects as it.
+func (s *site) newRole(purpose string) (name, database string) {
+	name, password := uniqueName(purpose), rand.Text()
+	s.exec("CREATE ROLE " + name + " LOGIN PASSWORD '" + password + "'")
+	s.t.Cleanup(func() { s.grant("DROP OWNED BY " + name + "; DROP ROLE " + name) })
+	place := must(url.Parse(s.database))(s.t)
+	place.User = url.UserPassword(name, password)
+	return name, place.String()
+}
+
+func (s *site) grant(script string) {
+	granting.Lock()
+	defer granting.Unlock()
+	s.exec(script)
+}
+
+// relay counts the connections to the tests' PostgreSQL that go through it.
+type relay struct {
+	database   string
+	made, open atomic.Int64
+}
+
+func newRelay(t *testing.T, database string) *relay {
+	place, listener := must(url.Parse(database))(t), must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	t.Cleanup(func() { _ = listener.Close() })
+	address, query := net.JoinHostPort(place.Hostname(), cmp.Or(place.Port(), "5432")), place.Query()
+	query.Set("sslmode", "disable") // or a refused attempt at TLS would count
+	place.Host, place.RawQuery = listener.Addr().String(), query.Encode()
+	r := &relay{database: place.String()}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			r.made.Add(1)
+			r.open.Add(1)
+			go func() {
+				defer r.open.Add(-1)
+				defer client.Close()
+				if server, err := net.Dial("tcp", address); err == nil {
+					defer server.Close()
+					go func() { _, _ = io.Copy(client, server) }()
+					_, _ = io.Copy(server, client)
+				}
+			}()
+		}
+	}()
+	return r
+}
+
+var inviters = lethe.Projection{
+	Name: "inviters", Log: logName,
+	Schema:   `CREATE TABLE inviters (seq BIGINT PRIMARY KEY, subject TEXT NOT NULL, name TEXT NOT NULL)`,
+	Personal: []lethe.Personal{{Table: "inviters", Subject: "subject", Columns: []string{"name"}}},
+	Handlers: []lethe.Handler{{Action: "member.invited", Apply: func(tables lethe.Tables, event lethe.StoredEvent) error {
+		return tables.Exec(`INSERT INTO inviters VALUES ($1, $2, $3)`, event.Seq, event.Actor.Subject, event.Actor.Name)
+	}}},
+}
+
+func withInviters(o *lethe.Options) { o.Projections = []lethe.Projection{inviters} }
+
+// withRoles makes the store as its owner, and returns the URLs of the two other roles.
+func (s *site) withRoles() (application, maintenance string) {
+	applicationRole, application := s.newRole("app")
+	maintenanceRole, maintenance := s.newRole("maintenance")
+	owner := s.open(withInviters)
+	s.grant(must(owner.Grants(s.t.Context(), applicationRole, maintenanceRole))(s.t))
+	check(s.t, owner.Close())
+	return application, maintenance
+}
+
+func TestTheTwoRolesAreEnoughForEverything(t *testing.T) {
+	s := onPostgres(t)
+	application, maintenance := s.withRoles()
+	relay := newRelay(t, maintenance)
+	alone := s.serve(server.Options{}, withInviters, func(o *lethe.Options) { o.Database = application })
+	r := s.serve(server.Options{}, withInviters, func(o *lethe.Options) { o.Database, o.MaintenanceDatabase = application, relay.database })
+
+	r.once("k").ok("POST events", anaEvent, `{"action":"member.invited","stream":"team-1","actor":{"id":"u_ben","name":"Ben"}}`)
+	writer := r.newWriter()
+	r.ok("POST accounts/" + writer.id + "/revoke")
+	r.once("d").want(204, "DELETE accounts/"+writer.id)
+	r.want(201, "POST /v1/logs", `{"name":"other"}`)
+	r.ok("PATCH retention", `{"keep":"1d"}`)
+	tx := must(r.store.DB().Begin())(t)
+	check(t, r.log.AppendTx(t.Context(), tx, lethe.Event{Action: "queued"}))
+	check(t, tx.Commit())
+	equal(t, "from the inbox", len(r.search("action:queued")), 1)
+	r.round()
+	r.ok("POST prune")
+	equal(t, "connections with nothing to prune", relay.made.Load(), 0)
+
+	r.advance(3 * day)
+	r.once("k").ok("POST events", benEvent)
+	r.ok("GET checkpoint")
+	holds(t, alone.call("POST prune").body+alone.logged.String(), "may not delete events")
+	equal(t, "pruned by the application's role alone", r.info().Pruned, 0)
+	r.round()
+	equal(t, "pruned", r.info().Pruned, 7)
+	equal(t, "connections for the prune", relay.made.Load(), 1)
+	eventually(t, "that connection is closed", func() bool { return relay.open.Load() == 0 })
+
+	equal(t, "the erasure", r.once("e").ok("POST erasures", eraseAna).get("state").Str, "complete")
+	names := func() string { return s.text(`SELECT string_agg(name, ' ' ORDER BY seq) FROM inviters`) }
+	equal(t, "the projection", names(), "[redacted] Ben")
+	for _, body := range []string{`{}`, `{"from_archive":true}`} {
+		r.ok("POST rebuild", body)
+		equal(t, "the projection, rebuilt", names(), "[redacted] Ben")
+	}
+	r.advance(40 * day) // past the late window, and the periods of the operational tables
+	r.round()
+	for _, route := range []string{"POST repair", "GET doctor", "POST verify"} {
+		equal(t, route, r.ok(route).get("ok").Bool(), true)
+	}
+	lacks(t, r.ok("GET export").body, personal...)
+	lacks(t, r.logged.String(), "ERROR", "WARN")
+	check(t, r.store.Close())
+}
+
+func TestEachRoleCanDoNoMore(t *testing.T) {
+	s := onPostgres(t)
+	application, maintenance := s.withRoles()
+	neither := []string{
+		"UPDATE lethe_events SET record = ''", "TRUNCATE lethe_events", "ALTER TABLE lethe_events DISABLE TRIGGER USER", "DROP TABLE lethe_events",
+		"DELETE FROM lethe_nodes", "DELETE FROM lethe_heads", "DELETE FROM lethe_ledger", "DELETE FROM lethe_keys", "CREATE TABLE more (n integer)",
+	}
+	for database, statements := range map[string][]string{
+		application: {"DELETE FROM lethe_events", "INSERT INTO lethe_prune_guard (prune_place) VALUES (1)"},
+		maintenance: {
+			"SELECT * FROM lethe_keys", "SELECT * FROM lethe_aliases", "SELECT * FROM lethe_accounts", "SELECT * FROM lethe_answers",
+			"SELECT * FROM inviters", "SELECT key_check FROM lethe_store",
+		},
+	} {
+		db := testdb.Open(t, database)
+		for _, statement := range append(statements, neither...) {
+			if _, err := db.Exec(statement); err == nil || !strings.Contains(err.Error(), "42501") {
+				t.Errorf("%s: got %v, want a lack of privilege", statement, err)
+			}
+		}
+	}
+}
