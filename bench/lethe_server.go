@@ -1,3 +1,181 @@
 package main
 
-func serverRows() []row { return nil }
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
+)
+
+const (
+	httpClients = 64
+	manyLogs    = 10_000
+)
+
+func serverRows() []row {
+	oneLog := row{
+		name: "http", work: "64 HTTP clients", events: 50_000,
+		lethe: side{name: "lethe serve", prepare: createLogs(1), run: postTo(1)},
+	}
+	spread := row{
+		name: "logs", work: "64 HTTP clients on 10,000 logs", events: 100_000,
+		lethe: side{name: "lethe serve with 10,000 logs", prepare: createLogs(manyLogs), run: postTo(manyLogs)},
+	}
+	judged := oneLog.on("SQLite", "", false)
+	judged.peers, judged.targets = immudbServerSides(), []target{timesPeer(4)}
+	return []row{judged, oneLog.on("PostgreSQL", "-pg", true), spread.on("SQLite", "", false), spread.on("PostgreSQL", "-pg", true)}
+}
+
+func tenant(number int) string { return fmt.Sprint("tenant-", number) }
+
+func createLogs(count int) func(context.Context, *trial) error {
+	return func(ctx context.Context, t *trial) error {
+		return t.withStore(ctx, nil, func(store *lethe.Store, _ *lethe.Log) (err error) {
+			for number := 0; number < count && err == nil; number++ {
+				_, err = store.CreateLog(ctx, tenant(number))
+			}
+			return err
+		})
+	}
+}
+
+// postTo has each client post one event at a time, to one of so many logs at random. The
+// server opens each log when it is first asked for, which is on the clock.
+func postTo(logs int) func(context.Context, *trial) error {
+	return func(ctx context.Context, t *trial) error {
+		key, err := t.writerKey(ctx)
+		if err != nil {
+			return err
+		}
+		err = t.withServer(ctx, func(address string) error {
+			var clients [httpClients]poster
+			for i := range clients {
+				conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+				if err != nil {
+					return err
+				}
+				defer conn.Close()
+				clients[i] = poster{conn: conn, answers: bufio.NewReader(conn), key: key, random: rand.New(rand.NewPCG(uint64(i), 0))}
+			}
+			return t.measureWriters(ctx, httpClients, func(_ context.Context, client int, event []byte) error {
+				return clients[client].post(tenant(clients[client].random.IntN(logs)), event)
+			})
+		})
+		if err != nil {
+			return err
+		}
+		return t.withStore(ctx, nil, func(store *lethe.Store, _ *lethe.Log) error {
+			all, err := store.Logs(ctx)
+			var events int64
+			for _, log := range all {
+				if log.Name != lethe.StoreLog {
+					events += log.Events
+				}
+			}
+			return errors.Join(err, checkCount("events in the logs", events, t.Events))
+		})
+	}
+}
+
+func (t *trial) writerKey(ctx context.Context) (key string, err error) {
+	err = t.withStore(ctx, nil, func(store *lethe.Store, _ *lethe.Log) error {
+		accounts, err := account.New(store, account.Options{})
+		if err != nil {
+			return err
+		}
+		own, err := store.OwnLog(ctx)
+		if err == nil {
+			_, key, err = accounts.Create(ctx, own, account.Spec{Name: "bench", Role: account.Writer, AllLogs: true})
+		}
+		return err
+	})
+	return key, err
+}
+
+// withServer runs the built command with its defaults. The trial's memory is the server's.
+func (t *trial) withServer(ctx context.Context, use func(address string) error) error {
+	path, err := filepath.Abs(t.Command)
+	if err != nil {
+		return err
+	} else if t.Profile != "" {
+		return errors.New("the server runs in another process, which -cpuprofile cannot see")
+	}
+	command := exec.CommandContext(ctx, path, "serve", "--data", t.Dir, "--listen", "127.0.0.1:0")
+	// No variable and no lethe.yaml may lead the server to a real store.
+	if command.Dir, command.Env = t.Dir, []string{"TMPDIR=" + os.TempDir()}; t.Database != "" {
+		command.Env = append(command.Env, "LETHE_DATABASE="+t.Database)
+	}
+	logged, err := command.StderrPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		return err
+	}
+	listening, ended := make(chan string, 1), make(chan struct{})
+	go func() {
+		defer close(ended)
+		for lines := bufio.NewScanner(logged); lines.Scan(); {
+			var line struct{ Level, Msg, URL string }
+			if json.Unmarshal(lines.Bytes(), &line) != nil || line.Level != "INFO" {
+				fmt.Fprintln(os.Stderr, lines.Text())
+			} else if line.Msg == "listening" {
+				listening <- strings.TrimPrefix(line.URL, "http://")
+			}
+		}
+	}()
+	select {
+	case address := <-listening:
+		err = errors.Join(use(address), command.Process.Signal(syscall.SIGTERM))
+	case <-ended:
+		err = errors.New("the server did not start")
+	}
+	<-ended
+	if err := errors.Join(err, command.Wait()); err != nil {
+		return err
+	}
+	t.result.PeakMiB = peakMiB(command.ProcessState.SysUsage().(*syscall.Rusage))
+	return nil
+}
+
+// poster is one client on a connection of its own. It writes its requests itself, because
+// the clients share the machine's cores with the server.
+type poster struct {
+	conn    net.Conn
+	answers *bufio.Reader
+	key     string
+	random  *rand.Rand
+	buffer  bytes.Buffer
+}
+
+func (p *poster) post(log string, event []byte) error {
+	p.buffer.Reset()
+	fmt.Fprintf(&p.buffer, "POST /v1/logs/%s/events HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n"+
+		"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", log, p.key, len(event), event)
+	if _, err := p.buffer.WriteTo(p.conn); err != nil {
+		return err
+	}
+	answer, err := http.ReadResponse(p.answers, nil)
+	if err != nil {
+		return err
+	}
+	defer answer.Body.Close()
+	if _, err = io.Copy(&p.buffer, answer.Body); err == nil && answer.StatusCode != http.StatusOK {
+		return fmt.Errorf("the server answered %s", &p.buffer)
+	}
+	return err
+}
