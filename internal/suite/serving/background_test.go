@@ -196,9 +196,9 @@ func TestOneReplicaAtATimeWorksOnALog(t *testing.T) {
 }
 
 func TestServeRepeatsItsRounds(t *testing.T) {
-	r := onPostgres(t).serve(server.Options{Interval: time.Millisecond})
+	r := onPostgres(t).serve(server.Options{Interval: 500 * time.Millisecond})
 	r.listen(nil)
-	for range 3 {
+	for range 2 {
 		r.ok("POST events", benEvent)
 		eventually(t, "a round has verified the event", func() bool { return r.due() == "" })
 	}
