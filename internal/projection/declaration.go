@@ -138,7 +138,8 @@ func (d *Declaration) addTable(described Described, earlier []*Declaration) (pro
 		}
 	}
 	d.Tables = append(d.Tables, table)
-	if strings.HasPrefix(strings.ToLower(table.Name), "lethe_") {
+	// The directory is Lethe's own, and is a projection.
+	if name := strings.ToLower(table.Name); strings.HasPrefix(name, "lethe_") && (d.Name != "directory" || !strings.HasPrefix(name, "lethe_directory_")) {
 		return "the names of tables that start with lethe_ are Lethe's own"
 	}
 	if log := described.column(LogColumn); d.Log == "" && (log == nil || log.Redacted != RedactedText) {
