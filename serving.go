@@ -27,6 +27,9 @@ func WithCaller(ctx context.Context, caller Party) context.Context {
 	return engine.WithCaller(ctx, caller)
 }
 
+// CallerOf returns the party given to [WithCaller], or nil, for the Actor of an event.
+func CallerOf(ctx context.Context) *Party { return engine.CallerOf(ctx) }
+
 // Record appends an activity as one of Lethe's own events, which never hold back a prune.
 // It is sealed as any event is.
 func (l *Log) Record(ctx context.Context, activity Activity) error {

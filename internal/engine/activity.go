@@ -14,6 +14,14 @@ func WithCaller(ctx context.Context, caller model.Party) context.Context {
 	return context.WithValue(ctx, callerKey{}, &caller)
 }
 
+// CallerOf returns a copy of the party given to WithCaller, or nil.
+func CallerOf(ctx context.Context) *model.Party {
+	if caller := callerOf(ctx); caller != nil {
+		return new(*caller)
+	}
+	return nil
+}
+
 func callerOf(ctx context.Context) *model.Party {
 	caller, _ := ctx.Value(callerKey{}).(*model.Party)
 	return caller
