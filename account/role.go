@@ -20,12 +20,14 @@ const (
 	Privacy Role = "privacy"
 	// SCIM provisions users and groups.
 	SCIM Role = "scim"
+	// Agent follows the accounts that users should have on other systems.
+	Agent Role = "agent"
 	// Admin does all.
 	Admin Role = "admin"
 )
 
 // Roles lists the roles.
-func Roles() []Role { return []Role{Writer, Reader, Auditor, Privacy, SCIM, Admin} }
+func Roles() []Role { return []Role{Writer, Reader, Auditor, Privacy, SCIM, Admin, Agent} }
 
 // Check refuses a role that is not one of [Roles].
 func (r Role) Check() error {

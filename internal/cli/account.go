@@ -84,6 +84,7 @@ NAME is a label that is never erased, so name a program or a purpose.
   auditor  also sees personal values and proofs
   privacy  also erases
   scim     provisions users and groups
+  agent    follows the feed of users' accounts on other systems
   admin    does all`,
 		Example: `  KEY=$(lethe account create billing-api --role writer)
   lethe account create yearly-audit --role auditor --all-logs --expires 30d`,

@@ -11,7 +11,7 @@ import (
 
 type newAccount struct {
 	Name      string       `json:"name" doc:"A label for a program or a purpose. It is stored in the clear, so do not name a person."`
-	Role      account.Role `json:"role" enum:"writer,reader,auditor,privacy,scim,admin"`
+	Role      account.Role `json:"role" enum:"writer,reader,auditor,privacy,scim,admin,agent"`
 	AllLogs   bool         `json:"all_logs,omitempty" doc:"Must be set in the log lethe, and only there."`
 	ExpiresAt time.Time    `json:"expires_at,omitzero" required:"false"`
 }
