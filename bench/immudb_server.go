@@ -19,10 +19,11 @@ import (
 )
 
 // immudbServerSides are immudb's SQL over gRPC. UnsafeMVCC can only be asked for in a
-// transaction, which takes three calls, so a plain call is measured as well.
+// transaction, which takes three calls, so a plain call is measured as well. That
+// waits for the indexes at every commit, and gets fewer events.
 func immudbServerSides() []side {
 	return []side{
-		{name: "immudb gRPC SQL, one call", run: immudbOverGRPC(immudbSession.insert)},
+		{name: "immudb gRPC SQL, one call", tenth: true, run: immudbOverGRPC(immudbSession.insert)},
 		{name: "immudb gRPC SQL, UnsafeMVCC", run: immudbOverGRPC(immudbSession.insertUnsafely)},
 	}
 }
@@ -30,14 +31,13 @@ func immudbServerSides() []side {
 // immudbOverGRPC runs the server on loopback in the clients' own process, which if
 // anything favours it.
 func immudbOverGRPC(insert func(immudbSession, *schema.SQLExecRequest) error) func(context.Context, *trial) error {
-	return func(ctx context.Context, t *trial) (err error) {
+	return func(ctx context.Context, t *trial) error {
 		password := "Aa1!" + rand.Text()
 		immudb, err := startImmudb(t.Dir, password)
 		if err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, immudb.CloseDatabases()) }()
-		defer immudb.GrpcServer.Stop()
+		defer immudb.GrpcServer.Stop() // the databases end with the trial's process
 		// One connection carries every session, so gRPC can send their calls together.
 		conn, err := grpc.NewClient("passthrough:///"+immudb.Listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 		if err != nil {
