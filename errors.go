@@ -20,7 +20,7 @@ var (
 	ErrWrongArchive = model.ErrWrongArchive
 	// ErrBehindArchive means that the database has lost history that the archive
 	// attests, as after a restore. The log serves no reads or writes, because
-	// erased people could be readable again.
+	// erased people could be readable again, until [Store.Recover] has run.
 	ErrBehindArchive = model.ErrBehindArchive
 	// ErrReadOnly refuses a write to a store opened with [Options.ReadOnly].
 	ErrReadOnly = model.ErrReadOnly
@@ -35,6 +35,10 @@ var (
 	// ErrMissingProjection means that a prune or rebuild needs a projection that the
 	// store declares and [Options.Projections] lacks. Run it from the application.
 	ErrMissingProjection = model.ErrMissingProjection
+	// ErrExpired means that events that are needed are past the archive's period, and gone.
+	ErrExpired = model.ErrExpired
+	// ErrHeld refuses to destroy a log while a hold stands. Release it first.
+	ErrHeld = model.ErrHeld
 	// ErrNoHold means that no hold with that id stands.
 	ErrNoHold = model.ErrNoHold
 	// ErrKeyReused means that [Once] has an answer for the key, and it is to a request

@@ -33,6 +33,9 @@ type Options struct {
 	// MasterKey defaults to the file Dir/master.key, which is made only together
 	// with a new store.
 	MasterKey masterkey.Source
+	// FindMasterKey gives a running store the key at the location that another process's
+	// [Store.RotateMasterKey] named. The default is [masterkey.Parse].
+	FindMasterKey func(location string) (masterkey.Source, error)
 	// MustExist fails with [ErrNoStore] where a new store would be made.
 	MustExist bool
 	// ReadOnly changes nothing in the database or the archive. It implies MustExist.
@@ -93,6 +96,9 @@ func (s *Store) config(options Options) engine.Config {
 	}
 	for _, listener := range options.Listeners {
 		config.Listeners = append(config.Listeners, s.bind(listener))
+	}
+	if config.FindMasterKey = options.FindMasterKey; config.FindMasterKey == nil {
+		config.FindMasterKey = masterkey.Parse
 	}
 	if config.Archive == nil {
 		config.Archive = archive.Dir(filepath.Join(dir, "archive"))

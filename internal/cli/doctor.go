@@ -55,7 +55,7 @@ func (a *app) findingOf(err error) (finding lethe.Finding, ok bool) {
 	finding = lethe.Finding{Severity: lethe.SeverityCritical, Message: hidePasswords(err.Error())}
 	switch {
 	case errors.Is(err, lethe.ErrBehindArchive):
-		finding.Code, finding.Fix = "behind_archive", "restore a copy of the database that is at least as new as the archive"
+		finding.Code, finding.Fix = "behind_archive", "restore a newer copy of the database if there is one, and then: lethe recover"
 	case errors.Is(err, lethe.ErrDamaged):
 		finding.Code, finding.Fix = "damaged", "lethe verify --log "+a.settings.Log
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/lethe/lethe/internal/model"
 )
 
 const (
@@ -122,7 +124,7 @@ func (l *Log) close() error {
 	ctx, cancel := context.WithTimeout(context.WithValue(context.Background(), closing{}, true), closeTimeout)
 	defer cancel()
 	_ = l.drainIfUsed(ctx) // the inbox is durable, and any process drains it
-	if err := l.checkpointIfDue(ctx); err != nil {
+	if err := l.checkpointIfDue(ctx); err != nil && !errors.Is(err, model.ErrNoLog) {
 		return fmt.Errorf("the events of log %q are stored, but their checkpoint is not: %w", l.name, err)
 	}
 	return nil

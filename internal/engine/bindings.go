@@ -12,7 +12,8 @@ import (
 	"github.com/lethe/lethe/internal/sqlstore"
 )
 
-// errStale means that an erasure overtook work done outside the lock.
+// errStale means that work done outside the lock must be done again under it, as when an
+// erasure has overtaken it.
 var errStale = errors.New("an erased subject still has an alias")
 
 // binding ties an alias to a subject. One that is not stored is a proposal, which
@@ -94,7 +95,7 @@ func (v *view) loadBindings(ctx context.Context, bindings []*binding) error {
 	if err != nil || len(bindings) == 0 {
 		return err
 	}
-	found, err := v.q.OwnAliases(ctx, v.number, hashesOf(bindings))
+	found, err := v.q.OwnAliases(ctx, v.aliasLog, hashesOf(bindings))
 	if err != nil {
 		return err
 	}
@@ -111,7 +112,7 @@ func (v *view) loadBindings(ctx context.Context, bindings []*binding) error {
 		row, found := rows[nameOf(b.row)]
 		if !found {
 			b.owner = seal.Owner{ID: v.store.newID(), Key: seal.NewKey()}
-			if b.wrapped, err = seal.Wrap(ctx, v.store.master, v.subjectSlot(b.owner.ID), b.owner.Key); err != nil {
+			if b.wrapped, err = v.store.masters.wrap(ctx, v.subjectSlot(b.owner.ID), b.owner.Key[:]); err != nil {
 				return err
 			}
 			continue
@@ -184,7 +185,7 @@ func (v *view) loadPointers(ctx context.Context, bindings []*binding) error {
 	for i, b := range bindings {
 		subjects[i] = b.owner.ID
 	}
-	rows, err := v.q.AliasesAmong(ctx, v.number, subjects, hashesOf(bindings))
+	rows, err := v.q.AliasesAmong(ctx, v.aliasLog, subjects, hashesOf(bindings))
 	stored := make(map[pointerName]bool, len(rows))
 	for _, row := range rows {
 		stored[pointerName{row.Subject, nameOf(row)}] = true

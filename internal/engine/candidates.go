@@ -6,6 +6,8 @@ import (
 
 	"github.com/lethe/lethe/internal/index"
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/query"
+	"github.com/lethe/lethe/internal/segment"
 )
 
 // maxBlocksRead is the most blocks that one statement reads.
@@ -32,6 +34,8 @@ func (p *planner) next(ctx context.Context, v *view) (seqs []int64, err error) {
 	}
 	var first, last int64
 	switch {
+	case at <= v.head.Expired:
+		first, last = 1, v.head.Expired
 	case at <= v.head.Pruned:
 		seqs, first, last, err = p.inSegment(ctx, v, at)
 	case !p.filter.Narrows():
@@ -126,4 +130,27 @@ func (p *planner) inBlocks(ctx context.Context, v *view, start int64) (seqs []in
 
 func damagedBlock(number int64) *model.Fault {
 	return model.EventFault(0, "the search index of events %d to %d is damaged", blockStart(number), blockStart(number+1)-1)
+}
+
+// eachCandidate visits, newest first and while visit wants more, the events from first to last
+// that the index cannot rule out. It opens nothing.
+func (v *view) eachCandidate(ctx context.Context, q *query.Query, first, last int64, visit func(*segment.Event) bool) error {
+	p := planner{filter: q.Filter(), descending: true, first: first, last: last}
+	for !p.done() {
+		seqs, err := p.next(ctx, v)
+		for err == nil && len(seqs) > 0 {
+			var events []segment.Event
+			events, err = v.derive(ctx, seqs[:min(len(seqs), firstPage*4)])
+			for i := 0; err == nil && i < len(events); i++ {
+				if !visit(&events[i]) {
+					return nil
+				}
+			}
+			seqs = seqs[len(events):]
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

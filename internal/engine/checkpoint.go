@@ -6,7 +6,7 @@ import (
 )
 
 // PublicKey returns the log's verifier key.
-func (l *Log) PublicKey() string { return l.signer.PublicKey }
+func (l *Log) PublicKey() string { return l.current.Load().signer.PublicKey }
 
 // Checkpoint signs the committed head, and stores the note unless the store is read-only.
 func (l *Log) Checkpoint(ctx context.Context) ([]byte, error) {
@@ -15,39 +15,49 @@ func (l *Log) Checkpoint(ctx context.Context) ([]byte, error) {
 }
 
 func (l *Log) checkpoint(ctx context.Context) (v *view, signed []byte, err error) {
+	writes, start := l.writes.Load(), time.Now()
 	v, newest, err := l.readChecked(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	if signed, err = l.signer.Checkpoint(v.head.tree.State()); err != nil || l.store.readOnly {
+	if signed, err = v.signer.Checkpoint(v.head.tree.State()); err != nil || l.store.readOnly {
 		return v, signed, err
 	}
 	if newest == nil {
-		if err := l.files.MarkName(ctx, l.name); err != nil {
+		if err := v.files.PutEpochs(ctx); err != nil {
+			return nil, nil, err
+		}
+		if err := v.files.MarkName(ctx, l.name); err != nil {
 			return nil, nil, err
 		}
 	}
 	if newest == nil || newest.Size < v.head.Size {
-		err = l.files.PutCheckpoint(ctx, v.head.Size, signed)
+		err = v.files.PutCheckpoint(ctx, v.head.Size, signed)
+	}
+	if err == nil {
+		l.noteCovered(writes, start)
 	}
 	return v, signed, err
 }
 
 // noteWrite makes a checkpoint due.
 func (l *Log) noteWrite() {
-	if l.uncovered.Load() == 0 {
+	if l.writes.Add(1); l.uncovered.Load() == 0 {
 		l.uncovered.CompareAndSwap(0, time.Now().UnixNano())
 	}
 }
 
-func (l *Log) checkpointIfDue(ctx context.Context) error {
-	since := l.uncovered.Swap(0)
-	if since == 0 {
-		return nil
+// noteCovered is told of a checkpoint whose head was read at a time, after so many writes.
+func (l *Log) noteCovered(writes int64, at time.Time) {
+	l.covered.Store(writes) // an older one only makes another due
+	if l.uncovered.Store(0); l.writes.Load() != writes {
+		l.uncovered.Store(at.UnixNano())
 	}
-	_, _, err := l.checkpoint(ctx)
-	if err != nil {
-		l.uncovered.Store(since)
+}
+
+func (l *Log) checkpointIfDue(ctx context.Context) (err error) {
+	if l.writes.Load() != l.covered.Load() {
+		_, _, err = l.checkpoint(ctx)
 	}
 	return err
 }

@@ -46,7 +46,7 @@ func (c *checkup) command(words string) string {
 func (c *checkup) note(err error) error {
 	switch {
 	case errors.Is(err, model.ErrBehindArchive):
-		c.find(model.SeverityCritical, "behind_archive", "restore a copy of the database that is at least as new as the archive", "%v", err)
+		c.find(model.SeverityCritical, "behind_archive", "restore a newer copy of the database if there is one, and then: lethe recover", "%v", err)
 	case errors.Is(err, model.ErrDamaged):
 		c.find(model.SeverityCritical, "damaged", c.command("verify"), "%v", err)
 	default:
@@ -57,7 +57,7 @@ func (c *checkup) note(err error) error {
 
 // Doctor reports the log's health.
 func (l *Log) Doctor(ctx context.Context, options model.DoctorOptions) (model.Health, error) {
-	c := &checkup{&view{Log: l}, &model.Health{Log: l.name, CheckedAt: l.store.now().UTC(), Findings: []model.Finding{}}}
+	c := &checkup{l.unread(), &model.Health{Log: l.name, CheckedAt: l.store.now().UTC(), Findings: []model.Finding{}}}
 	if options.Repair {
 		var err error
 		// A log that is behind or damaged is not repaired, and the findings say so.
@@ -87,6 +87,7 @@ func (l *Log) Doctor(ctx context.Context, options model.DoctorOptions) (model.He
 }
 
 func (c *checkup) checkArchive(ctx context.Context) error {
+	_ = c.load(func() (head, error) { return c.readHead(ctx, c.q) }) // for its epoch; a fault shows below
 	newest, err := c.files.NewestCheckpoint(ctx)
 	if err != nil {
 		return err

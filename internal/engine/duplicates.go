@@ -29,7 +29,7 @@ func (v *view) markArchivedDuplicates(ctx context.Context, b *batch) error {
 			return err
 		}
 		for _, prune := range prunes {
-			if prune.Last > b.archiveChecked {
+			if prune.Last > max(b.archiveChecked, v.head.Expired) {
 				if err := v.markInSegment(ctx, prune.Anchor, timed); err != nil {
 					return err
 				}
@@ -142,7 +142,7 @@ func addCandidate(stored storedEvent, whole, erased contentsByIdentity) error {
 	identity := index.NewIdentity(facts)
 	identity.Party = 0
 	switch {
-	case !stored.opened.Erased && !stored.opened.KeyLost:
+	case !stored.opened.PersonErased && !stored.opened.KeyLost:
 		return whole.at(identity).Add(stored.opened)
 	case facts.ID.Sealed && identity.Time == index.NoTime:
 		return nil // with no id and no time, nothing shows that it is the same event

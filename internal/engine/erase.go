@@ -27,7 +27,9 @@ type erasure struct {
 	ownEvent[erasureData]
 	who model.Who
 	// exact is set if who is subject ids that stand for no others.
-	exact   bool
+	exact bool
+	// forced is set for an erasure that has been done before, which nothing may stop.
+	forced  bool
 	sharing sharing
 
 	// notice is set once the keys are destroyed, and receipt in any case.
@@ -111,7 +113,6 @@ func (t *logTx) erase(ctx context.Context, e *erasure) error {
 		}
 		return &model.AmbiguousError{Ambiguity: person.Ambiguity, Subjects: person.Subjects}
 	}
-	isErased := func(subject model.Subject) bool { return subject.State == model.SubjectErased }
 	erased := slices.DeleteFunc(slices.Clone(person.Subjects), func(subject model.Subject) bool { return !isErased(subject) })
 	subjects := slices.DeleteFunc(person.Subjects, isErased)
 	if e.notice, err = t.confirmErased(ctx, idsOf(erased)); err != nil {
@@ -148,27 +149,56 @@ func (t *logTx) eraseOrWait(ctx context.Context, e *erasure, subjects []model.Su
 			return err
 		}
 		notice.LateUntil = t.now.Add(time.Duration(t.head.retention().LateWindow))
+	} else if notice.Cause == segment.CauseExpiry {
+		notice.LateUntil = time.Time{}
 	}
-	lateHashes := map[string]bool{}
 	for _, subject := range subjects {
 		if notice.Cause == segment.CauseLoss && subject.State == model.SubjectLive {
 			return model.Invalidf("the key of subject %s is not lost", subject.ID)
-		}
-		for _, alias := range subject.Aliases {
-			lateHashes[seal.LateHash(t.keys.late, alias)] = true
 		}
 	}
 	e.Data.LateUntil = notice.LateUntil
 	if notice.Seq, err = appendOwn(ctx, t, e.ownEvent); err != nil {
 		return err
 	}
-	if e.notice = notice; notice.Cause == segment.CauseErasure {
+	e.notice = notice
+	return t.end(ctx, notice, subjects)
+}
+
+// end does what an erasure event says.
+func (t *logTx) end(ctx context.Context, notice *segment.ErasureNotice, subjects []model.Subject) error {
+	if notice.Cause == segment.CauseErasure {
+		lateHashes := map[string]bool{}
+		for _, subject := range subjects {
+			for _, alias := range subject.Aliases {
+				lateHashes[seal.LateHash(t.keys.late, alias)] = true
+			}
+		}
 		if err := t.tx.InsertLate(ctx, t.number, erasureRow(notice), slices.Sorted(maps.Keys(lateHashes))); err != nil {
 			return err
 		}
 	}
 	return t.destroy(ctx, notice, true)
 }
+
+// maxEnded is the most subjects that one event ends, when nobody has named them.
+const maxEnded = 5000
+
+// endByID ends subjects that have not ended yet, whatever stands in the way.
+func (t *logTx) endByID(ctx context.Context, action string, ids []string) error {
+	for some := range slices.Chunk(ids, maxEnded) {
+		subjects, err := t.subjectsByID(ctx, some)
+		if subjects = slices.DeleteFunc(subjects, isErased); err == nil && len(subjects) > 0 {
+			err = t.eraseOrWait(ctx, &erasure{ownEvent: ownEvent[erasureData]{Action: action}, forced: true}, subjects)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isErased(subject model.Subject) bool { return subject.State == model.SubjectErased }
 
 func erasureRow(notice *segment.ErasureNotice) sqlstore.Erasure {
 	return sqlstore.Erasure{Seq: notice.Seq, ErasedAt: notice.ErasedAt.UnixMicro(), LateUntil: notice.LateUntil.UnixMicro()}
@@ -190,11 +220,18 @@ func (t *logTx) destroy(ctx context.Context, notice *segment.ErasureNotice, firs
 		}
 	}
 	if firstTime {
-		aliases, err := t.q.AliasesOf(ctx, t.number, notice.Subjects)
+		aliases, err := t.q.AliasesOf(ctx, t.aliasLog, notice.Subjects)
 		if err != nil {
 			return err
 		}
 		t.next.AliasSum -= t.newTagger().aliasSum(aliases...)
+	}
+	if t.keys.nextAlias != nil {
+		rehashed, err := t.q.AliasesOf(ctx, -t.aliasLog, notice.Subjects)
+		if err != nil {
+			return err
+		}
+		t.next.NextSum -= t.newTagger().aliasSum(rehashed...)
 	}
 	if err := t.tx.InsertErasure(ctx, t.number, erasureRow(notice), notice.Cause, notice.Subjects); err != nil {
 		return err

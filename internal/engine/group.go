@@ -7,13 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/oklog/ulid/v2"
-
 	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/query"
-	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/seal"
+	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
 
@@ -137,11 +135,11 @@ func (v *view) find(ctx context.Context, name string, source *string, without ma
 // findSubject returns the group of one, if name is a subject's id. An application's own
 // ids may be ULIDs too, so events are searched only as a last resort.
 func (v *view) findSubject(ctx context.Context, name string, lastResort bool) (*group, error) {
-	if _, err := ulid.ParseStrict(name); err != nil {
-		return nil, nil //nolint:nilerr // it is an alias, then
+	subject := query.Pseudonym(name)
+	if subject == nil {
+		return nil, nil
 	}
-	subject := []string{strings.ToUpper(name)}
-	aliases, err := v.q.AliasesOf(ctx, v.number, subject)
+	aliases, err := v.q.AliasesOf(ctx, v.aliasLog, subject)
 	if err != nil {
 		return nil, err
 	}
@@ -163,28 +161,18 @@ func (v *view) findSubject(ctx context.Context, name string, lastResort bool) (*
 
 // hasEvents reports whether an event names a subject.
 func (v *view) hasEvents(ctx context.Context, subject string) (named bool, err error) {
-	p := planner{filter: query.Person([]string{subject}).Filter(), descending: true, first: 1, last: v.head.Size}
-	for !p.done() && !named {
-		seqs, err := p.next(ctx, v)
-		if err == nil {
-			err = v.eachLine(ctx, seqs, func(_ int64, line string) error {
-				parsed, err := record.Parse(line)
-				named = named || err == nil && slices.Contains(parsed.AppendOwners(nil), subject)
-				return err
-			})
-		}
-		if err != nil {
-			return false, err
-		}
-	}
-	return named, nil
+	err = v.eachCandidate(ctx, query.Person([]string{subject}), 1, v.head.Size, func(event *segment.Event) bool {
+		named = slices.Contains(event.Facts.Subjects, subject)
+		return !named
+	})
+	return named, err
 }
 
 var errGroupTooLarge = model.Invalidf("the name leads to more than the limit of 10,000 subjects, so it is not one person's; use subject ids")
 
 func (v *view) aliasesByHash(ctx context.Context, hashes []string) ([]sqlstore.Alias, error) {
 	const limit = 10 * maxGroup
-	rows, err := v.q.AliasesByHash(ctx, v.number, hashes, limit)
+	rows, err := v.q.AliasesByHash(ctx, v.aliasLog, hashes, limit)
 	if len(rows) == limit {
 		return nil, errGroupTooLarge
 	}
@@ -207,7 +195,7 @@ func (v *view) grow(ctx context.Context, g *group, links []sqlstore.Alias, witho
 		if len(added) == 0 {
 			return nil
 		}
-		aliases, err := v.q.AliasesOf(ctx, v.number, added)
+		aliases, err := v.q.AliasesOf(ctx, v.aliasLog, added)
 		if err != nil {
 			return err
 		}

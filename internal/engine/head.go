@@ -1,16 +1,21 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"hash"
+	"slices"
 	"time"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/seal"
+	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 	"github.com/lethe/lethe/internal/tree"
 )
@@ -20,7 +25,17 @@ import (
 type head struct {
 	sqlstore.Head
 	tree tree.Frontier
+	era  *era
 }
+
+// The phases of a head. In any but the first, the log serves nothing.
+const (
+	inService = iota
+	// A recovery adopts segments, and then begins an epoch and mends the rest.
+	adopting
+	mending
+	destroying
+)
 
 func newToken() int64 {
 	var token [8]byte
@@ -33,12 +48,16 @@ func (h *head) cacheToken() int64 { return h.Token + h.KeyChanges }
 
 func (h *head) retention() model.Retention {
 	second := model.Period(time.Second)
-	return model.Retention{Keep: model.Period(h.KeepSeconds) * second, LateWindow: model.Period(h.LateSeconds) * second}
+	return model.Retention{
+		Keep: model.Period(h.KeepSeconds) * second, LateWindow: model.Period(h.LateSeconds) * second,
+		ArchiveKeep: model.Period(h.ArchiveSeconds) * second, ContextKeep: model.Period(h.ContextSeconds) * second,
+	}
 }
 
 func (h *head) setRetention(policy model.Retention) {
 	second := model.Period(time.Second)
 	h.KeepSeconds, h.LateSeconds = int64(policy.Keep/second), int64(policy.LateWindow/second)
+	h.ArchiveSeconds, h.ContextSeconds = int64(policy.ArchiveKeep/second), int64(policy.ContextKeep/second)
 }
 
 func (l *Log) headMAC(row *sqlstore.Head) []byte {
@@ -46,7 +65,7 @@ func (l *Log) headMAC(row *sqlstore.Head) []byte {
 	for _, number := range row.Numbers() {
 		message = binary.BigEndian.AppendUint64(message, uint64(*number))
 	}
-	mac := hmac.New(sha256.New, l.keys.head[:])
+	mac := hmac.New(sha256.New, l.headKey[:])
 	mac.Write(append(message, row.Frontier...))
 	return mac.Sum(nil)
 }
@@ -60,24 +79,46 @@ func (l *Log) sealHead(h *head) *sqlstore.Head {
 
 // openHead checks a row before anything is built on it, so that an honest write
 // cannot bless what someone put in the database.
-func (l *Log) openHead(row *sqlstore.Head) (head, error) {
+func (l *Log) openHead(ctx context.Context, q sqlstore.Queries, row *sqlstore.Head) (head, error) {
 	if row == nil {
-		return head{}, model.EventFault(0, "the head of log %q is missing", l.name)
+		return head{}, l.explainHead(ctx, q, "is missing")
 	}
 	frontier, err := tree.NewFrontier(row.Size, row.Frontier)
-	// The signer was made for the epoch that the row had then, before any check.
-	if err != nil || row.Epoch != l.signer.Origin.Epoch || !hmac.Equal(row.MAC, l.headMAC(row)) {
-		return head{}, model.EventFault(0, "the head of log %q was changed outside Lethe", l.name)
+	if err != nil || !hmac.Equal(row.MAC, l.headMAC(row)) {
+		return head{}, l.explainHead(ctx, q, "was changed outside Lethe")
 	}
-	return head{*row, frontier}, nil
+	e, err := l.eraOf(ctx, q, row.Epoch, row.AliasEra)
+	return head{*row, frontier, e}, err
 }
 
-func (l *Log) readHead(ctx context.Context, q sqlstore.Queries) (head, error) {
-	row, err := q.Head(ctx, l.number)
-	if err != nil {
-		return head{}, err
+// explainHead tells a bad head from a log that has been destroyed, or that a restored
+// database never had.
+func (l *Log) explainHead(ctx context.Context, q sqlstore.Queries, problem string) error {
+	if row, err := q.Log(ctx, l.name); err != nil {
+		return err
+	} else if row != nil && row.ID == l.id {
+		return model.EventFault(0, "the head of log %q %s", l.name, problem)
 	}
-	return l.openHead(row)
+	l.store.forget(l)
+	markers, err := l.store.markers(ctx, l.name)
+	if slices.Contains(markers, segment.Marker{Name: l.name, ID: l.id}) {
+		return behindArchive(fmt.Sprintf("the archive holds a log %q that the database does not", l.name))
+	}
+	return cmp.Or(err, fmt.Errorf("%w: %q", model.ErrNoLog, l.name))
+}
+
+func (l *Log) readHead(ctx context.Context, q sqlstore.Queries) (h head, err error) {
+	// A rotation may destroy an era's keys between the two reads.
+	for range 2 {
+		var row *sqlstore.Head
+		if row, err = q.Head(ctx, l.number); err == nil {
+			h, err = l.openHead(ctx, q, row)
+		}
+		if !errors.Is(err, model.ErrKeyLost) {
+			break
+		}
+	}
+	return h, err
 }
 
 // tagger makes the keyed tag of each row. The tree proves the whole history; the
@@ -87,7 +128,7 @@ type tagger struct {
 	buffer [1 + sha256.Size]byte
 }
 
-func (l *Log) newTagger() *tagger { return &tagger{mac: hmac.New(sha256.New, l.keys.head[:])} }
+func (l *Log) newTagger() *tagger { return &tagger{mac: hmac.New(sha256.New, l.headKey[:])} }
 
 func (t *tagger) tag(leaf tree.Hash) int64 {
 	t.buffer[0] = 1 // a head's message starts with 0

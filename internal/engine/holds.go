@@ -11,7 +11,6 @@ import (
 	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/query"
-	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
@@ -76,8 +75,15 @@ func (t *logTx) placeHold(ctx context.Context, id string, subjects []string, rea
 	hold = model.Hold{ID: id, PlacedAt: t.now, Subjects: subjects}
 	// The reason is the person's too, and so goes when they are erased at last.
 	event := ownEvent[holdData]{Action: model.ActionHoldPlaced, Data: holdData{id, reason}, reason: draft.ReasonOfAll}
-	for _, subject := range subjects {
-		event.Targets = append(event.Targets, ownParty{Type: "user", ID: subject})
+	keys, err := t.subjectKeys(ctx, subjects)
+	if err != nil {
+		return hold, err
+	}
+	event.Targets = subjectParties(subjects)
+	for i, subject := range subjects {
+		if keys[subject].Key != nil {
+			event.Targets[i] = ownParty{Type: "user", ID: subject}
+		}
 	}
 	if hold.Seq, err = appendOwn(ctx, t, event); err != nil {
 		return hold, err
@@ -172,11 +178,23 @@ func (t *logTx) releaseHold(ctx context.Context, id string) error {
 	return t.tx.DeleteHold(ctx, t.number, id)
 }
 
-// heldSubjects returns the holds on each subject, and under "" those on the log. A hold
-// follows its person to subjects that they have gained since.
-func (v *view) heldSubjects(ctx context.Context) (map[string][]string, error) {
+// heldBy has the holds on each subject, and under "" those on the log.
+type heldBy map[string][]string
+
+func (h heldBy) coversLog() bool { return h[""] != nil }
+
+func (h heldBy) subjects() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(h)), func(id string) bool { return id == "" })
+}
+
+func (h heldBy) covers(event *segment.Event) bool {
+	return h.coversLog() || slices.ContainsFunc(event.Facts.Subjects, func(id string) bool { return h[id] != nil })
+}
+
+// heldSubjects follows each hold's person to subjects that they have gained since.
+func (v *view) heldSubjects(ctx context.Context) (heldBy, error) {
 	rows, err := v.q.Holds(ctx, v.number)
-	held, links := map[string][]string{}, map[string][]sqlstore.Alias{}
+	held, links := heldBy{}, map[string][]sqlstore.Alias{}
 	for _, row := range rows {
 		links[row.ID] = append(links[row.ID], sqlstore.Alias{Subject: row.Subject})
 	}
@@ -206,7 +224,7 @@ func (v *view) holdsOn(ctx context.Context, subjects []string, known *sharing) (
 	if err != nil || len(held) == 0 {
 		return nil, err
 	}
-	others := slices.DeleteFunc(slices.Sorted(maps.Keys(held)), func(id string) bool { return id == "" || slices.Contains(subjects, id) })
+	others := slices.DeleteFunc(held.subjects(), func(id string) bool { return slices.Contains(subjects, id) })
 	if !slices.Equal(known.subjects, subjects) || !slices.Equal(known.held, others) {
 		*known = sharing{subjects: subjects, held: others, found: map[string]bool{}}
 	}
@@ -222,24 +240,19 @@ func (v *view) holdsOn(ctx context.Context, subjects []string, known *sharing) (
 }
 
 func (v *view) findSharers(ctx context.Context, s *sharing) error {
-	p := planner{filter: query.Person(s.subjects, s.held).Filter(), first: s.through + 1, last: v.head.Size}
-	for len(s.held) > 0 && !p.done() {
-		seqs, err := p.next(ctx, v)
-		if err == nil {
-			err = v.eachLine(ctx, seqs, func(seq int64, line string) error {
-				parsed, err := record.Parse(line)
-				for i := 0; err == nil && i < len(parsed.Envelopes); i++ {
-					s.note(parsed.Envelopes[i].Owners)
-				}
-				return faultOf(seq, err)
-			})
-		}
-		if err != nil {
-			return err
-		}
+	if len(s.held) == 0 {
+		return nil
 	}
-	s.through = v.head.Size
-	return nil
+	err := v.eachCandidate(ctx, query.Person(s.subjects, s.held), s.through+1, v.head.Size, func(event *segment.Event) bool {
+		for _, envelope := range event.Envelopes {
+			s.note(envelope.Owners)
+		}
+		return true
+	})
+	if err == nil {
+		s.through = v.head.Size
+	}
+	return err
 }
 
 func (s *sharing) note(owners []string) {

@@ -142,7 +142,7 @@ func (s *Store) replace(ctx context.Context, replaced []*projection.Declaration,
 			}
 			for _, p := range changed {
 				if slices.Contains(replays[i].projectors, p) {
-					if err := tx.SaveCursor(ctx, t.number, sqlstore.Cursor{Projection: p.Name, Seq: t.head.Size, Distrusted: t.head.snapshotsThrough()}); err != nil {
+					if err := tx.SaveCursor(ctx, t.number, sqlstore.Cursor{Projection: p.Name, Seq: t.head.Size, Since: replays[i].since[p], Distrusted: t.head.snapshotsThrough()}); err != nil {
 						return err
 					}
 				}

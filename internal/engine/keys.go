@@ -21,7 +21,7 @@ func (l *Log) subjectSlot(subject string) seal.Slot {
 
 // subjectKeys returns the state of some subjects' keys, and of the log's own.
 func (v *view) subjectKeys(ctx context.Context, subjects []string) (record.Keys, error) {
-	keys := record.Keys{record.LogOwner: {Key: v.keys.values}}
+	keys := record.Keys{record.LogOwner: {Key: v.keys.values}, record.ExpiredDay: {Erased: true}}
 	var missing []string
 	for _, subject := range subjects {
 		if _, done := keys[subject]; !done {
@@ -63,11 +63,11 @@ func (v *view) subjectKeys(ctx context.Context, subjects []string) (record.Keys,
 	return keys, nil
 }
 
-func (l *Log) unwrapSubjectKey(ctx context.Context, stored sqlstore.Key) (record.KeyState, error) {
+func (v *view) unwrapSubjectKey(ctx context.Context, stored sqlstore.Key) (record.KeyState, error) {
 	if seal.Destroyed(stored.Wrapped) {
 		return record.KeyState{}, nil
 	}
-	key, err := seal.Unwrap(ctx, l.store.master, l.subjectSlot(stored.Subject), stored.Wrapped)
+	key, err := v.store.masters.unwrap(ctx, v.q, v.subjectSlot(stored.Subject), stored.Wrapped)
 	if errors.Is(err, masterkey.ErrUnwrap) {
 		return record.KeyState{Err: model.EventFault(0, "the key of subject %s does not unwrap", stored.Subject)}, nil
 	}
@@ -87,10 +87,10 @@ func (l *Log) aliasPlace(row sqlstore.Alias, key *seal.Key) seal.AliasPlace {
 }
 
 // openAlias reads an alias's row, and checks that its hash is its own.
-func (l *Log) openAlias(row sqlstore.Alias, key *seal.Key) (model.Alias, error) {
-	value, err := l.aliasPlace(row, key).Open(row.Sealed)
+func (v *view) openAlias(row sqlstore.Alias, key *seal.Key) (model.Alias, error) {
+	value, err := v.aliasPlace(row, key).Open(row.Sealed)
 	alias := model.Alias{Kind: row.Kind, Source: row.Source, Value: value}
-	if err != nil || seal.LookupHash(l.keys.alias, alias) != row.Hash {
+	if err != nil || seal.LookupHash(v.keys.alias, alias) != row.Hash {
 		return model.Alias{}, model.EventFault(0, "an alias of subject %s was changed outside Lethe", row.Subject)
 	}
 	return alias, nil
@@ -99,7 +99,7 @@ func (l *Log) openAlias(row sqlstore.Alias, key *seal.Key) (model.Alias, error) 
 // eachSubjectPage visits all subjects that have a key's row or an alias.
 func (v *view) eachSubjectPage(ctx context.Context, visit func(subjects []string) error) error {
 	for after := ""; ; {
-		subjects, err := v.q.SubjectsAfter(ctx, v.number, after)
+		subjects, err := v.q.SubjectsAfter(ctx, v.number, v.aliasLog, after)
 		if err != nil || len(subjects) == 0 {
 			return err
 		}
@@ -114,7 +114,7 @@ func (v *view) eachSubjectPage(ctx context.Context, visit func(subjects []string
 func (v *view) sumAliases(ctx context.Context) (sum int64, err error) {
 	tagger := v.newTagger()
 	err = v.eachSubjectPage(ctx, func(subjects []string) error {
-		aliases, err := v.q.AliasesOf(ctx, v.number, subjects)
+		aliases, err := v.q.AliasesOf(ctx, v.aliasLog, subjects)
 		sum += tagger.aliasSum(aliases...)
 		return err
 	})
@@ -135,7 +135,7 @@ func (v *view) resurrected(ctx context.Context, erased []string) (back []string,
 			back = append(back, key.Subject)
 		}
 	}
-	aliases, err := v.q.AliasesOf(ctx, v.number, erased)
+	aliases, err := v.q.AliasesOf(ctx, v.aliasLog, erased)
 	for _, alias := range aliases {
 		back = append(back, alias.Subject)
 	}

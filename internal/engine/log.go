@@ -16,8 +16,6 @@ import (
 	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
-	"github.com/lethe/lethe/internal/tree"
-	"github.com/lethe/lethe/masterkey"
 )
 
 var errReservedLog = model.Invalidf("the log name %q is reserved for events about the whole store", model.StoreLog)
@@ -30,10 +28,12 @@ type Log struct {
 	number    sqlstore.LogNumber
 	name, id  string
 	createdAt time.Time
-	keys      logKeys
-	signer    *tree.Signer
-	files     segment.Files
+	// headKey never changes, unlike the keys of current, which is the era last seen.
+	headKey *seal.Key
+	current atomic.Pointer[era]
 
+	// named is set once the archive has agreed that the name is this log's.
+	named atomic.Bool
 	// latest is the newest head that this process has accepted, or nil if the head
 	// must be compared with the archive before it is used.
 	latest atomic.Pointer[state]
@@ -45,20 +45,12 @@ type Log struct {
 	// uncovered is when this process first wrote since its last checkpoint, in Unix
 	// nanoseconds, or 0.
 	uncovered atomic.Int64
+	// writes counts this process's writes, and covered those that a checkpoint covers.
+	writes, covered atomic.Int64
 	// usesInbox is set by AppendTx, and lagging by a commit that left a projection behind.
 	usesInbox, lagging atomic.Bool
 	// grown, if someone waits for new events, is closed by the next commit.
 	grown atomic.Pointer[chan struct{}]
-}
-
-// logKeys are a log's own keys.
-type logKeys struct{ signing, head, alias, late, values *seal.Key }
-
-func (k *logKeys) byPurpose() map[seal.Purpose]**seal.Key {
-	return map[seal.Purpose]**seal.Key{
-		seal.PurposeSigning: &k.signing, seal.PurposeHead: &k.head, seal.PurposeAlias: &k.alias,
-		seal.PurposeLate: &k.late, seal.PurposeValues: &k.values,
-	}
 }
 
 func checkName(of, name string) error {
@@ -87,14 +79,14 @@ func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
 	if closed {
 		return nil, model.ErrClosed
 	}
-	if log != nil {
+	if log != nil && log.named.Load() {
 		return log, nil
 	}
 	if err := CheckLogName(name); err != nil && name != model.StoreLog {
 		return nil, err
 	}
 	// The archive is read first: it learns of a log only after the database has.
-	archived, err := segment.LogsNamed(ctx, s.archive, name)
+	archived, err := s.markers(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -102,23 +94,17 @@ func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(archived, func(id string) bool { return row == nil || id != row.ID }) {
+	if slices.ContainsFunc(archived, func(marker segment.Marker) bool { return row == nil || marker.ID != row.ID }) {
 		return nil, behindArchive(fmt.Sprintf("the archive holds a log %q that the database does not", name))
 	}
 	if row == nil {
 		return nil, fmt.Errorf("%w: %q", model.ErrNoLog, name)
 	}
-	if log, err = s.loadLog(ctx, row); err != nil {
+	if log, err = s.openRow(ctx, row); err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	opened := s.logs[name]
-	if opened == nil {
-		s.logs[name] = log
-	}
-	s.mu.Unlock()
-	if opened != nil {
-		return opened, nil
+	if !log.named.CompareAndSwap(false, true) {
+		return log, nil
 	}
 	if !s.readOnly && !isInsideUpdate(ctx) {
 		// Whatever another process left undone; the doctor reports what still is.
@@ -128,37 +114,50 @@ func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
 	return log, nil
 }
 
+// openRow returns the process's one Log of a row.
+func (s *Store) openRow(ctx context.Context, row *sqlstore.Log) (*Log, error) {
+	log, err := s.loadLog(ctx, row)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if opened := s.logs[row.Name]; opened != nil && opened.id == row.ID {
+		return opened, nil
+	}
+	s.logs[row.Name] = log
+	return log, nil
+}
+
 func (s *Store) loadLog(ctx context.Context, row *sqlstore.Log) (*Log, error) {
 	l := &Log{store: s, number: row.Number, name: row.Name, id: row.ID, createdAt: time.UnixMicro(row.CreatedAt).UTC()}
 	l.turn = make(chan struct{}, 1)
-	slots := l.keys.byPurpose()
-	var purposes []string
-	for purpose := range slots {
-		purposes = append(purposes, string(purpose))
-	}
-	stored, err := s.db.LogKeys(ctx, l.number, purposes)
+	e, err := l.eraOf(ctx, s.db.Queries, row.Epoch, row.AliasEra)
 	if err != nil {
 		return nil, err
 	}
-	for _, key := range stored {
-		*slots[key.Purpose], err = seal.Unwrap(ctx, s.master, seal.Slot{LogID: l.id, Purpose: key.Purpose}, key.Wrapped)
-		if errors.Is(err, masterkey.ErrUnwrap) {
-			return nil, model.EventFault(0, "the %s key of log %q does not unwrap", key.Purpose, l.name)
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	for purpose, key := range slots {
-		if *key == nil {
-			return nil, fmt.Errorf("%w: the %s key of log %q is missing", model.ErrKeyLost, purpose, l.name)
-		}
-	}
-	l.signer, err = tree.NewSigner(tree.Origin{StoreID: s.id, LogID: l.id, Epoch: row.Epoch}, (*[seal.KeySize]byte)(l.keys.signing))
-	if err != nil {
-		return nil, err
-	}
-	l.files = segment.Files{Archive: s.archive, Verifier: l.signer.Verifier}
+	l.headKey = e.keys.head
 	return l, nil
+}
+
+func (s *Store) goneKey() []byte {
+	key := s.Secret("gone logs")
+	return key[:]
+}
+
+func (s *Store) markers(ctx context.Context, name string) ([]segment.Marker, error) {
+	return segment.Markers(ctx, s.archive, name, s.goneKey())
+}
+
+// forget makes the next use of a log's name look it up again.
+func (s *Store) forget(l *Log) {
+	s.mu.Lock()
+	if s.logs[l.name] == l {
+		delete(s.logs, l.name)
+	}
+	s.mu.Unlock()
+	l.latest.Store(nil)
+	s.caches.forget(l)
 }
 
 // CreateLog returns a log, which it creates if there is none.
@@ -176,22 +175,28 @@ func (s *Store) createLog(ctx context.Context, name string) (*Log, error) {
 	if log, err := s.Log(ctx, name); !errors.Is(err, model.ErrNoLog) {
 		return log, err
 	}
-	l := &Log{name: name, id: s.newID()}
-	var keys []sqlstore.Key
-	for purpose, key := range l.keys.byPurpose() {
-		*key = seal.NewKey()
-		wrapped, err := seal.Wrap(ctx, s.master, seal.Slot{LogID: l.id, Purpose: purpose}, *key)
-		if err != nil {
-			return nil, err
-		}
-		keys = append(keys, sqlstore.Key{Purpose: purpose, Wrapped: wrapped})
-	}
+	l := &Log{name: name, id: s.newID(), headKey: seal.NewKey()}
 	first := head{Head: sqlstore.Head{Epoch: 1, Token: newToken(), LatestTime: index.NoTime}}
 	first.setRetention(model.Retention{LateWindow: model.DefaultLateWindow})
 	err := s.write(ctx, func(tx *sqlstore.Tx) error {
 		number, err := tx.CreateLog(ctx, sqlstore.Log{Name: name, ID: l.id, CreatedAt: s.now().UnixMicro()})
 		if number == nil {
 			return err // with no error, someone else was first
+		}
+		// A rotation that begins from now on waits for this transaction, and so finds the log.
+		if _, err := s.masters.refresh(ctx, tx.Queries); err != nil {
+			return err
+		}
+		var keys []sqlstore.Key
+		for purpose := range new(logKeys).byPurpose() {
+			row, key := sqlstore.Key{Purpose: purpose}, seal.NewKey()
+			if purpose == seal.PurposeHead {
+				key = l.headKey
+			}
+			if row.Wrapped, err = s.masters.wrap(ctx, l.slotOf(row), key[:]); err != nil {
+				return err
+			}
+			keys = append(keys, row)
 		}
 		if err := tx.InsertKeys(ctx, *number, keys); err != nil {
 			return err
@@ -209,7 +214,7 @@ func (s *Store) Logs(ctx context.Context) ([]model.LogInfo, error) {
 	rows, err := s.db.Logs(ctx)
 	logs := make([]model.LogInfo, len(rows))
 	for i, row := range rows {
-		logs[i] = model.LogInfo{Name: row.Name, ID: row.ID, CreatedAt: time.UnixMicro(row.CreatedAt).UTC(), Events: row.Size, Pruned: row.Pruned, Queued: row.Queued}
+		logs[i] = model.LogInfo{Name: row.Name, ID: row.ID, CreatedAt: time.UnixMicro(row.CreatedAt).UTC(), Events: row.Size, Pruned: row.Pruned, Expired: row.Expired, Queued: row.Queued}
 	}
 	return logs, err
 }
@@ -224,5 +229,5 @@ func (l *Log) Info(ctx context.Context) (model.LogInfo, error) {
 		return model.LogInfo{}, err
 	}
 	queued, _, err := v.q.CountQueued(ctx, l.number)
-	return model.LogInfo{Name: l.name, ID: l.id, CreatedAt: l.createdAt, Events: v.head.Size, Pruned: v.head.Pruned, Queued: queued}, err
+	return model.LogInfo{Name: l.name, ID: l.id, CreatedAt: l.createdAt, Events: v.head.Size, Pruned: v.head.Pruned, Expired: v.head.Expired, Queued: queued}, err
 }

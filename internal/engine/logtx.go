@@ -18,7 +18,6 @@ import (
 // event goes through it. Its view is of the log as it was when it was locked.
 type logTx struct {
 	view
-	tx *sqlstore.Tx
 	// next is the head to be committed.
 	next head
 	now  time.Time
@@ -47,21 +46,23 @@ type logTx struct {
 // lock takes the head lock. With it go the look-ups that check would make for each of
 // some batches, which were prepared outside the lock.
 func (l *Log) lock(ctx context.Context, tx *sqlstore.Tx, batches ...*batch) (*logTx, error) {
-	t := &logTx{view: view{Log: l, q: tx.Queries, private: true}, tx: tx}
+	t := &logTx{view: view{Log: l, era: l.current.Load(), q: tx.Queries, tx: tx, private: true}}
 	ahead := t.lookAhead(batches)
 	var locked sqlstore.Locked
 	err := t.admit(ctx, func() (h head, err error) {
 		if locked, err = tx.LockHead(ctx, l.number, ahead.Wanted); err != nil {
 			return head{}, err
 		}
-		return l.openHead(locked.Head)
+		return l.openHead(ctx, tx.Queries, locked.Head)
 	})
 	if err != nil {
 		return nil, err
 	}
-	t.next, t.now = head{t.head.Head, t.head.tree.Clone()}, l.store.now().UTC()
+	t.next, t.now = head{t.head.Head, t.head.tree.Clone(), t.era}, l.store.now().UTC()
 	t.setCursors(locked.Cursors)
-	t.people.learn(ahead.proposals, locked.OwnAliases)
+	if ahead.AliasLog == t.aliasLog {
+		t.people.learn(ahead.proposals, locked.OwnAliases)
+	}
 	t.streams.learn(locked.Streams)
 	for _, b := range batches {
 		// Events later than the latest that this process knew of were not asked about.
@@ -78,7 +79,7 @@ type lookAhead struct {
 }
 
 func (t *logTx) lookAhead(batches []*batch) (ahead lookAhead) {
-	ahead.Cursors, ahead.latestTime = len(t.store.projectorsOf(t.name)) > 0, index.NoTime
+	ahead.Cursors, ahead.AliasLog, ahead.latestTime = len(t.store.projectorsOf(t.name)) > 0, t.aliasLog, index.NoTime
 	if latest := t.latest.Load(); latest != nil {
 		ahead.latestTime = latest.head.LatestTime
 	}
@@ -171,11 +172,6 @@ func (t *logTx) append(b *batch) (result model.Appended, err error) {
 	}
 	t.rows = slices.Grow(t.rows, len(b.events))
 	stamp, tagger := record.Stamp{LogID: t.id, RecordedAt: record.FormatTime(t.now)}, t.newTagger()
-	keepNode := func(id tree.NodeID, hash tree.Hash) {
-		if id.Level >= tree.StoredLevel {
-			t.nodes = append(t.nodes, sqlstore.Node{ID: id, Hash: slices.Clone(hash[:])})
-		}
-	}
 	for i := range b.events {
 		event := &b.events[i]
 		if event.duplicate || !t.unwritten.add(event) {
@@ -193,7 +189,7 @@ func (t *logTx) append(b *batch) (result model.Appended, err error) {
 			event.read.Log, event.read.Cursor = t.name, t.cursorAt(stamp.Seq)
 		}
 		leaf := tree.LeafHash(line)
-		t.next.tree.Append(leaf, keepNode)
+		t.next.tree.Append(leaf, t.keepNode)
 		t.next.LatestTime = max(t.next.LatestTime, event.identity.Time)
 		event.entry.SetTime(event.sealed.Facts.When(t.now))
 		t.rows = append(t.rows, sqlstore.Event{
@@ -208,6 +204,12 @@ func (t *logTx) append(b *batch) (result model.Appended, err error) {
 		result.StreamVersion = t.streams.version(b.events[len(b.events)-1].sealed.Facts.Stream)
 	}
 	return result, nil
+}
+
+func (t *logTx) keepNode(id tree.NodeID, hash tree.Hash) {
+	if id.Level >= tree.StoredLevel {
+		t.nodes = append(t.nodes, sqlstore.Node{ID: id, Hash: slices.Clone(hash[:])})
+	}
 }
 
 // flush sends what has been appended to the database.
@@ -228,7 +230,7 @@ func (t *logTx) finish(ctx context.Context) error {
 	if err := t.saveCursors(ctx); err != nil {
 		return err
 	}
-	if len(t.rows) == 0 && t.next.PruneIntent == t.head.PruneIntent && t.next.Token == t.head.Token && t.next.AliasSum == t.head.AliasSum {
+	if len(t.rows) == 0 && t.next.SameNumbers(&t.head.Head) {
 		return nil
 	}
 	if err := t.tx.SaveStreams(ctx, t.number, t.streams.changed); err != nil {

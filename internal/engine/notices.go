@@ -20,7 +20,7 @@ func (l *Log) sendNotices(ctx context.Context) error {
 		return err
 	}
 	err = v.eachLine(ctx, seqs, func(seq int64, line string) error {
-		return l.files.PutEventNotice(ctx, l.signer, segment.EventNotice{Seq: seq, Record: line})
+		return v.files.PutEventNotice(ctx, v.signer, segment.EventNotice{Seq: seq, Record: line})
 	})
 	if err != nil {
 		return err
@@ -38,6 +38,10 @@ func afterCommit(ctx context.Context) (context.Context, context.CancelFunc) {
 func (v *view) ownEventAt(ctx context.Context, seq int64) (*segment.Event, error) {
 	if seq < 1 || seq > v.head.Size {
 		return nil, missingRows(seq, seq)
+	}
+	if seq <= v.head.Expired {
+		event, err := v.files.NoticedEvent(ctx, seq)
+		return &event, err
 	}
 	events, err := v.derive(ctx, []int64{seq})
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
@@ -20,6 +21,8 @@ type newPeople struct {
 	// keys and aliases have not been sent yet.
 	keys    []sqlstore.Key
 	aliases []sqlstore.Alias
+	// rehashed are the same aliases for a rotation that is under way.
+	rehashed []sqlstore.Alias
 }
 
 func (p *newPeople) init() {
@@ -68,7 +71,7 @@ func (p *newPeople) learn(own []*binding, rows []sqlstore.Alias) {
 func (t *logTx) lookUpPeople(ctx context.Context, b *batch) error {
 	p := &t.people
 	if own := p.unknown(b); len(own) > 0 {
-		rows, err := t.q.OwnAliases(ctx, t.number, hashesOf(own))
+		rows, err := t.q.OwnAliases(ctx, t.aliasLog, hashesOf(own))
 		if err != nil {
 			return err
 		}
@@ -135,6 +138,9 @@ func (t *logTx) propose(proposals []*binding, tagger *tagger) error {
 		}
 		p.aliases = append(p.aliases, row)
 		t.next.AliasSum += tagger.aliasSum(row)
+		if t.keys.nextAlias != nil {
+			t.rehash(row, b.key.alias, tagger)
+		}
 		if row.Own {
 			p.subjectOf[nameOf(row)] = row.Subject
 			p.keys = append(p.keys, sqlstore.Key{Purpose: seal.PurposeSubject, Subject: row.Subject, Wrapped: b.wrapped})
@@ -145,11 +151,21 @@ func (t *logTx) propose(proposals []*binding, tagger *tagger) error {
 	return nil
 }
 
+// rehash adds an alias to those that a rotation is building.
+func (t *logTx) rehash(row sqlstore.Alias, alias model.Alias, tagger *tagger) {
+	row.Hash = seal.LookupHash(t.keys.nextAlias, alias)
+	t.people.rehashed = append(t.people.rehashed, row)
+	t.next.NextSum += tagger.aliasSum(row)
+}
+
 func (t *logTx) flushPeople(ctx context.Context) error {
-	keys, aliases := t.people.keys, t.people.aliases
-	t.people.keys, t.people.aliases = nil, nil
+	keys, aliases, rehashed := t.people.keys, t.people.aliases, t.people.rehashed
+	t.people.keys, t.people.aliases, t.people.rehashed = nil, nil, nil
 	if err := t.tx.InsertKeys(ctx, t.number, keys); err != nil {
 		return err
 	}
-	return t.tx.InsertAliases(ctx, t.number, aliases)
+	if err := t.tx.InsertAliases(ctx, -t.aliasLog, rehashed); err != nil {
+		return err
+	}
+	return t.tx.InsertAliases(ctx, t.aliasLog, aliases)
 }

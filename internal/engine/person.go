@@ -9,6 +9,7 @@ import (
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/query"
+	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/seal"
 )
 
@@ -39,12 +40,33 @@ func (v *view) person(ctx context.Context, who model.Who, exact bool) (person mo
 			typed[seal.LookupHash(v.keys.alias, alias)] = alias.Value
 		}
 	}
-	subjects := all.subjects()
 	slices.Sort(person.Doubtful)
 	person.Doubtful = slices.DeleteFunc(slices.Compact(person.Doubtful), func(id string) bool { return all.members[id] != nil })
+	person.Subjects, err = v.describe(ctx, &all, typed)
+	return person, err
+}
+
+// subjectsByID describes subjects, whether or not the log knows them.
+func (v *view) subjectsByID(ctx context.Context, ids []string) ([]model.Subject, error) {
+	all := &group{members: map[string]*member{}}
+	for _, id := range ids {
+		all.members[id] = &member{}
+	}
+	aliases, err := v.q.AliasesOf(ctx, v.aliasLog, ids)
+	if err != nil {
+		return nil, err
+	}
+	for _, alias := range aliases {
+		all.members[alias.Subject].aliases = append(all.members[alias.Subject].aliases, alias)
+	}
+	return v.describe(ctx, all, nil)
+}
+
+func (v *view) describe(ctx context.Context, all *group, typed map[string]string) (described []model.Subject, err error) {
+	subjects := all.subjects()
 	keys, err := v.subjectKeys(ctx, subjects)
 	if err != nil {
-		return person, err
+		return nil, err
 	}
 	for _, id := range subjects {
 		subject := model.Subject{ID: id, State: model.SubjectLive, Reason: all.members[id].reason()}
@@ -61,7 +83,7 @@ func (v *view) person(ctx context.Context, who model.Who, exact bool) (person mo
 			if subject.State == model.SubjectLive {
 				// A row that points at the wrong subject must not get that one erased.
 				if alias, err = v.openAlias(row, keys[id].Key); err != nil {
-					return person, err
+					return nil, err
 				}
 			}
 			if alias.Value != "" && subject.State != model.SubjectErased {
@@ -69,14 +91,17 @@ func (v *view) person(ctx context.Context, who model.Who, exact bool) (person mo
 			}
 		}
 		slices.SortFunc(subject.Aliases, func(a, b model.Alias) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Value, b.Value)) })
-		person.Subjects = append(person.Subjects, subject)
+		described = append(described, subject)
 	}
-	return person, nil
+	return described, nil
 }
 
 func (v *view) findEither(ctx context.Context, name string, source *string, exact bool) (*group, error) {
 	if !exact {
 		return v.find(ctx, name, source, nil)
+	}
+	if _, isDay := record.DayOf(name); isDay && record.IsDated(name) {
+		return &group{members: map[string]*member{name: {}}}, nil // so that its loss can be acknowledged
 	}
 	g, err := v.findSubject(ctx, name, true)
 	return cmp.Or(g, &group{}), err

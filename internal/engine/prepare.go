@@ -47,6 +47,9 @@ type prepared struct {
 	// then can it be the duplicate of an event that has erased values.
 	maybeErased bool
 	duplicate   bool
+	// day also owns the values that dated marks.
+	day   seal.Owner
+	dated []bool
 	// read is set if a projection or listener wants the event. It has a Seq once the
 	// event has been appended.
 	read *model.StoredEvent
@@ -83,12 +86,16 @@ func (v *view) prepare(ctx context.Context, b *batch) error {
 	if err := v.identify(ctx, b.events); err != nil {
 		return err
 	}
+	if err := v.date(ctx, b.events); err != nil {
+		return err
+	}
 	err := parallel.Chunks(len(b.events), func(start, end int) (err error) {
 		sealer := sealers.Get().(*record.Sealer)
 		defer sealers.Put(sealer)
 		sealer.LogID, sealer.LogKey = v.id, v.keys.values
 		for i := start; i < end; i++ {
 			event := &b.events[i]
+			sealer.Day, sealer.Dated = event.day, event.dated
 			if event.sealed, err = sealer.Seal(event.draft, event.subjects); err != nil {
 				return err
 			}

@@ -21,7 +21,10 @@ func (v *view) nodes(ctx context.Context) tree.Nodes {
 			seqs = known.AppendMissingLeaves(seqs, id)
 		}
 		slices.Sort(seqs)
-		err = v.eachLine(ctx, slices.Compact(seqs), func(seq int64, line string) error {
+		if seqs, err = v.addExpiredLeaves(ctx, known, slices.Compact(seqs)); err != nil {
+			return nil, err
+		}
+		err = v.eachLine(ctx, seqs, func(seq int64, line string) error {
 			known[tree.NodeID{Index: uint64(seq - 1)}] = tree.LeafHash(line)
 			return nil
 		})
@@ -34,6 +37,25 @@ func (v *view) nodes(ctx context.Context) tree.Nodes {
 		}
 		return hashes, nil
 	}
+}
+
+// addExpiredLeaves adds the leaves of those of some events that have expired, and returns
+// the others.
+func (v *view) addExpiredLeaves(ctx context.Context, known tree.Known, seqs []int64) ([]int64, error) {
+	for len(seqs) > 0 && seqs[0] <= v.head.Expired {
+		manifest, err := v.manifestFor(ctx, seqs[0])
+		if err != nil {
+			return nil, err
+		}
+		leaves, err := manifest.Leaves(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for ; len(seqs) > 0 && seqs[0] <= manifest.Last; seqs = seqs[1:] {
+			known[tree.NodeID{Index: uint64(seqs[0] - 1)}] = leaves[seqs[0]-manifest.First]
+		}
+	}
+	return seqs, nil
 }
 
 // storedNodes returns the high nodes among ids. If low ones reach into the archive it
@@ -100,7 +122,7 @@ func (l *Log) ProveInclusion(ctx context.Context, seq int64) (model.InclusionPro
 	if !state.Includes(seq, tree.LeafHash(proof.Record), proof.Hashes) {
 		return proof, badProof()
 	}
-	signed, err := l.signer.Checkpoint(state)
+	signed, err := v.signer.Checkpoint(state)
 	proof.Checkpoint = string(signed)
 	return proof, err
 }
@@ -119,7 +141,7 @@ func (l *Log) ProveConsistency(ctx context.Context, oldSize int64) (model.Consis
 	if _, proof.Hashes, err = v.proveExtends(ctx, oldSize, state); err != nil {
 		return proof, err
 	}
-	signed, err := l.signer.Checkpoint(state)
+	signed, err := v.signer.Checkpoint(state)
 	proof.Checkpoint = string(signed)
 	return proof, err
 }

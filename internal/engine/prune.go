@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,8 @@ type pruning struct {
 	// the next one to prune is or was first old.
 	whenDue bool
 	oldFrom time.Time
+	// expiresAt is when something next expires.
+	expiresAt time.Time
 }
 
 // Prune moves old events to the archive, a segment at a time.
@@ -49,7 +52,7 @@ func (l *Log) Prune(ctx context.Context, options model.PruneOptions) (model.Prun
 		defer unlock()
 		_ = l.tidy(ctx) // an erasure that stays pending holds back only its own event
 	}
-	p := &pruning{view: &view{Log: l}, PruneOptions: options}
+	p := &pruning{view: l.unread(), PruneOptions: options}
 	err := p.run(ctx)
 	return p.result, err
 }
@@ -73,7 +76,7 @@ func (p *pruning) run(ctx context.Context) (err error) {
 	}
 	if p.view, p.newest, p.now = v, newest, v.store.now(); p.newest == nil {
 		p.result.Reason = "the archive has no checkpoint of this log yet"
-		return nil
+		return p.expire(ctx)
 	}
 	if err := p.announce(ctx); err != nil {
 		return err
@@ -100,7 +103,7 @@ func (p *pruning) run(ctx context.Context) (err error) {
 			return err
 		}
 		if last == 0 {
-			return p.explain(ctx, done, young)
+			return cmp.Or(p.explain(ctx, done, young), p.expire(ctx))
 		}
 		done = last
 	}
@@ -211,11 +214,7 @@ func (v *view) treeBefore(ctx context.Context, first int64) (end tree.Frontier, 
 	if first == 1 {
 		return end, nil
 	}
-	anchor, err := v.anchorFor(ctx, first-1)
-	if err != nil {
-		return end, err
-	}
-	previous, err := v.manifest(ctx, anchor)
+	previous, err := v.manifestFor(ctx, first-1)
 	if err == nil {
 		_, end, err = previous.Frontiers()
 	}
@@ -232,24 +231,17 @@ func (p *pruning) commit(ctx context.Context, manifest *segment.Manifest) error 
 	if _, err := p.files.Check(ctx, manifest); err != nil {
 		return fmt.Errorf("the segment does not read back, so nothing was deleted: %w", err)
 	}
+	return p.remove(ctx, manifest)
+}
+
+func (p *pruning) remove(ctx context.Context, manifest *segment.Manifest) error {
 	isOtherRole := p.deleter != p.store.db
 	err := p.changeOn(ctx, p.deleter, func(t *logTx) error {
 		if t.head.Pruned != manifest.First-1 {
 			return errOvertaken
 		}
 		t.postponed = isOtherRole // which cannot write to projections
-		if err := t.tx.SetPruneGuard(ctx, t.number, t.head.Size+1); err != nil {
-			return err
-		}
-		_, err := appendOwn(ctx, t, ownEvent[segment.Anchor]{Action: model.ActionPruned, Data: manifest.Anchor(), prunesThrough: manifest.Last})
-		if err != nil {
-			return err
-		}
-		if err := t.flush(ctx); err != nil {
-			return err
-		}
-		t.next.Pruned, t.next.PruneIntent = manifest.Last, 0
-		return t.tx.DeletePruned(ctx, t.number, manifest.First, manifest.Last)
+		return removeRows(ctx, t, ownEvent[segment.Anchor]{Action: model.ActionPruned, Data: manifest.Anchor(), prunesThrough: manifest.Last})
 	}, nil)
 	if err == nil && isOtherRole {
 		_ = p.catchUpAll(ctx, false) // or else the next append does
@@ -258,6 +250,21 @@ func (p *pruning) commit(ctx context.Context, manifest *segment.Manifest) error 
 		p.view, err = p.read(ctx)
 	}
 	return err
+}
+
+// removeRows appends an event that accounts for the first live rows, and deletes them.
+func removeRows[Data any](ctx context.Context, t *logTx, event ownEvent[Data]) error {
+	if err := t.tx.SetPruneGuard(ctx, t.number, t.head.Size+1); err != nil {
+		return err
+	}
+	if _, err := appendOwn(ctx, t, event); err != nil {
+		return err
+	}
+	if err := t.flush(ctx); err != nil {
+		return err
+	}
+	t.next.Pruned, t.next.PruneIntent = event.prunesThrough, 0
+	return t.tx.DeletePruned(ctx, t.number, t.head.Pruned+1, event.prunesThrough)
 }
 
 // announce puts a checkpoint and the last prune's notice in the archive, if that

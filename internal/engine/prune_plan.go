@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -122,7 +121,7 @@ func (p *pruning) checkReady(ctx context.Context) error {
 		return err
 	})
 	if err == nil {
-		err = survey.problem()
+		err = survey.problem("pruned")
 	}
 	if err == nil {
 		err = p.openDeleter(ctx)
@@ -140,7 +139,7 @@ func (p *pruning) openDeleter(ctx context.Context) (err error) {
 	}
 	allowed, err := p.deleter.MayPrune(ctx)
 	if err == nil && !allowed {
-		return errors.New("this PostgreSQL role may not delete events; set the maintenance database to a role that may")
+		return model.Invalidf("this PostgreSQL role may not delete events; set the maintenance database to a role that may")
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/parallel"
@@ -36,6 +37,9 @@ func (v *view) lines(ctx context.Context, seqs []int64) ([]storedEvent, error) {
 			return page, err
 		}
 	}
+	if seqs[0] <= v.head.Expired {
+		return nil, v.errExpired()
+	}
 	anchor, err := v.anchorFor(ctx, seqs[0])
 	if err != nil {
 		return nil, err
@@ -50,6 +54,10 @@ func (v *view) lines(ctx context.Context, seqs []int64) ([]storedEvent, error) {
 		page[i] = storedEvent{seq: seq, line: lines[seq-anchor.First], archived: true}
 	}
 	return page, nil
+}
+
+func (v *view) errExpired() error {
+	return fmt.Errorf("%w: log %q no longer has those up to %d", model.ErrExpired, v.name, v.head.Expired)
 }
 
 // leading returns the start of seqs that is within a range.

@@ -38,8 +38,12 @@ func (l *Log) finishReceipt(ctx context.Context, receipt model.Receipt, unfinish
 }
 
 // erasureAt returns the notice of an event that the ledger calls an erasure. It
-// comes from the event, which is authentic.
+// comes from the event, which is authentic, unless that has expired.
 func (v *view) erasureAt(ctx context.Context, seq int64) (*segment.ErasureNotice, error) {
+	if 1 <= seq && seq <= v.head.Expired {
+		notice, err := v.files.ErasureNotice(ctx, seq)
+		return &notice, err
+	}
 	if 1 <= seq && seq <= v.head.Size {
 		events, err := v.derive(ctx, []int64{seq})
 		if err != nil {
@@ -84,7 +88,7 @@ func (l *Log) finishErasures(ctx context.Context) error {
 	for _, erasure := range pending {
 		notice, err := v.erasureAt(ctx, erasure.Seq)
 		if err == nil {
-			err = l.files.PutErasureNotice(ctx, l.signer, *notice)
+			err = v.files.PutErasureNotice(ctx, v.signer, *notice)
 		}
 		if err != nil {
 			return err

@@ -15,7 +15,7 @@ import (
 type replay struct {
 	scratch    *sqlstore.Scratch
 	projectors []*projector
-	// since has the last event that each projection on demand is not given. upTo sets it.
+	// since has, for each projection, the last event that it is not given. upTo sets it.
 	since map[*projector]int64
 }
 
@@ -137,7 +137,10 @@ func (r *replay) upTo(ctx context.Context, v *view, last int64, options model.Re
 	start := last
 	r.since = map[*projector]int64{}
 	for _, p := range r.projectors {
-		r.since[p] = cursorNamed(cursors, p.Name).Since
+		c := cursorNamed(cursors, p.Name)
+		if r.since[p] = c.Since; c.Projection == "" {
+			r.since[p] = v.head.Expired // a new projection starts from what remains
+		}
 		start = min(start, r.since[p])
 	}
 	var manifest *segment.Manifest
@@ -154,7 +157,12 @@ func (r *replay) upTo(ctx context.Context, v *view, last int64, options model.Re
 			result.Snapshot = manifest.Last
 		}
 	}
-	result.Events = last - result.Snapshot
+	if max(result.Snapshot, start) < v.head.Expired {
+		return result, fmt.Errorf("%w, and no snapshot can stand in for them. A projection with another name would start from what remains", v.errExpired())
+	}
+	if result.Events = last - result.Snapshot; v.head.Expired > 0 && result.Note == "" {
+		result.Note = fmt.Sprintf("the events up to %d have expired", v.head.Expired)
+	}
 	return result, r.run(ctx, v, max(result.Snapshot, start), last, options.Progress)
 }
 

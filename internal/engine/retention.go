@@ -33,12 +33,20 @@ func (l *Log) UpdateRetention(ctx context.Context, change func(*model.Retention)
 			return err
 		}
 		if policy.LateWindow = cmp.Or(policy.LateWindow, model.DefaultLateWindow); policy != previous {
-			t.next.setRetention(policy)
-			if _, err := appendOwn(ctx, t, ownEvent[retentionData]{Action: model.ActionRetentionSet, Data: retentionData{policy, previous}}); err != nil {
+			if err := t.setRetention(ctx, policy); err != nil {
 				return err
 			}
 		}
 		return remember(ctx, t, request, policy)
 	})
 	return policy, err
+}
+
+func (t *logTx) setRetention(ctx context.Context, policy model.Retention) error {
+	previous := t.next.retention()
+	if t.next.setRetention(policy); policy.ContextKeep != previous.ContextKeep {
+		t.next.Token = newToken() // what has been sealed for the old policy is sealed again
+	}
+	_, err := appendOwn(ctx, t, ownEvent[retentionData]{Action: model.ActionRetentionSet, Data: retentionData{policy, previous}})
+	return err
 }

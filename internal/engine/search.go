@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"iter"
 	"strconv"
 	"strings"
@@ -88,7 +89,7 @@ type search struct {
 }
 
 func (l *Log) newSearch(parsed *query.Query, options model.Query, yield func(model.StoredEvent, error) bool) *search {
-	s := &search{view: &view{Log: l}, Query: options, query: parsed, yield: yield, pageSize: firstPage, last: segment.MaxLogSize}
+	s := &search{view: l.unread(), Query: options, query: parsed, yield: yield, pageSize: firstPage, last: segment.MaxLogSize}
 	s.planner.descending = !options.OldestFirst && !options.Follow
 	return s
 }
@@ -111,6 +112,12 @@ func (s *search) run(ctx context.Context) error {
 		default:
 			s.Progress.Report(total, total)
 			return nil
+		}
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, model.ErrExpired) {
+			// An expiry may have taken the file, and has then changed the token.
+			if restarted, _ := s.refresh(ctx); restarted {
+				continue
+			}
 		}
 		if errors.Is(err, errStop) {
 			return nil
@@ -165,7 +172,12 @@ func (s *search) refresh(ctx context.Context) (restarted bool, err error) {
 		return false, err
 	}
 	s.rewind()
-	return true, s.resolve(ctx)
+	if err := s.resolve(ctx); err != nil || s.keys.nextAlias == nil {
+		return true, err
+	}
+	// A rotation may have replaced the aliases while they were read.
+	_, err = s.refresh(ctx)
+	return true, err
 }
 
 func (s *search) resolve(ctx context.Context) error {

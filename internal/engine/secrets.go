@@ -26,7 +26,7 @@ func (u *Update) PutSecret(ctx context.Context, secret []byte) (string, error) {
 		return "", model.Invalidf("a secret is from 1 byte to 16 KiB")
 	}
 	t, id := u.t, u.t.store.newID()
-	wrapped, err := seal.WrapBytes(ctx, t.store.master, t.secretSlot(id), secret)
+	wrapped, err := t.store.masters.wrap(ctx, t.secretSlot(id), secret)
 	if err != nil {
 		return "", err
 	}
@@ -52,7 +52,7 @@ func (l *Log) ReadSecret(ctx context.Context, id string) ([]byte, error) {
 	if stored == nil || seal.Destroyed(stored.Wrapped) {
 		return nil, fmt.Errorf("%w: secret %s is missing or destroyed", model.ErrKeyLost, id)
 	}
-	secret, err := seal.UnwrapBytes(ctx, l.store.master, l.secretSlot(id), stored.Wrapped)
+	secret, err := l.store.masters.unwrapBytes(ctx, l.store.db.Queries, l.secretSlot(id), stored.Wrapped)
 	if errors.Is(err, masterkey.ErrUnwrap) {
 		return nil, model.EventFault(0, "secret %s does not unwrap", id)
 	}

@@ -32,7 +32,8 @@ func (l *Log) authenticPrunes(ctx context.Context, q sqlstore.Queries, seq int64
 		}
 		for _, row := range rows {
 			if event, err := segment.Derive(row.Record, l.id, row.Seq); err == nil && tagger.tag(event.Leaf) == row.Tag {
-				if anchor := anchorOf(&event); anchor != nil {
+				// A recovery prunes again the segments whose own prune events it has adopted.
+				if anchor := anchorOf(&event); anchor != nil && (len(prunes) == 0 || anchor.First > prunes[len(prunes)-1].Last) {
 					prunes = append(prunes, segment.PruneNotice{Seq: row.Seq, Anchor: *anchor})
 				}
 			}
@@ -56,10 +57,9 @@ func (v *view) prunes(ctx context.Context) ([]segment.PruneNotice, error) {
 			return nil, err
 		}
 		for _, prune := range newer {
-			if prune.First != last.Last+1 {
-				break
+			if prune.First == last.Last+1 {
+				prunes, last = append(prunes, prune), prune
 			}
-			prunes, last = append(prunes, prune), prune
 		}
 		if last.Last < v.head.Pruned {
 			return nil, model.EventFault(last.Last+1, "it has left the database, and the prune event that accounts for it is missing or changed")
@@ -88,26 +88,35 @@ func (v *view) anchorFor(ctx context.Context, seq int64) (segment.Anchor, error)
 	return prunes[pruneOf(prunes, seq)].Anchor, nil
 }
 
-func (l *Log) manifest(ctx context.Context, anchor segment.Anchor) (*segment.Manifest, error) {
-	return cached(l.store.caches.manifests, anchor, func() (*segment.Manifest, error) { return l.files.Anchored(ctx, anchor) })
+func (v *view) manifest(ctx context.Context, anchor segment.Anchor) (*segment.Manifest, error) {
+	return cached(v.store.caches.manifests, anchor, func() (*segment.Manifest, error) { return v.files.Anchored(ctx, anchor) })
 }
 
-func (l *Log) segmentIndex(ctx context.Context, anchor segment.Anchor) (*index.Block, error) {
-	return cached(l.store.caches.indexes, anchor, func() (*index.Block, error) {
-		manifest, err := l.manifest(ctx, anchor)
+// manifestFor returns the manifest of an archived event's segment.
+func (v *view) manifestFor(ctx context.Context, seq int64) (*segment.Manifest, error) {
+	anchor, err := v.anchorFor(ctx, seq)
+	if err != nil {
+		return nil, err
+	}
+	return v.manifest(ctx, anchor)
+}
+
+func (v *view) segmentIndex(ctx context.Context, anchor segment.Anchor) (*index.Block, error) {
+	return cached(v.store.caches.indexes, anchor, func() (*index.Block, error) {
+		manifest, err := v.manifest(ctx, anchor)
 		if err != nil {
 			return nil, err
 		}
-		return l.files.Index(ctx, manifest)
+		return v.files.Index(ctx, manifest)
 	})
 }
 
-func (l *Log) segmentLines(ctx context.Context, anchor segment.Anchor) ([]string, error) {
-	return cached(l.store.caches.lines, anchor, func() ([]string, error) {
-		manifest, err := l.manifest(ctx, anchor)
+func (v *view) segmentLines(ctx context.Context, anchor segment.Anchor) ([]string, error) {
+	return cached(v.store.caches.lines, anchor, func() ([]string, error) {
+		manifest, err := v.manifest(ctx, anchor)
 		if err != nil {
 			return nil, err
 		}
-		return l.files.Lines(ctx, manifest)
+		return v.files.Lines(ctx, manifest)
 	})
 }

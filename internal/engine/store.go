@@ -39,6 +39,8 @@ type Config struct {
 	Now                           func() time.Time
 	Projections                   []model.Projection
 	Listeners                     []model.Listener
+	// FindMasterKey opens the location that a rotation gave.
+	FindMasterKey func(location string) (masterkey.Source, error)
 	// Opened, if set, is given the store before any listener is called.
 	Opened func(*Store)
 	// Lend makes the transaction that a teardown is given.
@@ -54,7 +56,7 @@ type Store struct {
 	// maintenance, if set, is the URL of the role that deletes pruned events.
 	maintenance string
 	archive     archive.Archive
-	master      masterkey.Key
+	masters     *keyring
 	// key seals the inbox, and masterPath is the master key's file, if it has one.
 	key        *seal.Key
 	masterPath string
@@ -142,6 +144,7 @@ func connect(ctx context.Context, config Config) (*Store, error) {
 	if file, ok := config.MasterKey.(interface{ Path() string }); ok {
 		s.masterPath = file.Path()
 	}
+	s.masters = &keyring{store: s, source: config.MasterKey, find: config.FindMasterKey, keys: map[string]masterkey.Key{}}
 	if s.now == nil {
 		s.now = time.Now
 	}
@@ -239,32 +242,46 @@ func (s *Store) DB() *sql.DB {
 
 func storeSlot(id string) seal.Slot { return seal.Slot{LogID: id, Purpose: seal.PurposeStore} }
 
-func (s *Store) create(ctx context.Context, source masterkey.Source) (row *sqlstore.Store, err error) {
-	if s.master, err = source.Open(ctx, true); err != nil {
+func (s *Store) create(ctx context.Context, source masterkey.Source) (*sqlstore.Store, error) {
+	master, err := source.Open(ctx, true)
+	if err != nil {
 		return nil, err
 	}
-	row, s.key = &sqlstore.Store{ID: s.newID()}, seal.NewKey()
-	if row.KeyCheck, err = seal.Wrap(ctx, s.master, storeSlot(row.ID), s.key); err != nil {
+	s.masters.add(master)
+	s.masters.newest, s.key = master.ID(), seal.NewKey()
+	row := &sqlstore.Store{ID: s.newID()}
+	if row.KeyCheck, err = seal.Wrap(ctx, master, storeSlot(row.ID), s.key); err != nil {
 		return nil, err
 	}
 	return row, s.db.Write(ctx, func(tx *sqlstore.Tx) error { return tx.CreateStore(ctx, *row) })
 }
 
-func (s *Store) openMasterKey(ctx context.Context, source masterkey.Source, row *sqlstore.Store) (err error) {
+func (s *Store) openMasterKey(ctx context.Context, source masterkey.Source, row *sqlstore.Store) error {
 	wanted, _ := seal.MasterID(row.KeyCheck)
-	if s.master, err = source.Open(ctx, false); errors.Is(err, masterkey.ErrMissing) {
-		return fmt.Errorf("%w: %w; the store needs the key %q that it was made with", model.ErrWrongMasterKey, err, wanted)
+	origin := "was made with"
+	if row.NextCheck == nil && row.KeyLocation != "" {
+		origin = "was rotated to"
+	}
+	master, err := source.Open(ctx, false)
+	if errors.Is(err, masterkey.ErrMissing) {
+		return fmt.Errorf("%w: %w; the store needs the key %q that it %s", model.ErrWrongMasterKey, err, wanted, origin)
 	} else if err != nil {
 		return err
 	}
-	s.key, err = seal.Unwrap(ctx, s.master, storeSlot(row.ID), row.KeyCheck)
-	switch {
+	s.key, err = seal.Unwrap(ctx, master, storeSlot(row.ID), row.KeyCheck)
+	switch next, _ := seal.MasterID(row.NextCheck); {
+	case err == nil:
+		s.masters.add(master)
+		_, err = s.masters.refresh(ctx, s.db.Queries)
+		return err
 	case !errors.Is(err, masterkey.ErrUnwrap):
 		return err
-	case wanted == s.master.ID():
+	case wanted == master.ID():
 		return model.EventFault(0, "the master key is the right one, but the store's own row is damaged")
+	case next == master.ID():
+		return fmt.Errorf("%w: the rotation to this key is not finished; run it again, with the old key %q", model.ErrWrongMasterKey, wanted)
 	}
-	return fmt.Errorf("%w: the store was made with the key %q, and this is the key %q", model.ErrWrongMasterKey, wanted, s.master.ID())
+	return fmt.Errorf("%w: the store %s the key %q, and this is the key %q", model.ErrWrongMasterKey, origin, wanted, master.ID())
 }
 
 // newID returns a ULID with 80 random bits.

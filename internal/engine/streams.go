@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"strings"
 
@@ -57,15 +58,24 @@ func (s *streamVersions) advance(name string, seq int64) int64 {
 func (s *streamVersions) unknown(batches ...*batch) (names []string) {
 	for _, b := range batches {
 		for i := range b.events {
-			if name := b.events[i].sealed.Facts.Stream; name != "" && s.byName[name] == nil {
-				if s.byName == nil {
-					s.byName = map[string]*streamVersion{}
-				}
-				s.byName[name], names = &streamVersion{Stream: sqlstore.Stream{Name: name}}, append(names, name)
+			if name := b.events[i].sealed.Facts.Stream; s.expect(name) {
+				names = append(names, name)
 			}
 		}
 	}
 	return names
+}
+
+// expect reports whether a stream is still to be looked up.
+func (s *streamVersions) expect(name string) bool {
+	if name == "" || s.byName[name] != nil {
+		return false
+	}
+	if s.byName == nil {
+		s.byName = map[string]*streamVersion{}
+	}
+	s.byName[name] = &streamVersion{Stream: sqlstore.Stream{Name: name}}
+	return true
 }
 
 func (s *streamVersions) learn(rows []sqlstore.Stream) {
@@ -140,7 +150,9 @@ func (l *Log) readStream(ctx context.Context, name string, after int64, yield fu
 	if err := s.run(ctx); err != nil || damage != nil || stopped {
 		return cmp.Or(err, damage)
 	}
-	if version != rows[0].Version {
+	if version != rows[0].Version && rows[0].FirstSeq <= s.head.Expired {
+		return fmt.Errorf("version %d of stream %q: %w", version+1, name, s.errExpired())
+	} else if version != rows[0].Version {
 		return model.EventFault(0, "version %d of stream %q cannot be found", version+1, name)
 	}
 	return nil

@@ -14,19 +14,13 @@ import (
 // inspect gives work one snapshot of the database and the archive's erasure notices,
 // which are no newer. It trusts no cache, and works on a log that refuses reads.
 func (l *Log) inspect(ctx context.Context, work func(v *view, notices []segment.ErasureNotice) error) error {
-	seqs, err := l.files.ListErasures(ctx)
+	notices, err := l.current.Load().files.ErasureNotices(ctx)
 	if err != nil {
 		return err
 	}
-	notices := make([]segment.ErasureNotice, len(seqs))
-	for i, seq := range seqs {
-		if notices[i], err = l.files.ErasureNotice(ctx, seq); err != nil {
-			return err
-		}
-	}
-	return l.store.db.Snapshot(ctx, func(q sqlstore.Queries) (err error) {
-		v := &view{Log: l, q: q, private: true, state: state{scope: &scope{}}}
-		if v.head, err = l.readHead(ctx, q); err != nil {
+	return l.store.db.Snapshot(ctx, func(q sqlstore.Queries) error {
+		v := l.isolated(q)
+		if err := v.load(func() (head, error) { return l.readHead(ctx, q) }); err != nil {
 			return err
 		}
 		return work(v, notices)
@@ -84,9 +78,9 @@ func (v *view) surveyKeys(ctx context.Context, notices []segment.ErasureNotice) 
 	return survey, err
 }
 
-// problem returns why the log must not be pruned, or nil.
-func (s *keySurvey) problem() error {
-	const advice = "nothing is pruned until the doctor's findings are mended"
+// problem returns why something must not be done to the log, or nil.
+func (s *keySurvey) problem(done string) error {
+	advice := "nothing is " + done + " until the doctor's findings are mended"
 	switch {
 	case len(s.lost) > 0:
 		return fmt.Errorf("%w; %s", keyProblem(s.lost[0], record.KeyState{}), advice)

@@ -48,7 +48,7 @@ func (l *Log) Upkeep(ctx context.Context) (result model.Upkept, err error) {
 		notes.Fault, err = err.Error(), fmt.Errorf("verifying: %w", err)
 	case err != nil:
 		return result, err
-	case v.head.KeepSeconds == 0:
+	case v.head.KeepSeconds == 0 && v.head.ContextSeconds == 0:
 		notes.OldFrom = 0
 	default:
 		result.Pruned, notes.OldFrom, err = l.pruneWhenDue(ctx, notes.OldFrom)
@@ -61,11 +61,14 @@ func (l *Log) Upkeep(ctx context.Context) (result model.Upkept, err error) {
 // pruneWhenDue returns when the log next has an old event. After a failure that is
 // now at the latest, so that the next round tries again.
 func (l *Log) pruneWhenDue(ctx context.Context, noted int64) (pruned model.Pruned, oldFrom int64, err error) {
-	p := &pruning{view: &view{Log: l}, whenDue: true}
+	p := &pruning{view: l.unread(), whenDue: true}
 	unlock, err := l.tryLock(ctx, "prune")
 	if err == nil {
 		defer unlock()
 		err = p.run(ctx)
+	}
+	if p.oldFrom.IsZero() || !p.expiresAt.IsZero() && p.expiresAt.Before(p.oldFrom) {
+		p.oldFrom = p.expiresAt
 	}
 	if !p.oldFrom.IsZero() {
 		oldFrom = cmp.Or(p.oldFrom.UnixMicro(), 1)

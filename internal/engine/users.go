@@ -20,7 +20,7 @@ func (u *Update) NewSubject(ctx context.Context) (id string, err error) {
 	b := &binding{owner: seal.Owner{ID: t.store.newID(), Key: seal.NewKey()}}
 	b.key.alias = model.Alias{Kind: model.AliasSelf, Value: b.owner.ID}
 	b.row = sqlstore.Alias{Hash: seal.LookupHash(t.keys.alias, b.key.alias), Kind: model.AliasSelf, Own: true}
-	if b.wrapped, err = seal.Wrap(ctx, t.store.master, t.subjectSlot(b.owner.ID), b.owner.Key); err != nil {
+	if b.wrapped, err = t.store.masters.wrap(ctx, t.subjectSlot(b.owner.ID), b.owner.Key[:]); err != nil {
 		return "", err
 	}
 	if u.broken = t.propose([]*binding{b}, t.newTagger()); u.broken == nil {
@@ -43,7 +43,7 @@ func (v *view) bindSubjectIDs(ctx context.Context, bindings []*binding) (others 
 	}
 	ids := slices.Collect(maps.Values(subjectOf))
 	// Aliases are read first: they tell a lost key from none, and go with an erasure.
-	aliases, err := v.q.AliasesOf(ctx, v.number, ids)
+	aliases, err := v.q.AliasesOf(ctx, v.aliasLog, ids)
 	if err != nil {
 		return nil, err
 	}

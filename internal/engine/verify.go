@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -26,6 +27,8 @@ type verification struct {
 	pruned int64
 	// after is the last event that is not checked, because it has been before.
 	after int64
+	// expired is the last event that was found to have expired.
+	expired int64
 	// unread is set once some events could not be read, after which nothing is
 	// reported for being absent from the history.
 	unread bool
@@ -50,27 +53,40 @@ func (l *Log) Verify(ctx context.Context, options model.VerifyOptions) (model.Re
 // verifyAfter checks the events after one, and their people's keys. Unless that is
 // all of them, it leaves out the checks that need the whole history.
 func (l *Log) verifyAfter(ctx context.Context, after int64, options model.VerifyOptions) (model.Report, error) {
-	audit, err := segment.NewAudit(ctx, l.files, options.Checkpoint, after)
-	if err != nil {
-		return model.Report{}, err
-	}
 	if options.PublicKey != "" {
 		given, err := tree.NewVerifier(options.PublicKey)
 		if err != nil {
 			return model.Report{}, err
 		}
-		if given.PublicKey != l.PublicKey() {
-			audit.Fault(model.EventFault(0, "the log is not signed with the public key given"))
+		options.PublicKey = given.PublicKey
+	}
+	for {
+		_, _ = l.readHead(ctx, l.store.db.Queries) // for its epoch; a fault shows in the audit
+		if report, err := l.audit(ctx, l.current.Load().files, after, options); !errors.Is(err, errNewEpoch) {
+			return report, err
 		}
 	}
-	if later, err := l.files.HasLaterEpoch(ctx); err != nil {
+}
+
+// errNewEpoch means that an epoch began between the listing of the archive and the snapshot.
+var errNewEpoch = errors.New("a new epoch has begun")
+
+func (l *Log) audit(ctx context.Context, files segment.Files, after int64, options model.VerifyOptions) (model.Report, error) {
+	audit, err := segment.NewAudit(ctx, files, options.Checkpoint, after)
+	if err != nil {
+		return model.Report{}, err
+	}
+	if fault := files.Trusts(cmp.Or(options.PublicKey, files.PublicKey)); fault != nil {
+		audit.Fault(fault)
+	}
+	if later, err := files.HasLaterEpoch(ctx); err != nil {
 		return model.Report{}, err
 	} else if later {
 		audit.Fault(model.EventFault(0, "the archive holds a later epoch of the log than the database does"))
 	}
 	err = l.store.db.Snapshot(ctx, func(q sqlstore.Queries) error {
 		c := &verification{
-			view: view{Log: l, q: q, private: true, state: state{scope: &scope{}}}, audit: audit, progress: options.Progress, after: after, standing: newStanding(),
+			view: *l.isolated(q), audit: audit, progress: options.Progress, after: after, standing: newStanding(),
 			firstSeen: map[string]int64{}, erasures: map[int64]*segment.ErasureNotice{}, streams: map[string]*sqlstore.Stream{},
 		}
 		return c.run(ctx)
@@ -82,14 +98,21 @@ func (l *Log) verifyAfter(ctx context.Context, after int64, options model.Verify
 }
 
 func (c *verification) run(ctx context.Context) error {
-	row, err := c.q.Head(ctx, c.number)
-	if err != nil {
-		return err
-	}
-	if c.head, c.headFault = c.openHead(row); c.headFault != nil {
+	switch c.headFault = c.load(func() (head, error) { return c.readHead(ctx, c.q) }); {
+	case errors.Is(c.headFault, model.ErrDamaged):
 		c.head.Size = segment.MaxLogSize
+	case c.headFault != nil:
+		return c.headFault
+	case c.epoch != c.audit.Origin.Epoch:
+		return errNewEpoch
+	case c.head.Phase != inService:
+		return c.checkPhase()
 	}
 	c.audit.OnEvent = c.see
+	c.audit.OnExpired = func(manifest *segment.Manifest) {
+		c.expired = manifest.Last
+		clear(c.streams)
+	}
 	c.audit.OnNode = func(id tree.NodeID, hash tree.Hash) {
 		if id.Level >= tree.StoredLevel && !c.audit.Broken {
 			c.nodes = append(c.nodes, sqlstore.Node{ID: id, Hash: slices.Clone(hash[:])})
@@ -139,7 +162,11 @@ func (c *verification) resume(ctx context.Context) error {
 
 // see notes what later steps need to know of a sound event.
 func (c *verification) see(event *segment.Event) {
-	for _, subject := range event.Facts.Subjects {
+	owners := event.Facts.Subjects
+	if event.Facts.Dated != "" {
+		owners = append(slices.Clip(owners), event.Facts.Dated)
+	}
+	for _, subject := range owners {
 		if _, seen := c.firstSeen[subject]; !seen {
 			c.firstSeen[strings.Clone(subject)] = event.Seq
 		}
@@ -148,6 +175,9 @@ func (c *verification) see(event *segment.Event) {
 		if c.streams[name] == nil {
 			name = strings.Clone(name)
 			c.streams[name] = &sqlstore.Stream{Name: name, FirstSeq: event.Seq}
+			if c.expired > 0 {
+				c.streams[name].Version = event.StreamVersion - 1 // its start may have expired
+			}
 		}
 		stream := c.streams[name]
 		if event.StreamVersion != stream.Version+1 && c.audit.Report().OK {
@@ -191,7 +221,23 @@ func (c *verification) checkSegments(ctx context.Context) error {
 		}
 	}
 	c.unread = c.audit.Report().Events != max(c.pruned-c.after, 0)
+	if err := c.checkKeptSnapshot(ctx); err != nil {
+		return err
+	}
 	return c.checkUnfinishedPrune(ctx)
+}
+
+// checkKeptSnapshot checks the newest snapshot if its segment has expired, because a
+// rebuild then depends on it.
+func (c *verification) checkKeptSnapshot(ctx context.Context) error {
+	if c.expired == 0 || c.expired > c.head.Expired || !c.audit.Report().OK {
+		return nil
+	}
+	manifest, err := c.newestSnapshot(ctx)
+	if followers, _ := c.followers(ctx); manifest != nil && manifest.Last <= c.expired && len(followers) > 0 {
+		err = c.files.ReadSnapshot(ctx, manifest.Snapshot, nil)
+	}
+	return c.audit.Note(err)
 }
 
 // checkSegment is given the prunes from that of the segment on.

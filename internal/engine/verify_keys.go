@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
 
@@ -13,6 +14,14 @@ import (
 // notices tell one story. Otherwise a fault could be passed off as an erasure, or
 // an erasure be undone.
 func (c *verification) checkErasures(ctx context.Context) error {
+	for _, seq := range c.audit.Erasures {
+		if seq <= c.expired {
+			// The notice is all that is left of it.
+			if notice, err := c.files.ErasureNotice(ctx, seq); err == nil {
+				c.erasures[seq] = &notice
+			}
+		}
+	}
 	ledger, err := c.q.Ledger(ctx, c.number)
 	if err != nil {
 		return err
@@ -43,6 +52,7 @@ func (c *verification) checkErasures(ctx context.Context) error {
 		c.audit.Fault(model.EventFault(0, "a late window is not that of any erasure, and could make new values read as erased"))
 	}
 	for _, seq := range slices.Sorted(maps.Keys(c.erasures)) {
+		c.audit.NoteErasure(c.erasures[seq])
 		isComplete, hasRow := complete[seq]
 		if !hasRow || !slices.Equal(listed[seq], c.erasures[seq].Subjects) {
 			c.audit.Fault(model.EventFault(seq, "the ledger does not list exactly the subjects that this erasure names"))
@@ -100,7 +110,7 @@ func (c *verification) checkSubjectPage(ctx context.Context, subjects []string) 
 	if err != nil {
 		return err
 	}
-	aliases, err := c.q.AliasesOf(ctx, c.number, subjects)
+	aliases, err := c.q.AliasesOf(ctx, c.aliasLog, subjects)
 	if err != nil {
 		return err
 	}
@@ -123,7 +133,7 @@ func (c *verification) checkSubjectPage(ctx context.Context, subjects []string) 
 			fault(subject, "the key of subject %s does not unwrap")
 		case state.Key == nil:
 			fault(subject, "the key of subject %s is lost: it is missing, and nobody erased it")
-		case !findable[subject]:
+		case !findable[subject] && !record.IsDated(subject):
 			fault(subject, "the alias of subject %s is missing, which hides it from a search or an erasure")
 		}
 	}

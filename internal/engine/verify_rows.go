@@ -155,7 +155,11 @@ func (c *verification) checkStreams(ctx context.Context) error {
 			break
 		}
 		for _, row := range rows {
-			if want := cmp.Or(c.streams[row.Name], &sqlstore.Stream{}); row != *want {
+			want := cmp.Or(c.streams[row.Name], &sqlstore.Stream{})
+			if 0 < row.FirstSeq && row.FirstSeq <= c.expired {
+				want.FirstSeq = row.FirstSeq
+			}
+			if row != *want && (want.Name != "" || row.LastSeq > c.expired || c.expired == 0) {
 				fault(want.FirstSeq, row.Name)
 			}
 			delete(c.streams, row.Name)

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
@@ -21,6 +23,8 @@ type scope struct {
 	mu sync.Mutex
 	// prunes are the log's prune events so far, in order.
 	prunes []segment.PruneNotice
+	// days are the dated keys in use, by the start of their ids.
+	days map[string]seal.Owner
 }
 
 // state is a head that may be served, with its scope.
@@ -33,7 +37,11 @@ type state struct {
 type view struct {
 	*Log
 	state
+	// era is that of the head, once one has been read.
+	*era
 	q sqlstore.Queries
+	// tx is set under the head lock.
+	tx *sqlstore.Tx
 	// private is set inside a transaction, whose reads must not reach the caches.
 	private bool
 	// withholds is set for a reader who may not see what is sealed.
@@ -41,7 +49,21 @@ type view struct {
 }
 
 // unread returns a view with no head, for what needs none.
-func (l *Log) unread() *view { return &view{Log: l, q: l.store.db.Queries} }
+func (l *Log) unread() *view { return &view{Log: l, era: l.current.Load(), q: l.store.db.Queries} }
+
+// isolated returns a view that trusts no cache, and fills none.
+func (l *Log) isolated(q sqlstore.Queries) *view {
+	return &view{Log: l, era: l.current.Load(), q: q, private: true, state: state{scope: &scope{}}}
+}
+
+// load sets the view's head.
+func (v *view) load(readHead func() (head, error)) error {
+	h, err := readHead()
+	if err == nil {
+		v.head, v.era = h, h.era
+	}
+	return err
+}
 
 // read returns a view of the latest commit.
 func (l *Log) read(ctx context.Context) (*view, error) {
@@ -68,7 +90,7 @@ func (l *Log) readChecked(ctx context.Context) (v *view, newest *segment.Checkpo
 // stale, and is for work that is checked again under the lock.
 func (l *Log) recent(ctx context.Context) (*view, error) {
 	if latest := l.latest.Load(); latest != nil {
-		return &view{Log: l, state: *latest, q: l.store.db.Queries}, nil
+		return &view{Log: l, state: *latest, era: latest.head.era, q: l.store.db.Queries}, nil
 	}
 	return l.read(ctx)
 }
@@ -77,7 +99,12 @@ func (l *Log) recent(ctx context.Context) (*view, error) {
 // used, after a new connection, and when the head has gone backwards.
 func (v *view) admit(ctx context.Context, readHead func() (head, error)) (err error) {
 	known := v.latest.Load()
-	if v.head, err = readHead(); err != nil {
+	if err := v.load(readHead); err != nil {
+		return err
+	}
+	if isMending(ctx) {
+		known = nil
+	} else if err := v.checkPhase(); err != nil {
 		return err
 	}
 	connections := v.store.db.Connections()
@@ -88,18 +115,41 @@ func (v *view) admit(ctx context.Context, readHead func() (head, error)) (err er
 		return nil
 	}
 	v.scope = &scope{log: v.Log, connections: connections}
-	if !trusted {
+	if !trusted && !isMending(ctx) {
 		if _, err := v.checkArchive(ctx, readHead); err != nil {
 			return err
 		}
+	}
+	// A rotation names its key before it changes any token.
+	if _, err := v.store.masters.refresh(ctx, v.q); err != nil {
+		return err
 	}
 	erasures, err := v.q.ErasureTimes(ctx, v.number)
 	if err != nil {
 		return err
 	}
 	v.scope.token, v.scope.erasures = v.head.cacheToken(), *erasures
-	v.scope = v.replaceScope(known, v.state)
+	if !isMending(ctx) {
+		v.scope = v.replaceScope(known, v.state)
+	}
 	return nil
+}
+
+// mendingKey marks the context of a recovery or a destruction, to which a log that serves
+// nothing is open. No other work shares its scopes.
+type mendingKey struct{}
+
+func isMending(ctx context.Context) bool { return ctx.Value(mendingKey{}) != nil }
+
+func (v *view) checkPhase() error {
+	if v.head.Phase == inService {
+		return nil
+	}
+	v.latest.Store(nil)
+	if v.head.Phase == destroying {
+		return fmt.Errorf("%w: %q is being destroyed; if that has stopped, run `lethe log destroy` again", model.ErrNoLog, v.name)
+	}
+	return fmt.Errorf("%w: the recovery of log %q is not finished; if it has stopped, run `lethe recover` again", model.ErrBehindArchive, v.name)
 }
 
 // publish notes a newer committed head of the current scope.
@@ -130,7 +180,7 @@ func (l *Log) replaceScope(old *state, next state) *scope {
 
 func behindArchive(evidence string) error {
 	return fmt.Errorf("%w: %s. It was restored from an older backup, or history was cut from it, and erased people "+
-		"could be readable again. To recover, restore a copy of the database that is at least as new as the archive", model.ErrBehindArchive, evidence)
+		"could be readable again. Restore a newer copy if there is one, and then run `lethe recover`", model.ErrBehindArchive, evidence)
 }
 
 // checkArchive fails unless the head extends the archive's newest checkpoint,
@@ -143,8 +193,12 @@ func (v *view) checkArchive(ctx context.Context, readHead func() (head, error)) 
 	}()
 	if later, err := v.files.HasLaterEpoch(ctx); err != nil {
 		return nil, err
-	} else if later {
-		return nil, behindArchive(fmt.Sprintf("log %q has gone on in a later epoch", v.name))
+	} else if epoch := v.epoch; later {
+		// Another process may have begun it since the head was read.
+		if err := cmp.Or(v.load(readHead), v.checkPhase()); err != nil || v.epoch == epoch {
+			return nil, cmp.Or(err, behindArchive(fmt.Sprintf("log %q has gone on in a later epoch", v.name)))
+		}
+		return v.checkArchive(ctx, readHead)
 	}
 	if newest, err = v.files.NewestCheckpoint(ctx); err != nil {
 		return nil, err
@@ -159,8 +213,11 @@ func (v *view) checkArchive(ctx context.Context, readHead func() (head, error)) 
 	}
 	if newest.Size > v.head.Size {
 		// Another process may have written both since the head was read.
-		if v.head, err = readHead(); err != nil {
+		epoch := v.epoch
+		if err := v.load(readHead); err != nil {
 			return nil, err
+		} else if v.epoch != epoch {
+			return v.checkArchive(ctx, readHead)
 		}
 	}
 	if newest.Size > v.head.Size {
@@ -183,6 +240,6 @@ func (v *view) catchUp(ctx context.Context) (bool, error) {
 	if err != nil || now.Pruned <= v.head.Pruned {
 		return false, err
 	}
-	v.head.Pruned = now.Pruned
+	v.head.Pruned, v.head.Expired, v.era = now.Pruned, now.Expired, v.era.withFiles(now.era)
 	return true, nil
 }

@@ -14,6 +14,10 @@ import (
 // waitIfNeeded runs the teardowns. If a hold is in the way, or a teardown is not at hand,
 // it records the request in place of the erasure.
 func (t *logTx) waitIfNeeded(ctx context.Context, e *erasure, subjects []string) (waits bool, err error) {
+	if e.forced {
+		_, err := t.tearDown(ctx, subjects, false)
+		return false, err
+	}
 	holds, err := t.holdsOn(ctx, subjects, &e.sharing)
 	if err != nil {
 		return false, err
@@ -63,7 +67,9 @@ func (t *logTx) tearDown(ctx context.Context, subjects []string, held bool) (lac
 		if c != nil && !needed {
 			ready = append(ready, c.projector)
 		} else if !needed {
-			needed, err = t.q.HasRowsOf(ctx, f.Declaration, subjects)
+			var known []string
+			known, err = t.q.SubjectsWithRows(ctx, f.Declaration, subjects)
+			needed = len(known) > 0
 		}
 		if needed || err != nil {
 			return f.Name, err

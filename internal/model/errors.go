@@ -20,6 +20,8 @@ var (
 	ErrKeyLost           = errors.New("a key is lost")
 	ErrDamaged           = errors.New("stored data is damaged")
 	ErrMissingProjection = errors.New("this program lacks the code of a projection")
+	ErrExpired           = errors.New("the events have expired")
+	ErrHeld              = errors.New("a hold stands")
 	ErrNoHold            = errors.New("no such hold")
 	ErrKeyReused         = errors.New("the idempotency key was used for another request")
 	ErrNeedsUnsealing    = errors.New("a search with pseudonyms cannot test a personal value")

@@ -29,6 +29,15 @@ const (
 	ActionErasureRequested = OwnPrefix + "erasure_requested"
 	ActionHoldPlaced       = OwnPrefix + "hold_placed"
 	ActionHoldReleased     = OwnPrefix + "hold_released"
+	// ActionExpired ends a start of the archive, and ActionKeysExpired keys that nothing needs.
+	ActionExpired     = OwnPrefix + "expired"
+	ActionKeysExpired = OwnPrefix + "keys_expired"
+	// Each of these two is the first event of an epoch.
+	ActionRecovered  = OwnPrefix + "recovered"
+	ActionKeyChanged = OwnPrefix + "signing_key_changed"
+	// ActionDestroyed ends a log, and ActionRowsRemoved lets its rows pass the prune guard.
+	ActionDestroyed   = OwnPrefix + "destroyed"
+	ActionRowsRemoved = OwnPrefix + "rows_removed"
 	// These two are activities of the package account.
 	ActionAccountRevoked = OwnPrefix + "account.revoked"
 	ActionAccountDeleted = OwnPrefix + "account.deleted"
@@ -38,7 +47,8 @@ const (
 // restore must not undo it.
 func IsNoticed(action string) bool {
 	switch action {
-	case ActionRetentionSet, ActionErasureRequested, ActionHoldPlaced, ActionHoldReleased, ActionAccountRevoked, ActionAccountDeleted:
+	case ActionRetentionSet, ActionErasureRequested, ActionHoldPlaced, ActionHoldReleased, ActionExpired, ActionDestroyed,
+		ActionAccountRevoked, ActionAccountDeleted:
 		return true
 	}
 	return false
@@ -259,6 +269,8 @@ type LogInfo struct {
 	// Events counts the whole history, of which Pruned are in the archive.
 	Events int64 `json:"events"`
 	Pruned int64 `json:"pruned"`
+	// Expired counts the first of those, which can no longer be read.
+	Expired int64 `json:"expired,omitempty"`
 	// Queued counts the committed calls of AppendTx whose events are not in the log yet.
 	Queued int64 `json:"queued,omitempty"`
 }

@@ -39,8 +39,22 @@ type Report struct {
 	Archived    int64 `json:"archived"`
 	Segments    int   `json:"segments"`
 	Checkpoints int   `json:"checkpoints"`
+	// Expired counts the first events, of which only the hashes were left to check.
+	Expired int64 `json:"expired,omitempty"`
+	// Losses are the events that recoveries gave up, and LostKeys the subjects whose keys
+	// were given up. The log records both, so neither is a fault.
+	Losses   []Loss   `json:"losses,omitempty"`
+	LostKeys []string `json:"lost_keys,omitempty"`
 	// Faults are in the order of the history. Only the first 100 are kept.
 	Faults []Fault `json:"faults"`
+}
+
+// Loss is a range of events that a recovery gave up. Those after Last, if there were any,
+// were in no checkpoint yet. Their sequence numbers belong to other events in the next epoch.
+type Loss struct {
+	Epoch int64 `json:"epoch"`
+	First int64 `json:"first"`
+	Last  int64 `json:"last"`
 }
 
 // Fault is one thing that verification found wrong.

@@ -71,6 +71,12 @@ type Retention struct {
 	// Keep is how long events stay in the database before a prune moves them to
 	// the archive. Zero, the default, keeps them there for ever.
 	Keep Period `json:"keep"`
+	// ArchiveKeep is the age at which events expire from the archive too, for good. It is
+	// never shorter than Keep. Zero, the default, is never.
+	ArchiveKeep Period `json:"archive_keep"`
+	// ContextKeep is the age at which the context and the IP addresses of events expire,
+	// while the events stay. It applies to those appended while it is set.
+	ContextKeep Period `json:"context_keep"`
 	// LateWindow is how long after an erasure an earlier event about the person
 	// is still recognised, and stored redacted. Zero means 30 days.
 	LateWindow Period `json:"late_window"`
@@ -78,7 +84,7 @@ type Retention struct {
 
 // Check refuses a period that is out of bounds.
 func (r Retention) Check() error {
-	for _, period := range []Period{r.Keep, r.LateWindow} {
+	for _, period := range []Period{r.Keep, r.ArchiveKeep, r.ContextKeep, r.LateWindow} {
 		switch {
 		case period != 0 && period < Day:
 			return Invalidf("a period of %s is under the minimum of 1d, and is refused as a likely slip", period)
@@ -87,6 +93,9 @@ func (r Retention) Check() error {
 		case period%Period(time.Second) != 0:
 			return Invalidf("a period must be a whole number of seconds")
 		}
+	}
+	if r.ArchiveKeep != 0 && (r.Keep == 0 || r.ArchiveKeep < r.Keep) {
+		return Invalidf("the archive's period of %s is shorter than the database's, which is %s", r.ArchiveKeep, r.Keep)
 	}
 	return nil
 }
@@ -105,6 +114,14 @@ type Pruned struct {
 	Segments int   `json:"segments"`
 	// Waiting counts old events that stay in the database for now.
 	Waiting int64 `json:"waiting"`
+	// Expired counts the events that left the archive for good, ExpiredSubjects the people
+	// whose keys went because nothing names them any more, and ExpiredDays the days whose
+	// context and IP addresses did.
+	Expired         int64 `json:"expired,omitempty"`
+	ExpiredSubjects int   `json:"expired_subjects,omitempty"`
+	ExpiredDays     int   `json:"expired_days,omitempty"`
+	// Kept says what keeps something from expiring that is old enough.
+	Kept string `json:"kept,omitempty"`
 	// Reason says why old events wait, or why nothing was pruned.
 	Reason string `json:"reason,omitempty"`
 }

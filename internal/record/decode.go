@@ -19,8 +19,8 @@ func (o *Opened) Decode() (model.StoredEvent, error) {
 	event := model.StoredEvent{Seq: o.Seq, StreamVersion: o.StreamVersion, RecordedAt: o.RecordedAt, Erased: o.Erased, KeyLost: o.KeyLost, JSON: text}
 	event.Unsealed = slices.ContainsFunc(o.values, func(values []string) bool { return values != nil })
 	for _, envelope := range o.Envelopes {
-		// The log's id sorts after every subject's.
-		if count, _ := slices.BinarySearch(envelope.Owners, LogOwner); count > 0 {
+		// The ids of days and of the log sort after every subject's.
+		if count, _ := slices.BinarySearch(envelope.Owners, datedPrefix); count > 0 {
 			event.Owners = append(event.Owners, envelope.Owners[:count:count])
 		}
 	}

@@ -20,8 +20,10 @@ type Facts struct {
 	Time    time.Time
 	Actor   PartyFacts
 	Targets []PartyFacts
-	// Subjects are the owners of the record's envelopes, sorted, without the log.
+	// Subjects are the owners of the record's envelopes, sorted, without the log and Dated.
 	Subjects []string
+	// Dated is the day's key that some of its values also belong to, if any.
+	Dated string
 	// Data is the JSON of the event's data, with its placeholders. It may be left out
 	// for a caller's event that has just been sealed.
 	Data string
@@ -57,7 +59,12 @@ func (r *Record) AppendOwners(owners []string) []string {
 
 func (f *Facts) read(event string, owners []string) (err error) {
 	slices.Sort(owners)
-	f.Subjects = slices.DeleteFunc(slices.Compact(owners), func(id string) bool { return id == LogOwner })
+	f.Subjects = slices.DeleteFunc(slices.Compact(owners), func(id string) bool {
+		if IsDated(id) {
+			f.Dated = id
+		}
+		return id == LogOwner || IsDated(id)
+	})
 	gjson.Parse(event).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "id":

@@ -41,6 +41,8 @@ type Opened struct {
 	*Record
 	// Erased and KeyLost say why some values are not readable.
 	Erased, KeyLost bool
+	// PersonErased is set beside Erased, unless only a day has expired.
+	PersonErased bool
 	// withheld marks the envelopes that could have been opened, and were not.
 	withheld map[uint64]bool
 	// Missing is an owner whose key is lost, and whose loss is not acknowledged.
@@ -69,6 +71,7 @@ func (r *Record) Open(keys Keys) (*Opened, error) {
 	for i, stored := range r.Envelopes {
 		envelope.Owners = envelope.Owners[:0]
 		erased, lost, withheld := len(stored.Owners) == 0, false, false
+		opened.PersonErased = opened.PersonErased || erased
 		for _, id := range stored.Owners {
 			state := keys[id]
 			if state.Err != nil {
@@ -79,6 +82,7 @@ func (r *Record) Open(keys Keys) (*Opened, error) {
 			}
 			isErased := state.Erased && !state.GivenUp
 			erased, lost = erased || isErased, lost || !isErased && state.Key == nil
+			opened.PersonErased = opened.PersonErased || isErased && !IsDated(id)
 			withheld = withheld || state.Withheld
 			envelope.Owners = append(envelope.Owners, seal.Owner{ID: id, Key: state.Key})
 		}

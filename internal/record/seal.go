@@ -32,6 +32,9 @@ type Sealer struct {
 	LogID string
 	// LogKey seals the values that are nobody's.
 	LogKey *seal.Key
+	// Day also owns those of the next draft's values that Dated marks, if it marks any.
+	Day   seal.Owner
+	Dated []bool
 	// NewSalt is [seal.NewSalt], except when test vectors are made.
 	NewSalt func() seal.Salt
 
@@ -123,7 +126,7 @@ func (s *Sealer) Opened(sealed *Sealed) *Opened {
 		for _, owner := range group.owners {
 			r.Envelopes[i].Owners = append(r.Envelopes[i].Owners, owner.ID)
 		}
-		if len(group.owners) == 0 {
+		if len(group.owners) == 0 || slices.Contains(r.Envelopes[i].Owners, ExpiredDay) {
 			opened.Erased = true
 		} else {
 			opened.values[i] = splitValues(group.values)
@@ -187,8 +190,8 @@ func (s *Sealer) appendText(dst []byte, start, end int) []byte {
 	d := s.draft
 	for s.nextValue < len(d.Values) && d.Values[s.nextValue].Start < end {
 		value := d.Values[s.nextValue]
+		number := s.groupOf(value.Owners, s.Dated != nil && s.Dated[s.nextValue])
 		s.nextValue++
-		number := s.groupOf(value.Owners)
 		content := d.Text[value.Start:value.End]
 		if s.nextValue < len(d.Values) && d.Values[s.nextValue].Start < value.End {
 			content = string(s.appendText(nil, value.Start, value.End))
@@ -206,13 +209,17 @@ func (s *Sealer) appendText(dst []byte, start, end int) []byte {
 
 // groupOf finds a group by subjects, not by people: two people may be one
 // subject, and two envelopes with the same owners would share a key and a nonce.
-func (s *Sealer) groupOf(people []int) int {
-	isEveryone := len(people) == 1 && people[0] == draft.Everyone
+func (s *Sealer) groupOf(people []int, isDated bool) int {
+	isEveryone := !isDated && len(people) == 1 && people[0] == draft.Everyone
 	if isEveryone && s.everyone >= 0 {
 		return s.everyone
 	}
 	var scratch [4]seal.Owner
 	owners := s.appendOwners(scratch[:0], people)
+	if isDated && len(owners) > 0 {
+		at, _ := slices.BinarySearchFunc(owners, s.Day.ID, func(owner seal.Owner, id string) int { return strings.Compare(owner.ID, id) })
+		owners = slices.Insert(owners, at, s.Day)
+	}
 	var ids string
 	if len(owners) == 1 {
 		ids = owners[0].ID

@@ -71,7 +71,11 @@ func MasterID(stored []byte) (id string, ok bool) {
 // Unwrap fails with [masterkey.ErrUnwrap] for a stored key that is damaged, is
 // from another slot, or is under another master key.
 func Unwrap(ctx context.Context, master masterkey.Key, slot Slot, stored []byte) (*Key, error) {
-	key, err := UnwrapBytes(ctx, master, slot, stored)
+	return AsKey(UnwrapBytes(ctx, master, slot, stored))
+}
+
+// AsKey takes what [UnwrapBytes] returns for a key.
+func AsKey(key []byte, err error) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/tree"
 )
@@ -28,6 +27,9 @@ type Audit struct {
 	OnNode func(tree.NodeID, tree.Hash)
 	// OnEvent, if set, sees each archived event that is sound.
 	OnEvent func(*Event)
+	// OnExpired, if set, is told of each segment that has expired. Of its events, OnEvent
+	// then sees those that have a notice.
+	OnExpired func(*Manifest)
 	// Segments are the first events of the segments that the archive has a
 	// manifest or a prune notice of, and Erasures those with an erasure notice.
 	Segments, Erasures []int64
@@ -38,6 +40,8 @@ type Audit struct {
 	due []Checkpoint
 	// newest is the size of the archive's newest checkpoint.
 	newest int64
+	// noticed are the events that have a notice. They are read when a segment needs them.
+	noticed []Event
 }
 
 // NewAudit lists the log's files. Whatever they say was committed before it
@@ -57,33 +61,56 @@ func NewAudit(ctx context.Context, files Files, kept []byte, from int64) (*Audit
 	if a.Erasures, err = files.ListErasures(ctx); err != nil {
 		return nil, err
 	}
-	for checkpoint, err := range files.listCheckpoints(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		if checkpoint.Size < from && len(a.due) > 0 {
-			break
-		}
-		if checkpoint.State, err = files.readCheckpoint(ctx, checkpoint.Size); err == nil {
-			a.due = append(a.due, checkpoint)
-		} else if err := a.Note(err); err != nil {
-			return nil, err
-		}
+	if err := a.listDue(ctx, from); err != nil {
+		return nil, err
 	}
-	if len(a.due) > 0 {
-		a.newest = a.due[0].Size
-	}
-	a.report.Checkpoints = len(a.due)
 	if kept != nil {
-		if state, err := files.OpenCheckpoint(kept); err != nil {
+		if state, err := files.OpenKept(kept); err != nil {
 			a.Fault(model.EventFault(0, "the checkpoint given is no good: %v", err))
 		} else {
 			a.due = append(a.due, Checkpoint{State: state})
-			slices.SortStableFunc(a.due, func(x, y Checkpoint) int { return cmp.Compare(y.Size, x.Size) })
 		}
 	}
+	slices.SortStableFunc(a.due, func(x, y Checkpoint) int { return cmp.Compare(y.Size, x.Size) })
 	a.compareDue()
 	return a, nil
+}
+
+// listDue reads the checkpoints of today's history, and what each epoch's note states of it.
+func (a *Audit) listDue(ctx context.Context, from int64) error {
+	published := false
+	for epoch, end := range a.epochs() {
+		number := epoch.Origin.Epoch
+		stated := int64(MaxLogSize)
+		if number < a.Origin.Epoch {
+			next := a.Earlier[number-1].Next
+			if stated = max(next.Size, next.LostThrough); next.Size <= a.End(number+1) {
+				a.due = append(a.due, Checkpoint{State: tree.State{Size: next.Size, Root: tree.Hash(next.Root)}, Name: epochName(a.Origin.LogID, number+1)})
+			}
+		}
+		for checkpoint, err := range epoch.listCheckpoints(ctx) {
+			if published = published || number == a.Origin.Epoch; err != nil {
+				return err
+			}
+			if checkpoint.Size < from && a.report.Checkpoints > 0 {
+				break
+			}
+			checkpoint.State, err = epoch.readCheckpoint(ctx, checkpoint.Size)
+			if err == nil && checkpoint.Size > stated {
+				err = model.FileFault(checkpoint.Name, "states events after the end of its epoch, so the history has forked")
+			}
+			if err == nil && checkpoint.Size <= end {
+				a.due, a.newest = append(a.due, checkpoint), max(a.newest, checkpoint.Size)
+				a.report.Checkpoints++
+			} else if err := a.Note(err); err != nil {
+				return err
+			}
+		}
+	}
+	if a.report.Losses = a.Losses(); !published {
+		return nil // a new epoch's note goes out with its first checkpoint
+	}
+	return a.Note(a.checkEpochs(ctx))
 }
 
 // Fault records a fault.
@@ -100,6 +127,13 @@ func (a *Audit) Note(err error) error {
 		return nil
 	}
 	return err
+}
+
+// NoteErasure lists the subjects of an acknowledged loss in the report.
+func (a *Audit) NoteErasure(notice *ErasureNotice) {
+	if notice.Cause == CauseLoss {
+		a.report.LostKeys = append(a.report.LostKeys, notice.Subjects...)
+	}
 }
 
 // Full reports that more faults would not be kept.
@@ -165,7 +199,7 @@ func (a *Audit) Segment(ctx context.Context, manifest *Manifest) (noticed bool, 
 		a.Fault(model.FileFault(manifest.name, "does not follow on from the segment before it"))
 	}
 	a.Tree, a.Broken = start, false
-	events, err := a.Check(ctx, manifest)
+	leaves, events, err := a.readSegment(ctx, manifest)
 	if err != nil {
 		if err := a.Note(err); err != nil {
 			return false, err
@@ -173,13 +207,11 @@ func (a *Audit) Segment(ctx context.Context, manifest *Manifest) (noticed bool, 
 		a.Tree = end // signed, so what follows can still be checked
 		a.compareDue()
 	}
-	for i := range events {
-		if err == nil {
-			a.Append(events[i].Leaf)
-		}
-		if a.OnEvent != nil {
-			a.OnEvent(&events[i])
-		}
+	for _, leaf := range leaves {
+		a.Append(leaf)
+	}
+	for i := 0; a.OnEvent != nil && i < len(events); i++ {
+		a.OnEvent(&events[i])
 	}
 	a.report.Archived, a.report.Segments = a.report.Events, a.report.Segments+1
 
@@ -191,6 +223,40 @@ func (a *Audit) Segment(ctx context.Context, manifest *Manifest) (noticed bool, 
 		a.Fault(model.FileFault(manifest.name, "is not the manifest that its prune notice names"))
 	}
 	return true, a.Note(err)
+}
+
+// readSegment returns a segment's leaves if it is sound, and the events that can be read.
+func (a *Audit) readSegment(ctx context.Context, manifest *Manifest) (leaves []tree.Hash, events []Event, err error) {
+	if manifest.Last > ExpiredThrough(a.noticed) {
+		if events, err = a.Check(ctx, manifest); err == nil {
+			for i := range events {
+				leaves = append(leaves, events[i].Leaf)
+			}
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			return leaves, events, err
+		}
+		// Only a signed notice excuses a missing file, and it is written before any goes.
+		noticed, unread := readEach(ctx, a.ListEventNotices, a.NoticedEvent)
+		if unread != nil || manifest.Last > ExpiredThrough(noticed) {
+			return nil, events, cmp.Or(unread, err)
+		}
+		a.noticed, events = noticed, nil
+	}
+	if a.report.Expired = manifest.Last; a.OnExpired != nil {
+		a.OnExpired(manifest)
+	}
+	if leaves, err = manifest.Leaves(ctx); err != nil {
+		return nil, nil, err
+	}
+	for _, event := range a.noticed {
+		if at := event.Seq - manifest.First; 0 <= at && at < int64(len(leaves)) {
+			if events = append(events, event); event.Leaf != leaves[at] {
+				a.Fault(model.FileFault(a.EventNoticeName(event.Seq), "is of another history"))
+			}
+		}
+	}
+	return leaves, events, nil
 }
 
 // Resume passes over a start of the history that an earlier audit has checked.
@@ -205,62 +271,6 @@ func (a *Audit) Skip(last int64) {
 	a.compareDue()
 }
 
-// VerifyArchive checks a log's files with its public key alone.
-func VerifyArchive(ctx context.Context, files archive.Archive, options model.VerifyOptions) (model.Report, error) {
-	verifier, err := tree.NewVerifier(options.PublicKey)
-	if err != nil {
-		return model.Report{}, err
-	}
-	a, err := NewAudit(ctx, Files{files, verifier}, options.Checkpoint, 0)
-	if err != nil {
-		return model.Report{}, err
-	}
-	if id, err := StoreID(ctx, files); err == nil && id != verifier.Origin.StoreID {
-		a.Fault(model.FileFault(storeMarker, "is missing or another store's: this is not the archive that the public key belongs to"))
-	} else if err := a.Note(err); err != nil {
-		return model.Report{}, err
-	}
-	if a.report.Checkpoints == 0 {
-		a.Fault(model.EventFault(0, "the archive has no checkpoint signed by this key"))
-	}
-	archived := map[int64]tree.Hash{}
-	a.OnEvent = func(event *Event) {
-		if model.IsNoticed(event.Facts.Action) {
-			archived[event.Seq] = event.Leaf
-		}
-		// A prune never takes the event of an erasure that has no notice yet.
-		if _, listed := slices.BinarySearch(a.Erasures, event.Seq); event.Erasure() != nil && !listed {
-			a.Fault(model.FileFault(a.ErasureNoticeName(event.Seq), "is missing"))
-		}
-	}
-	for i, first := range a.Segments {
-		options.Progress.Report(first-1, a.Segments[len(a.Segments)-1])
-		if err := a.archivedSegment(ctx, first, i == len(a.Segments)-1); err != nil {
-			return model.Report{}, err
-		}
-	}
-	for _, seq := range a.Erasures {
-		if _, err := a.ErasureNotice(ctx, seq); a.Note(err) != nil {
-			return model.Report{}, err
-		}
-	}
-	if err := a.checkEventNotices(ctx, archived); err != nil {
-		return model.Report{}, err
-	}
-	a.matchKeptCheckpoint()
-	a.checkNoticesCovered()
-	return a.Report(), nil
-}
-
-// checkEventNotices checks each notice, against its event's leaf if that is archived.
-func (a *Audit) checkEventNotices(ctx context.Context, archived map[int64]tree.Hash) error {
-	seqs, err := a.ListEventNotices(ctx)
-	for i := 0; err == nil && i < len(seqs); i++ {
-		err = a.CheckEventNotice(ctx, seqs[i], archived[seqs[i]])
-	}
-	return err
-}
-
 // CheckEventNotice reads an event's notice, and compares it with a leaf that is not zero.
 func (a *Audit) CheckEventNotice(ctx context.Context, seq int64, leaf tree.Hash) error {
 	event, err := a.NoticedEvent(ctx, seq)
@@ -268,34 +278,4 @@ func (a *Audit) CheckEventNotice(ctx context.Context, seq int64, leaf tree.Hash)
 		err = model.FileFault(a.EventNoticeName(seq), "is of another history")
 	}
 	return a.Note(err)
-}
-
-func (a *Audit) archivedSegment(ctx context.Context, first int64, isLast bool) error {
-	if next := a.Tree.Size() + 1; first != next && !a.Broken {
-		a.Fault(model.FileFault(a.ManifestName(next), "is missing: the next segment starts at event %d", first))
-		a.Skip(first - 1)
-	}
-	manifest, err := a.Manifest(ctx, first)
-	if err != nil {
-		a.Broken = true
-		return a.Note(err)
-	}
-	noticed, err := a.Segment(ctx, manifest)
-	if err == nil && !noticed && !isLast {
-		a.Fault(model.FileFault(a.PruneNoticeName(first), "is missing"))
-	}
-	return err
-}
-
-// matchKeptCheckpoint handles a kept checkpoint that lies past the segments. The
-// archive alone can vouch for it only by holding the same one.
-func (a *Audit) matchKeptCheckpoint() {
-	at := slices.IndexFunc(a.due, func(c Checkpoint) bool { return c.Name == "" })
-	if at < 0 {
-		return
-	}
-	kept := a.due[at]
-	if !slices.ContainsFunc(a.due, func(c Checkpoint) bool { return c.Name != "" && c.State == kept.State }) {
-		a.Fault(kept.fault(fmt.Sprintf("states %d events, and the archive has neither all their records nor the same checkpoint; verify with the database", kept.Size)))
-	}
 }

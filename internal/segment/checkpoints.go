@@ -78,3 +78,36 @@ func (f Files) NewestCheckpoint(ctx context.Context) (*Checkpoint, error) {
 	}
 	return nil, nil
 }
+
+// CheckpointUpTo returns the largest checkpoint of today's history, in any epoch, that has
+// at most some size, or nil.
+func (f Files) CheckpointUpTo(ctx context.Context, size int64) (largest *Checkpoint, err error) {
+	for epoch, end := range f.epochs() {
+		for checkpoint, err := range epoch.listCheckpoints(ctx) {
+			if err == nil && checkpoint.Size > min(size, end) {
+				continue
+			}
+			if err == nil && (largest == nil || checkpoint.Size > largest.Size) {
+				checkpoint.State, err = epoch.readCheckpoint(ctx, checkpoint.Size)
+				largest = &checkpoint
+			}
+			if err != nil {
+				return nil, err
+			}
+			break
+		}
+	}
+	return largest, nil
+}
+
+// OpenKept checks a checkpoint of any epoch that someone has kept.
+func (f Files) OpenKept(signed []byte) (tree.State, error) {
+	for epoch, end := range f.epochs() {
+		if state, err := epoch.OpenCheckpoint(signed); err == nil && state.Size > end {
+			return state, fmt.Errorf("it states %d events of epoch %d, and a recovery gave up those after %d", state.Size, epoch.Origin.Epoch, end)
+		} else if err == nil {
+			return state, nil
+		}
+	}
+	return f.OpenCheckpoint(signed)
+}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,7 +26,10 @@ const maxNoteBytes = 1 << 20
 // the log signed it gives a [*model.Fault]; any other error is the archive's own.
 type Files struct {
 	Archive archive.Archive
+	// Verifier is that of the current epoch, in which files are written.
 	*tree.Verifier
+	// Earlier are the epochs before it, the first first.
+	Earlier []Epoch
 }
 
 func epochFolder(logID string, epoch int64) string { return fmt.Sprintf("logs/%s/%d/", logID, epoch) }
@@ -39,8 +43,21 @@ func (f Files) numbered(folder string, seq int64, extension string) string {
 	return fmt.Sprintf("%s%013d%s", f.folder(folder), seq, extension)
 }
 
-// listNumbered returns the numbers of the files that numbered names, in order.
-func (f Files) listNumbered(ctx context.Context, folder, extension string) ([]int64, error) {
+// listNumbered returns the numbers of the files that numbered names, in order, from all
+// epochs. It leaves out those about events that were given up.
+func (f Files) listNumbered(ctx context.Context, folder, extension string) (all []int64, err error) {
+	for epoch, end := range f.epochs() {
+		numbers, err := epoch.listOwn(ctx, folder, extension)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, slices.DeleteFunc(numbers, func(number int64) bool { return number > end })...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all), nil
+}
+
+func (f Files) listOwn(ctx context.Context, folder, extension string) ([]int64, error) {
 	var numbers []int64
 	for file, err := range f.Archive.List(ctx, f.folder(folder)) {
 		if err != nil {

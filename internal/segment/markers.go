@@ -2,10 +2,13 @@ package segment
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/lethe/lethe/archive"
@@ -47,10 +50,19 @@ func (f Files) MarkName(ctx context.Context, name string) error {
 	return put(ctx, f.Archive, nameFolder(name)+f.Origin.LogID, []byte(name+"\n"))
 }
 
-// LogsNamed returns the ids of the logs that the archive knows by a name.
-func LogsNamed(ctx context.Context, files archive.Archive, name string) ([]string, error) {
-	var ids []string
-	for file, err := range files.List(ctx, nameFolder(name)) {
+// Marker says that the archive knows a log by a name.
+type Marker struct{ Name, ID string }
+
+const goneExtension = ".gone"
+
+// Markers returns the logs that the archive knows by a name, or with "" by any, apart
+// from those that are gone. key is that of [Marker.MarkGone].
+func Markers(ctx context.Context, files archive.Archive, name string, key []byte) (markers []Marker, err error) {
+	folder := "names/"
+	if name != "" {
+		folder = nameFolder(name)
+	}
+	for file, err := range files.List(ctx, folder) {
 		if err != nil {
 			return nil, fmt.Errorf("listing the archive: %w", err)
 		}
@@ -58,13 +70,28 @@ func LogsNamed(ctx context.Context, files archive.Archive, name string) ([]strin
 		if err != nil {
 			return nil, err
 		}
-		marked := strings.TrimSuffix(string(content), "\n")
-		if !strings.EqualFold(marked, name) {
+		marked, _, _ := strings.Cut(string(content), "\n")
+		id, isGone := strings.CutSuffix(path.Base(file.Name), goneExtension)
+		switch marker := (Marker{marked, id}); {
+		case nameFolder(marked) != path.Dir(file.Name)+"/" || isGone && !hmac.Equal(content, marker.gone(key)):
 			return nil, model.FileFault(file.Name, "does not hold the name of its log")
-		}
-		if marked == name {
-			ids = append(ids, path.Base(file.Name))
+		case isGone: // it sorts after the marker itself
+			markers = slices.DeleteFunc(markers, func(other Marker) bool { return other == marker })
+		case name == "" || marked == name:
+			markers = append(markers, marker)
 		}
 	}
-	return ids, nil
+	return markers, nil
+}
+
+func (m Marker) gone(key []byte) []byte {
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(m.Name + "\n" + m.ID))
+	return fmt.Appendf(nil, "%s\n%x\n", m.Name, mac.Sum(nil))
+}
+
+// MarkGone frees a log's name. The log's own keys may be gone, so a key of the store
+// vouches for it.
+func (m Marker) MarkGone(ctx context.Context, files archive.Archive, key []byte) error {
+	return put(ctx, files, nameFolder(m.Name)+m.ID+goneExtension, m.gone(key))
 }

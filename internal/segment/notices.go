@@ -25,7 +25,7 @@ type ErasureNotice struct {
 	Seq      int64     `json:"seq"`
 	ErasedAt time.Time `json:"erased_at"`
 	Subjects []string  `json:"subjects"`
-	// Cause is [CauseErasure] or [CauseLoss].
+	// Cause is one of [Causes].
 	Cause string `json:"cause"`
 	// LateUntil is the end of the erasure's late window.
 	LateUntil time.Time `json:"late_until"`
@@ -36,10 +36,12 @@ const (
 	CauseErasure = "erasure"
 	// CauseLoss gives up keys that were already lost.
 	CauseLoss = "loss"
+	// CauseExpiry is for keys whose period has ended, or that nothing needs any more.
+	CauseExpiry = "expiry"
 )
 
 // Causes are those of the actions that destroy keys.
-var Causes = map[string]string{model.ActionErased: CauseErasure, model.ActionLossAcknowledged: CauseLoss}
+var Causes = map[string]string{model.ActionErased: CauseErasure, model.ActionLossAcknowledged: CauseLoss, model.ActionKeysExpired: CauseExpiry}
 
 // Erasure returns the notice of an event that destroys keys, or nil for any other.
 func (e *Event) Erasure() *ErasureNotice {
@@ -75,12 +77,14 @@ func (f Files) PutErasureNotice(ctx context.Context, signer *tree.Signer, notice
 }
 
 // ErasureNotice reads the notice of the erasure event seq.
-func (f Files) ErasureNotice(ctx context.Context, seq int64) (notice ErasureNotice, err error) {
-	name := f.ErasureNoticeName(seq)
-	if _, err = f.openNote(ctx, name, &notice); err == nil && notice.Seq != seq {
-		err = model.FileFault(name, "is the notice of event %d, under another's name", notice.Seq)
-	}
-	return notice, err
+func (f Files) ErasureNotice(ctx context.Context, seq int64) (ErasureNotice, error) {
+	return find(f, func(epoch Files) (notice ErasureNotice, last int64, err error) {
+		name := epoch.ErasureNoticeName(seq)
+		if _, err = epoch.openNote(ctx, name, &notice); err == nil && notice.Seq != seq {
+			err = model.FileFault(name, "is the notice of event %d, under another's name", notice.Seq)
+		}
+		return notice, seq, err
+	})
 }
 
 // Anchor is the data of a prune event: the range that left the database, and the
@@ -117,9 +121,11 @@ func (f Files) PutPruneNotice(ctx context.Context, signer *tree.Signer, notice P
 }
 
 // PruneNotice reads the notice of the segment that starts at first.
-func (f Files) PruneNotice(ctx context.Context, first int64) (notice PruneNotice, err error) {
-	_, err = f.openNote(ctx, f.PruneNoticeName(first), &notice)
-	return notice, err
+func (f Files) PruneNotice(ctx context.Context, first int64) (PruneNotice, error) {
+	return find(f, func(epoch Files) (notice PruneNotice, last int64, err error) {
+		_, err = epoch.openNote(ctx, epoch.PruneNoticeName(first), &notice)
+		return notice, notice.Seq, err
+	})
 }
 
 // EventNotice keeps a copy of one of Lethe's own records outside the database.
@@ -148,13 +154,14 @@ func (f Files) PutEventNotice(ctx context.Context, signer *tree.Signer, notice E
 
 // NoticedEvent reads the event seq from its notice.
 func (f Files) NoticedEvent(ctx context.Context, seq int64) (Event, error) {
-	var notice EventNotice
-	if _, err := f.openNote(ctx, f.EventNoticeName(seq), &notice); err != nil {
-		return Event{}, err
-	}
-	event, err := Derive(notice.Record, f.Origin.LogID, seq)
-	if err != nil {
-		return Event{}, model.FileFault(f.EventNoticeName(seq), "is the notice of another event")
-	}
-	return event, nil
+	return find(f, func(epoch Files) (event Event, last int64, err error) {
+		var notice EventNotice
+		if _, err := epoch.openNote(ctx, epoch.EventNoticeName(seq), &notice); err != nil {
+			return event, seq, err
+		}
+		if event, err = Derive(notice.Record, f.Origin.LogID, seq); err != nil {
+			err = model.FileFault(epoch.EventNoticeName(seq), "is the notice of another event")
+		}
+		return event, seq, err
+	})
 }

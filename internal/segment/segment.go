@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -55,6 +56,8 @@ type Manifest struct {
 	Snapshot *Snapshot `json:"snapshot,omitempty"`
 
 	name, sha256 string
+	// files are those of the epoch in which it was written.
+	files Files
 }
 
 // DataFile identifies one of a segment's files, which is named by its hash.
@@ -148,16 +151,26 @@ func (f Files) putData(ctx context.Context, content []byte, extension string) (D
 
 // Manifest reads the manifest of the segment that starts at first.
 func (f Files) Manifest(ctx context.Context, first int64) (*Manifest, error) {
-	manifest := &Manifest{name: f.ManifestName(first)}
-	signed, err := f.openNote(ctx, manifest.name, manifest)
-	if err != nil {
-		return nil, err
-	}
-	if manifest.First != first || manifest.Last < first || manifest.Last-first >= index.MaxEvents {
-		return nil, model.FileFault(manifest.name, "is the manifest of events %d to %d, under another's name", manifest.First, manifest.Last)
-	}
-	manifest.sha256 = hashOf(signed)
-	return manifest, nil
+	return find(f, func(epoch Files) (*Manifest, int64, error) {
+		manifest := &Manifest{name: epoch.ManifestName(first), files: epoch}
+		signed, err := epoch.openNote(ctx, manifest.name, manifest)
+		if err != nil {
+			return nil, 0, err
+		}
+		if manifest.First != first || manifest.Last < first || manifest.Last-first >= index.MaxEvents {
+			return nil, 0, model.FileFault(manifest.name, "is the manifest of events %d to %d, under another's name", manifest.First, manifest.Last)
+		}
+		if manifest.sha256 = hashOf(signed); manifest.Snapshot != nil {
+			manifest.Snapshot.name = epoch.dataName(manifest.Snapshot.DataFile, snapshotExtension)
+		}
+		return manifest, manifest.Last, nil
+	})
+}
+
+// LastSegment returns the first event of the last segment that has a manifest, or 0.
+func (f Files) LastSegment(ctx context.Context) (int64, error) {
+	firsts, err := f.listNumbered(ctx, segmentsFolder, manifestExtension)
+	return slices.Max(append(firsts, 0)), err
 }
 
 // Anchored reads the manifest that a prune event names.
@@ -184,7 +197,7 @@ func changedFile(name string) error {
 
 // Lines reads a segment's records.
 func (f Files) Lines(ctx context.Context, manifest *Manifest) ([]string, error) {
-	name, packed, err := f.readData(ctx, manifest.Records, recordsExtension)
+	name, packed, err := manifest.files.readData(ctx, manifest.Records, recordsExtension)
 	if err != nil {
 		return nil, err
 	}
@@ -202,7 +215,7 @@ func (f Files) Lines(ctx context.Context, manifest *Manifest) ([]string, error) 
 
 // Index reads a segment's index, in which its first event has the number zero.
 func (f Files) Index(ctx context.Context, manifest *Manifest) (*index.Block, error) {
-	name, content, err := f.readData(ctx, manifest.Index, indexExtension)
+	name, content, err := manifest.files.readData(ctx, manifest.Index, indexExtension)
 	if err != nil {
 		return nil, err
 	}
@@ -244,12 +257,8 @@ func (f Files) Check(ctx context.Context, manifest *Manifest) ([]Event, error) {
 	if !frontier.Equal(end) {
 		return nil, model.FileFault(manifest.name, "its records do not make the tree that it states")
 	}
-	checkpoint, err := f.readCheckpoint(ctx, manifest.Checkpoint)
-	if err != nil {
+	if err := manifest.checkCheckpoint(ctx, end); err != nil {
 		return nil, err
-	}
-	if checkpoint.Size <= manifest.Last || !checkpoint.Extends(end.State(), manifest.Consistency) {
-		return nil, model.FileFault(manifest.name, "its events are not in the checkpoint of %d events", checkpoint.Size)
 	}
 	if manifest.Snapshot != nil {
 		if err := f.ReadSnapshot(ctx, manifest.Snapshot, nil); err != nil {
@@ -259,8 +268,16 @@ func (f Files) Check(ctx context.Context, manifest *Manifest) ([]Event, error) {
 	return events, f.checkIndex(ctx, manifest, buildIndex(events))
 }
 
+func (m *Manifest) checkCheckpoint(ctx context.Context, end tree.Frontier) error {
+	checkpoint, err := m.files.readCheckpoint(ctx, m.Checkpoint)
+	if err == nil && (checkpoint.Size <= m.Last || !checkpoint.Extends(end.State(), m.Consistency)) {
+		return model.FileFault(m.name, "its events are not in the checkpoint of %d events", checkpoint.Size)
+	}
+	return err
+}
+
 func (f Files) checkIndex(ctx context.Context, manifest *Manifest, want *index.Block) error {
-	name, content, err := f.readData(ctx, manifest.Index, indexExtension)
+	name, content, err := manifest.files.readData(ctx, manifest.Index, indexExtension)
 	if err != nil {
 		return err
 	}

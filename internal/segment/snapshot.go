@@ -21,6 +21,8 @@ type Snapshot struct {
 	DataFile
 	// Projections gives the version of each projection in it.
 	Projections map[string]int `json:"projections"`
+
+	name string
 }
 
 // WriteSnapshot stores the lines that write gives, in whatever number. The file is
@@ -52,13 +54,13 @@ func (f Files) WriteSnapshot(ctx context.Context, write func(line func(string) e
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return file, fmt.Errorf("writing to the archive: %w", err)
 	}
-	return file, f.ReadSnapshot(ctx, &Snapshot{DataFile: file}, nil)
+	return file, f.ReadSnapshot(ctx, &Snapshot{DataFile: file, name: f.dataName(file, snapshotExtension)}, nil)
 }
 
 // ReadSnapshot gives line, if there is one, each line of a snapshot. The file's hash
 // is known only at its end, so after an error nothing that was read may be kept.
 func (f Files) ReadSnapshot(ctx context.Context, snapshot *Snapshot, line func(string) error) error {
-	name := f.dataName(snapshot.DataFile, snapshotExtension)
+	name := snapshot.name
 	file, err := open(ctx, f.Archive, name)
 	if err != nil {
 		return err

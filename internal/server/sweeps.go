@@ -54,6 +54,7 @@ var exemptTables = map[string]string{
 	"lethe_keys":     "old checkpoints verify only with their keys, and a destroyed key's row stays as zeros",
 	"lethe_ledger":   "it tells an erased key from a lost one, for ever",
 	"lethe_erasures": "it goes with the ledger",
+	"lethe_epochs":   "old checkpoints verify only with the keys that it names",
 	"lethe_nodes":    "proofs about pruned events need them",
 	"lethe_streams":  "a stream's version outlasts its events",
 

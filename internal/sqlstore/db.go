@@ -88,6 +88,7 @@ type dialect interface {
 	scrub(ctx context.Context, rewrite []string) error
 	committers() int
 	connections() uint64
+	checkInPlace() error
 	close() error
 }
 

@@ -60,11 +60,11 @@ type ErasureTimes struct {
 	FirstAt, FirstUntil int64
 }
 
-// ErasureTimes sums up the log's erasures.
+// ErasureTimes sums up the log's erasures. An expiry has no late window, and does not count.
 func (q Queries) ErasureTimes(ctx context.Context, log LogNumber) (*ErasureTimes, error) {
 	return first(ctx, q, func(t *ErasureTimes) []any { return []any{&t.Count, &t.FirstAt, &t.FirstUntil} },
 		`SELECT count(*), coalesce(min(erased_at), 0), coalesce(min(late_until), 0)
-		FROM lethe_erasures WHERE log = $1`, int64(log))
+		FROM lethe_erasures WHERE log = $1 AND late_until >= erased_at`, int64(log))
 }
 
 var ledgerTable = table{name: "lethe_ledger", columns: []string{"log", "subject", "cause", "seq"},

@@ -11,7 +11,7 @@ import (
 // Key is a wrapped key. One that was destroyed is all zeros.
 type Key struct {
 	Purpose seal.Purpose
-	// Subject is empty for a key of the log.
+	// Subject is, for a key of the log, empty or the number of its generation.
 	Subject string
 	Wrapped []byte
 }
@@ -20,18 +20,44 @@ const selectKeys = `SELECT purpose, subject, wrapped FROM lethe_keys WHERE log =
 
 func keyTargets(k *Key) []any { return []any{&k.Purpose, &k.Subject, &k.Wrapped} }
 
-var keysTable = table{name: "lethe_keys", columns: []string{"log", "purpose", "subject", "wrapped"}}
+// KeysTable is named for a scrub.
+const KeysTable = "lethe_keys"
+
+var keysTable = table{name: KeysTable, columns: []string{"log", "purpose", "subject", "wrapped"}}
 
 // InsertKeys stores new keys.
 func (tx *Tx) InsertKeys(ctx context.Context, log LogNumber, keys []Key) error {
-	return tx.insert(ctx, keysTable, len(keys), func(i int, row []driver.Value) {
+	return tx.insertKeys(ctx, keysTable, log, keys)
+}
+
+// ReplaceKeys writes over keys that are stored.
+func (tx *Tx) ReplaceKeys(ctx context.Context, log LogNumber, keys []Key) error {
+	into := keysTable
+	into.onConflict = "(log, purpose, subject) DO UPDATE SET wrapped = excluded.wrapped"
+	return tx.insertKeys(ctx, into, log, keys)
+}
+
+func (tx *Tx) insertKeys(ctx context.Context, into table, log LogNumber, keys []Key) error {
+	return tx.insert(ctx, into, len(keys), func(i int, row []driver.Value) {
 		row[0], row[1], row[2], row[3] = int64(log), string(keys[i].Purpose), keys[i].Subject, keys[i].Wrapped
 	})
 }
 
-// LogKeys returns the log's own keys of some purposes.
+// LogKeys returns the log's keys of some purposes.
 func (q Queries) LogKeys(ctx context.Context, log LogNumber, purposes []string) ([]Key, error) {
-	return collect(ctx, q, keyTargets, q.dialect.among(selectKeys+`subject = '' AND `, "purpose", "text"), int64(log), q.dialect.texts(purposes))
+	return collect(ctx, q, keyTargets, q.dialect.among(selectKeys, "purpose", "text"), int64(log), q.dialect.texts(purposes))
+}
+
+// KeysAfter returns a page of the log's keys, by purpose and subject.
+func (q Queries) KeysAfter(ctx context.Context, log LogNumber, after Key) ([]Key, error) {
+	return collect(ctx, q, keyTargets, selectKeys+`(purpose, subject) > ($2, $3) ORDER BY purpose, subject LIMIT 1024`,
+		int64(log), string(after.Purpose), after.Subject)
+}
+
+// LiveKeysBetween returns the subject keys from one id to before another that are not destroyed.
+func (q Queries) LiveKeysBetween(ctx context.Context, log LogNumber, from, before string) ([]string, error) {
+	return collect(ctx, q, column[string], `SELECT subject FROM lethe_keys WHERE log = $1 AND purpose = 'subject' AND subject >= $2 AND subject < $3
+		AND wrapped <> `+q.dialect.zeros("wrapped")+` ORDER BY subject`, int64(log), from, before)
 }
 
 // SubjectKeys returns the keys that some subjects have.
@@ -40,11 +66,11 @@ func (q Queries) SubjectKeys(ctx context.Context, log LogNumber, subjects []stri
 }
 
 // SubjectsAfter returns a page of the subjects that have a key's row or an alias, in order.
-func (q Queries) SubjectsAfter(ctx context.Context, log LogNumber, subject string) ([]string, error) {
+func (q Queries) SubjectsAfter(ctx context.Context, log, aliasLog LogNumber, subject string) ([]string, error) {
 	return collect(ctx, q, column[string], `
 		SELECT subject FROM (SELECT subject FROM lethe_keys WHERE log = $1 AND purpose = 'subject' AND subject > $2 ORDER BY subject LIMIT 2048) k
-		UNION SELECT subject FROM (SELECT DISTINCT subject FROM lethe_aliases WHERE log = $1 AND subject > $2 ORDER BY subject LIMIT 2048) a
-		ORDER BY subject LIMIT 2048`, int64(log), subject)
+		UNION SELECT subject FROM (SELECT DISTINCT subject FROM lethe_aliases WHERE log = $3 AND subject > $2 ORDER BY subject LIMIT 2048) a
+		ORDER BY subject LIMIT 2048`, int64(log), subject, int64(aliasLog))
 }
 
 // DestroyKeys writes zeros over the keys of one purpose that have some names.
@@ -62,6 +88,9 @@ func (q Queries) NamedKey(ctx context.Context, log LogNumber, purpose seal.Purpo
 // whatever waited for that.
 func (tx *Tx) DestroySubjects(ctx context.Context, log LogNumber, subjects []string) error {
 	if err := tx.DestroyKeys(ctx, log, seal.PurposeSubject, subjects); err != nil {
+		return err
+	}
+	if err := execEach(ctx, tx, `DELETE FROM lethe_aliases WHERE log = $1 AND subject = $2`, -log, subjects); err != nil {
 		return err
 	}
 	for _, table := range []string{"lethe_aliases", "lethe_waiting", "lethe_doubts"} {
@@ -126,4 +155,14 @@ func (q Queries) AliasesAmong(ctx context.Context, log LogNumber, subjects, hash
 // AliasesOf returns all aliases of some subjects.
 func (q Queries) AliasesOf(ctx context.Context, log LogNumber, subjects []string) ([]Alias, error) {
 	return collect(ctx, q, aliasTargets, q.dialect.among(selectAliases, "subject", "text"), int64(log), q.dialect.texts(subjects))
+}
+
+// DeleteSomeAliases deletes a page of aliases, and reports whether there were any.
+func (tx *Tx) DeleteSomeAliases(ctx context.Context, log LogNumber) (bool, error) {
+	last, err := first(ctx, tx.Queries, column[string],
+		`SELECT subject FROM (SELECT subject FROM lethe_aliases WHERE log = $1 ORDER BY subject LIMIT 4096) page ORDER BY subject DESC LIMIT 1`, int64(log))
+	if last == nil {
+		return false, err
+	}
+	return true, tx.exec(ctx, `DELETE FROM lethe_aliases WHERE log = $1 AND subject <= $2`, int64(log), *last)
 }

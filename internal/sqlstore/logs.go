@@ -9,12 +9,19 @@ type Store struct {
 	KeyCheck []byte
 	// ArchiveBound is set once the archive carries the store's id.
 	ArchiveBound bool
+	// NextCheck is the store's key under the master key that a rotation is moving to.
+	NextCheck []byte
+	// KeyLocation says where the newest master key is, after a MAC and a space, if there
+	// has been a rotation.
+	KeyLocation string
 }
 
 // Store returns the store's row, or nil.
 func (q Queries) Store(ctx context.Context) (*Store, error) {
-	return first(ctx, q, func(s *Store) []any { return []any{&s.ID, &s.KeyCheck, flagTarget{&s.ArchiveBound}} },
-		`SELECT id, key_check, archive_bound FROM lethe_store`)
+	return first(ctx, q, func(s *Store) []any {
+		return []any{&s.ID, &s.KeyCheck, flagTarget{&s.ArchiveBound}, &s.NextCheck, &s.KeyLocation}
+	},
+		`SELECT id, key_check, archive_bound, next_check, key_location FROM lethe_store`)
 }
 
 // CreateStore adds the store's row.
@@ -27,26 +34,36 @@ func (tx *Tx) BindArchive(ctx context.Context) error {
 	return tx.exec(ctx, `UPDATE lethe_store SET archive_bound = 1`)
 }
 
+// BeginRotation names the next master key.
+func (tx *Tx) BeginRotation(ctx context.Context, nextCheck []byte, location string) error {
+	return tx.exec(ctx, `UPDATE lethe_store SET next_check = $1, key_location = $2`, nextCheck, location)
+}
+
+// EndRotation makes the next master key the only one.
+func (tx *Tx) EndRotation(ctx context.Context) error {
+	return tx.exec(ctx, `UPDATE lethe_store SET key_check = next_check, next_check = NULL WHERE next_check IS NOT NULL`)
+}
+
 // LogNumber is how the tables name a log.
 type LogNumber int64
 
 // Log is a log's row, with the sizes from its head.
 type Log struct {
-	Number       LogNumber
-	Name, ID     string
-	CreatedAt    int64
-	Epoch        int64
-	Size, Pruned int64
+	Number                LogNumber
+	Name, ID              string
+	CreatedAt             int64
+	Epoch, AliasEra       int64
+	Size, Pruned, Expired int64
 	// Queued counts the rows of its inbox.
 	Queued int64
 }
 
-const selectLogs = `SELECT l.number, name, id, created_at, coalesce(epoch, 1), coalesce(size, 0), coalesce(pruned, 0),
-	(SELECT count(*) FROM lethe_inbox i WHERE i.log = l.number)
+const selectLogs = `SELECT l.number, name, id, created_at, coalesce(epoch, 1), coalesce(alias_era, 0),
+	coalesce(size, 0), coalesce(pruned, 0), coalesce(expired, 0), (SELECT count(*) FROM lethe_inbox i WHERE i.log = l.number)
 	FROM lethe_logs l LEFT JOIN lethe_heads ON log = number `
 
 func logTargets(l *Log) []any {
-	return []any{&l.Number, &l.Name, &l.ID, &l.CreatedAt, &l.Epoch, &l.Size, &l.Pruned, &l.Queued}
+	return []any{&l.Number, &l.Name, &l.ID, &l.CreatedAt, &l.Epoch, &l.AliasEra, &l.Size, &l.Pruned, &l.Expired, &l.Queued}
 }
 
 // Log returns the log of a name, or nil.
@@ -56,7 +73,7 @@ func (q Queries) Log(ctx context.Context, name string) (*Log, error) {
 
 // Logs returns every log, by name.
 func (q Queries) Logs(ctx context.Context) ([]Log, error) {
-	return collect(ctx, q, logTargets, selectLogs+`ORDER BY name`)
+	return collect(ctx, q, logTargets, selectLogs+`WHERE name NOT LIKE '~%' ORDER BY name`)
 }
 
 // CreateLog adds a log's row and returns its number, or nil if the name is taken.
@@ -79,25 +96,50 @@ type Head struct {
 	Pruned, PruneIntent      int64
 	KeepSeconds, LateSeconds int64
 	// AliasSum adds up a keyed hash of each alias, so that a removed one is noticed.
-	AliasSum int64
-	MAC      []byte
+	// NextSum is the same of those that a rotation is building.
+	AliasSum, NextSum int64
+	// AliasEra is twice the number of times that the aliases were hashed anew, plus one
+	// while that is under way.
+	AliasEra                       int64
+	ArchiveSeconds, ContextSeconds int64
+	// Expired is the last event that has left the archive.
+	Expired int64
+	// Phase is not 0 while the log is being recovered or destroyed. Restored is the size
+	// that a recovery found, or the event that began a destruction.
+	Phase, Restored int64
+	MAC             []byte
 	// KeyChanges is counted by triggers, and so is outside the MAC.
 	KeyChanges int64
 }
 
 // Numbers returns the head's numeric fields, in the order of their columns.
-func (h *Head) Numbers() [9]*int64 {
-	return [...]*int64{&h.Epoch, &h.Size, &h.Token, &h.LatestTime, &h.Pruned, &h.PruneIntent, &h.KeepSeconds, &h.LateSeconds, &h.AliasSum}
+func (h *Head) Numbers() [16]*int64 {
+	return [...]*int64{
+		&h.Epoch, &h.Size, &h.Token, &h.LatestTime, &h.Pruned, &h.PruneIntent, &h.KeepSeconds, &h.LateSeconds, &h.AliasSum,
+		&h.NextSum, &h.AliasEra, &h.ArchiveSeconds, &h.ContextSeconds, &h.Expired, &h.Phase, &h.Restored,
+	}
+}
+
+// SameNumbers reports whether two heads differ in nothing but their trees.
+func (h *Head) SameNumbers(other *Head) bool {
+	others := other.Numbers()
+	for i, number := range h.Numbers() {
+		if *number != *others[i] {
+			return false
+		}
+	}
+	return true
 }
 
 const (
-	headColumns = `frontier, mac, epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds, alias_sum`
-	headValues  = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12`
-	selectHead  = `SELECT key_changes, ` + headColumns + ` FROM lethe_heads WHERE log = $1`
+	headColumns = `frontier, mac, epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds, alias_sum,
+		next_sum, alias_era, archive_keep, context_keep, expired, phase, restored`
+	headValues = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19`
+	selectHead = `SELECT key_changes, ` + headColumns + ` FROM lethe_heads WHERE log = $1`
 )
 
 func headTargets(h *Head) []any {
-	targets := append(make([]any, 0, 12), &h.KeyChanges, &h.Frontier, &h.MAC)
+	targets := append(make([]any, 0, 19), &h.KeyChanges, &h.Frontier, &h.MAC)
 	for _, number := range h.Numbers() {
 		targets = append(targets, number)
 	}
@@ -105,7 +147,7 @@ func headTargets(h *Head) []any {
 }
 
 func headArgs(log LogNumber, h *Head) []any {
-	args := append(make([]any, 0, 12), int64(log), blob(h.Frontier), h.MAC)
+	args := append(make([]any, 0, 19), int64(log), blob(h.Frontier), h.MAC)
 	for _, number := range h.Numbers() {
 		args = append(args, *number)
 	}
@@ -114,6 +156,9 @@ func headArgs(log LogNumber, h *Head) []any {
 
 // Head returns a log's head, or nil.
 func (q Queries) Head(ctx context.Context, log LogNumber) (*Head, error) {
+	if err := q.dialect.checkInPlace(); err != nil {
+		return nil, err
+	}
 	return first(ctx, q, headTargets, selectHead, int64(log))
 }
 
@@ -123,6 +168,7 @@ type Wanted struct {
 	Probes  []Probe
 	// OwnAliases are lookup hashes, and Streams names.
 	OwnAliases, Streams []string
+	AliasLog            LogNumber
 }
 
 // Locked is a log's head, which is nil if it is missing, and the answers as of its lock.
@@ -148,7 +194,7 @@ func (tx *Tx) LockHead(ctx context.Context, log LogNumber, wanted Wanted) (locke
 		err = tx.places(log, wanted.Probes).into(ctx, tx.Queries, &places)
 	}
 	if err == nil && len(wanted.OwnAliases) > 0 {
-		err = tx.ownAliases(log, wanted.OwnAliases).into(ctx, tx.Queries, &locked.OwnAliases)
+		err = tx.ownAliases(wanted.AliasLog, wanted.OwnAliases).into(ctx, tx.Queries, &locked.OwnAliases)
 	}
 	if err == nil && len(wanted.Streams) > 0 {
 		err = tx.streams(log, wanted.Streams).into(ctx, tx.Queries, &locked.Streams)
@@ -170,4 +216,15 @@ func (tx *Tx) CreateHead(ctx context.Context, log LogNumber, head *Head) error {
 // UpdateHead replaces a locked head.
 func (tx *Tx) UpdateHead(ctx context.Context, log LogNumber, head *Head) error {
 	return tx.exec(ctx, `UPDATE lethe_heads SET (`+headColumns+`) = (`+headValues+`) WHERE log = $1`, headArgs(log, head)...)
+}
+
+// EpochNote returns the note with which an epoch began, or "".
+func (q Queries) EpochNote(ctx context.Context, log LogNumber, epoch int64) (note string, err error) {
+	err = q.scan(ctx, `SELECT note FROM lethe_epochs WHERE log = $1 AND epoch = $2`, []any{int64(log), epoch}, []any{&note}, func() error { return nil })
+	return note, err
+}
+
+// InsertEpochNote stores the note with which an epoch begins.
+func (tx *Tx) InsertEpochNote(ctx context.Context, log LogNumber, epoch int64, note []byte) error {
+	return tx.exec(ctx, `INSERT INTO lethe_epochs (log, epoch, note) VALUES ($1, $2, $3)`, int64(log), epoch, string(note))
 }

@@ -12,6 +12,7 @@ var OwnTables = map[string]model.Table{
 	"lethe_ledger":        {Class: model.ClassDerived},
 	"lethe_holds":         {Class: model.ClassDerived},
 	"lethe_waiting":       {Class: model.ClassDerived},
+	"lethe_epochs":        operational("the signed note with which each later epoch began"),
 	"lethe_doubts":        operational("subjects that an erasure left for someone to decide about"),
 	"lethe_unsent":        operational("events whose notice is not in the archive yet"),
 	"lethe_keys":          operational("wrapped random keys: durable, and cannot be rebuilt, so they are backed up with the events"),

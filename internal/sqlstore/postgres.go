@@ -77,6 +77,9 @@ func (d *postgresDialect) committers() int     { return postgresCommitters }
 func (d *postgresDialect) connections() uint64 { return d.connected.Load() }
 func (d *postgresDialect) close() error        { return errors.Join(d.db.Close(), d.locks.Close()) }
 
+// checkInPlace has nothing to do: a server that was replaced has lost its connections.
+func (d *postgresDialect) checkInPlace() error { return nil }
+
 // scrub has nothing to do: dead rows and the WAL are beyond a client's reach.
 func (d *postgresDialect) scrub(context.Context, []string) error { return nil }
 

@@ -118,17 +118,6 @@ func (q Queries) LogsWithCursor(ctx context.Context, name string) ([]string, err
 	return collect(ctx, q, column[string], `SELECT name FROM lethe_logs WHERE number IN (SELECT log FROM lethe_cursors WHERE projection = $1)`, name)
 }
 
-// HasRowsOf reports whether a projection has personal columns of any of some subjects.
-func (q Queries) HasRowsOf(ctx context.Context, declaration *projection.Declaration, subjects []string) (bool, error) {
-	for _, personal := range declaration.Personal {
-		query := "SELECT 1 FROM " + quoteName(personal.Table) + " WHERE " + q.dialect.in(quoteName(personal.Subject), "$1") + " LIMIT 1"
-		if found, err := q.number(ctx, query, q.dialect.texts(subjects)); found != 0 || err != nil {
-			return true, err
-		}
-	}
-	return false, nil
-}
-
 // Redact overwrites the personal columns of some subjects' rows.
 func (tx *Tx) Redact(ctx context.Context, declaration *projection.Declaration, subjects []string) error {
 	for _, personal := range declaration.Personal {
@@ -145,13 +134,25 @@ func (tx *Tx) Redact(ctx context.Context, declaration *projection.Declaration, s
 	return nil
 }
 
+// SubjectsWithRows returns those of some subjects whose personal columns a projection has.
+func (q Queries) SubjectsWithRows(ctx context.Context, declaration *projection.Declaration, subjects []string) (found []string, err error) {
+	for _, personal := range declaration.Personal {
+		subject := quoteName(personal.Subject)
+		some, err := collect(ctx, q, column[string], "SELECT DISTINCT "+subject+" FROM "+quoteName(personal.Table)+" WHERE "+q.dialect.in(subject, "$1"), q.dialect.texts(subjects))
+		if found = append(found, some...); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
 // CountStrangers counts the rows whose subject column names nobody that the log
 // knows. No erasure could find them.
 func (q Queries) CountStrangers(ctx context.Context, log LogNumber, personal projection.Personal, rows Rows) (int64, error) {
 	subject := "t." + quoteName(personal.Subject)
 	return q.number(ctx, fmt.Sprintf(`SELECT count(*) FROM %[1]s t WHERE %[3]s AND %[2]s <> ''
 		AND NOT EXISTS (SELECT 1 FROM lethe_keys k WHERE k.log = $1 AND k.purpose = 'subject' AND k.subject = %[2]s)
-		AND NOT EXISTS (SELECT 1 FROM lethe_aliases a WHERE a.log = $1 AND a.subject = %[2]s)
+		AND NOT EXISTS (SELECT 1 FROM lethe_aliases a WHERE a.log IN ($1, 0 - $1) AND a.subject = %[2]s)
 		AND NOT EXISTS (SELECT 1 FROM lethe_ledger e WHERE e.log = $1 AND e.subject = %[2]s)`,
 		quoteName(personal.Table), subject, rows.condition()), int64(log))
 }

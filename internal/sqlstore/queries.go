@@ -21,6 +21,14 @@ type Queries struct {
 	statements statements
 }
 
+// IsSnapshot reports queries that do not see the latest commit.
+func (q Queries) IsSnapshot() bool {
+	_, isSnapshot := q.statements.(snapshot)
+	return isSnapshot
+}
+
+type snapshot struct{ direct }
+
 // statements runs SQL, on a pool or on one connection. blame, if it is not nil,
 // makes the error of a statement that is not the engine's own.
 type statements interface {

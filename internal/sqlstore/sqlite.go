@@ -20,6 +20,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/lethe/lethe/internal/durable"
+	"github.com/lethe/lethe/internal/model"
 )
 
 // sqlitePragmas are set on every connection. Secure deletion must be on from the
@@ -35,6 +36,8 @@ const sqliteRowsAtOnce = 64
 
 type sqliteDialect struct {
 	path string
+	// file is what path was when it was opened.
+	file fs.FileInfo
 	// application connects for the application.
 	application driver.Connector
 	db          *sql.DB
@@ -69,7 +72,11 @@ func openSQLite(ctx context.Context, path string, options Options) (*sqliteDiale
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	d := &sqliteDialect{path: path, application: application, db: db, readers: newPrepared(db)}
+	file, err := os.Stat(path)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	d := &sqliteDialect{path: path, file: file, application: application, db: db, readers: newPrepared(db)}
 	d.writer = newSQLiteWriter(d)
 	return d, nil
 }
@@ -110,6 +117,15 @@ func connectSQLite(ctx context.Context, path string, settings url.Values) (*sql.
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
+}
+
+// checkInPlace fails once the file has been moved away or replaced. Its connections would
+// go on with a file that nobody else can see.
+func (d *sqliteDialect) checkInPlace() error {
+	if now, err := os.Stat(d.path); err != nil || !os.SameFile(now, d.file) {
+		return fmt.Errorf("%w: %s was moved or replaced while this process had it open; stop every process that uses it, and run `lethe recover`", model.ErrBehindArchive, d.path)
+	}
+	return nil
 }
 
 // sqliteCode returns an error's primary result code, or 0.

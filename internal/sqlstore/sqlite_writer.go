@@ -164,12 +164,12 @@ func (w *sqliteWriter) moveIfLarge() {
 }
 
 type insertShape struct {
-	table string
-	rows  int
+	table, onConflict string
+	rows              int
 }
 
 func (w *sqliteWriter) insertStatement(conn driver.Conn, into table, rows int) (driver.StmtExecContext, error) {
-	shape := insertShape{into.name, rows}
+	shape := insertShape{into.name, into.onConflict, rows}
 	statement := w.inserts[shape]
 	if statement == nil {
 		// OR FAIL can spare the statement a journal. A failure ends the transaction anyway.

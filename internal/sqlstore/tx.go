@@ -24,6 +24,9 @@ func (db *DB) Write(ctx context.Context, work func(tx *Tx) error) error {
 	if db.options.ReadOnly {
 		return model.ErrReadOnly
 	}
+	if err := db.dialect.checkInPlace(); err != nil {
+		return err
+	}
 	for attempt := 0; ; attempt++ {
 		// After a restart of the server, every idle connection fails once.
 		if err := db.writeOnce(ctx, work); !errors.Is(err, errNeverBegan) || attempt == maxConnections || ctx.Err() != nil {
@@ -128,7 +131,7 @@ func (tx *Tx) Lend(ctx context.Context) (*sql.Conn, error) {
 // Reclaim fails if the caller has ended the transaction, or has ignored an error
 // that did. What the engine then wrote would not be atomic.
 func (tx *Tx) Reclaim(ctx context.Context) error {
-	if err := tx.script(ctx, "RELEASE lethe_lent"); err != nil {
+	if err := tx.Script(ctx, "RELEASE lethe_lent"); err != nil {
 		return fmt.Errorf("the transaction was ended, or one of its statements failed: %w", err)
 	}
 	return nil
@@ -140,12 +143,12 @@ func (db *DB) Snapshot(ctx context.Context, work func(Queries) error) error {
 	if err != nil {
 		return db.explain(err)
 	}
-	snapshot := Queries{db.dialect, direct{conn}}
-	defer func() { releaseConn(conn, snapshot.exec(context.WithoutCancel(ctx), "ROLLBACK") == nil) }()
-	if err := snapshot.exec(ctx, db.dialect.beginSnapshot()); err != nil {
+	q := Queries{db.dialect, snapshot{direct{conn}}}
+	defer func() { releaseConn(conn, q.exec(context.WithoutCancel(ctx), "ROLLBACK") == nil) }()
+	if err := q.exec(ctx, db.dialect.beginSnapshot()); err != nil {
 		return err
 	}
-	return work(snapshot)
+	return work(q)
 }
 
 // releaseConn returns a connection to its pool, or closes one in a doubtful state.

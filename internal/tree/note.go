@@ -127,12 +127,16 @@ type Statement interface {
 }
 
 // Sign writes a note of three lines: the kind, the origin, and the statement as JSON.
-func (s *Signer) Sign(statement Statement) ([]byte, error) {
+func (s *Signer) Sign(statement Statement, cosigners ...*Signer) ([]byte, error) {
+	signers := []note.Signer{s.signer}
+	for _, cosigner := range cosigners {
+		signers = append(signers, cosigner.signer)
+	}
 	body, err := json.Marshal(statement)
 	if err != nil {
 		return nil, err
 	}
-	return note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%s\n%s\n", statement.Kind(), s.Origin, body)}, s.signer)
+	return note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%s\n%s\n", statement.Kind(), s.Origin, body)}, signers...)
 }
 
 // Open checks a note and reads it into statement, which is a pointer.
@@ -144,6 +148,20 @@ func (v *Verifier) Open(signed []byte, statement Statement) error {
 	body, ok := strings.CutPrefix(text, fmt.Sprintf("%s\n%s\n", statement.Kind(), v.Origin))
 	if !ok || json.Unmarshal([]byte(body), statement) != nil {
 		return fmt.Errorf("it is not a %q note of this log", statement.Kind())
+	}
+	return nil
+}
+
+// HasSigned reports whether a note bears the key's signature, whatever its origin.
+func (v *Verifier) HasSigned(signed []byte) bool {
+	_, err := v.open(signed)
+	return err == nil
+}
+
+// Peek reads a statement without checking it, to learn which key to check it with.
+func Peek(signed []byte, statement Statement) error {
+	if lines := bytes.SplitN(signed, []byte("\n"), 4); len(lines) < 4 || string(lines[0]) != statement.Kind() || json.Unmarshal(lines[2], statement) != nil {
+		return fmt.Errorf("it is not a %q note", statement.Kind())
 	}
 	return nil
 }

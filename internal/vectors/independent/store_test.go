@@ -127,7 +127,8 @@ func TestRealStore(t *testing.T) {
 	})
 	t.Run("head", func(t *testing.T) {
 		var n [9]int64
-		eachRow(t, db, `SELECT epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds, alias_sum, mac FROM lethe_heads`, func() {
+		eachRow(t, db, `SELECT epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds, alias_sum,
+			next_sum, alias_era, archive_keep, context_keep, expired, phase, restored, mac FROM lethe_heads`, func() {
 			if !bytes.Equal(stored, mac(keys["head"], field("lethe head v1", v.logID, "default"), int64s(n[:]...), v.frontier())) {
 				t.Error("the head has another HMAC")
 			}

@@ -5,7 +5,9 @@ CREATE TABLE lethe_store (
   one           integer PRIMARY KEY CHECK (one = 1),
   id            text NOT NULL,
   key_check     bytea NOT NULL,
-  archive_bound integer NOT NULL
+  archive_bound integer NOT NULL,
+  next_check    bytea,
+  key_location  text NOT NULL DEFAULT ''
 );
 
 CREATE TABLE lethe_logs (
@@ -27,6 +29,13 @@ CREATE TABLE lethe_heads (
   keep_seconds bigint NOT NULL,
   late_seconds bigint NOT NULL,
   alias_sum    bigint NOT NULL,
+  next_sum     bigint NOT NULL,
+  alias_era    bigint NOT NULL,
+  archive_keep bigint NOT NULL,
+  context_keep bigint NOT NULL,
+  expired      bigint NOT NULL,
+  phase        bigint NOT NULL,
+  restored     bigint NOT NULL,
   mac          bytea NOT NULL,
   key_changes  bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 50);
@@ -90,6 +99,7 @@ CREATE TRIGGER lethe_keys_deleted AFTER DELETE ON lethe_keys REFERENCING OLD TAB
 CREATE TRIGGER lethe_keys_truncated AFTER TRUNCATE ON lethe_keys
   FOR EACH STATEMENT EXECUTE FUNCTION lethe_keys_changed();
 
+-- A rotation builds a log's aliases anew under minus its number, and the next one back.
 CREATE TABLE lethe_aliases (
   log     integer NOT NULL,
   subject text COLLATE "C" NOT NULL,
@@ -212,4 +222,11 @@ CREATE TABLE lethe_unsent (
   log integer NOT NULL,
   seq bigint NOT NULL,
   PRIMARY KEY (log, seq)
+);
+
+CREATE TABLE lethe_epochs (
+  log   integer NOT NULL,
+  epoch bigint NOT NULL,
+  note  text NOT NULL,
+  PRIMARY KEY (log, epoch)
 );

@@ -5,7 +5,9 @@ CREATE TABLE lethe_store (
   one           INTEGER PRIMARY KEY CHECK (one = 1),
   id            TEXT NOT NULL,
   key_check     BLOB NOT NULL,
-  archive_bound INTEGER NOT NULL
+  archive_bound INTEGER NOT NULL,
+  next_check    BLOB,
+  key_location  TEXT NOT NULL DEFAULT ''
 );
 
 CREATE TABLE lethe_logs (
@@ -27,6 +29,13 @@ CREATE TABLE lethe_heads (
   keep_seconds INTEGER NOT NULL,
   late_seconds INTEGER NOT NULL,
   alias_sum    INTEGER NOT NULL,
+  next_sum     INTEGER NOT NULL,
+  alias_era    INTEGER NOT NULL,
+  archive_keep INTEGER NOT NULL,
+  context_keep INTEGER NOT NULL,
+  expired      INTEGER NOT NULL,
+  phase        INTEGER NOT NULL,
+  restored     INTEGER NOT NULL,
   mac          BLOB NOT NULL,
   key_changes  INTEGER NOT NULL DEFAULT 0
 );
@@ -88,6 +97,7 @@ BEGIN
 END;
 -- +goose StatementEnd
 
+-- A rotation builds a log's aliases anew under minus its number, and the next one back.
 CREATE TABLE lethe_aliases (
   log     INTEGER NOT NULL,
   subject TEXT NOT NULL,
@@ -199,4 +209,11 @@ CREATE TABLE lethe_unsent (
   log INTEGER NOT NULL,
   seq INTEGER NOT NULL,
   PRIMARY KEY (log, seq)
+) WITHOUT ROWID;
+
+CREATE TABLE lethe_epochs (
+  log   INTEGER NOT NULL,
+  epoch INTEGER NOT NULL,
+  note  TEXT NOT NULL,
+  PRIMARY KEY (log, epoch)
 ) WITHOUT ROWID;

@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/seal"
+	"github.com/lethe/lethe/internal/sqlstore"
+	"github.com/lethe/lethe/masterkey"
+)
+
+// keyring is the master keys that a process has. There are two once it has lived through
+// a rotation.
+type keyring struct {
+	store  *Store
+	source masterkey.Source
+	find   func(location string) (masterkey.Source, error)
+
+	mu   sync.RWMutex
+	keys map[string]masterkey.Key
+	// newest is the one to wrap with. If the process lacks it, unreachable says why.
+	newest      string
+	unreachable error
+}
+
+func (k *keyring) add(key masterkey.Key) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.keys[key.ID()] = key
+}
+
+func (k *keyring) get(id string) masterkey.Key {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.keys[id]
+}
+
+// wrapping returns the newest key. What is wrapped with it may be stored only under a head
+// lock whose scope is no older than the last refresh.
+func (k *keyring) wrapping() (masterkey.Key, error) {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	if key := k.keys[k.newest]; key != nil {
+		return key, nil
+	}
+	return nil, fmt.Errorf("%w: the store has been rotated to the key %q, and this process cannot get it (%w); restart it with that key", model.ErrWrongMasterKey, k.newest, k.unreachable)
+}
+
+func (k *keyring) wrap(ctx context.Context, slot seal.Slot, secret []byte) ([]byte, error) {
+	key, err := k.wrapping()
+	if err != nil {
+		return nil, err
+	}
+	return seal.WrapBytes(ctx, key, slot, secret)
+}
+
+// unwrapBytes fails with [masterkey.ErrUnwrap] only for what no key of the store could open.
+func (k *keyring) unwrapBytes(ctx context.Context, q sqlstore.Queries, slot seal.Slot, stored []byte) ([]byte, error) {
+	id, _ := seal.MasterID(stored)
+	if k.get(id) == nil {
+		newest, err := k.refresh(ctx, q)
+		if err == nil && newest == id {
+			_, err = k.wrapping()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if key := k.get(id); key != nil {
+		return seal.UnwrapBytes(ctx, key, slot, stored)
+	}
+	return nil, masterkey.ErrUnwrap
+}
+
+func (k *keyring) unwrap(ctx context.Context, q sqlstore.Queries, slot seal.Slot, stored []byte) (*seal.Key, error) {
+	return seal.AsKey(k.unwrapBytes(ctx, q, slot, stored))
+}
+
+func newestCheck(row *sqlstore.Store) []byte {
+	if row.NextCheck != nil {
+		return row.NextCheck
+	}
+	return row.KeyCheck
+}
+
+// refresh learns of a rotation, and returns the id of the newest key.
+func (k *keyring) refresh(ctx context.Context, q sqlstore.Queries) (string, error) {
+	k.mu.RLock()
+	before := k.newest
+	k.mu.RUnlock()
+	row, err := q.Store(ctx)
+	if err != nil {
+		return "", err
+	} else if row == nil {
+		return "", model.EventFault(0, "the store's own row is missing")
+	}
+	newest, _ := seal.MasterID(newestCheck(row))
+	var unreachable error
+	if k.get(newest) == nil {
+		unreachable = k.fetch(ctx, row)
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	// Of two refreshes at once, the one that read before a rotation must not undo the other.
+	if k.newest == before && (newest == before || !q.IsSnapshot()) {
+		k.newest, k.unreachable = newest, unreachable
+	}
+	return newest, nil
+}
+
+// fetch looks for the newest key where the process's own is, and where the rotation said.
+func (k *keyring) fetch(ctx context.Context, row *sqlstore.Store) error {
+	try := func(source masterkey.Source) error {
+		key, err := source.Open(ctx, false)
+		if err != nil {
+			return err
+		}
+		if check, err := seal.Unwrap(ctx, key, storeSlot(row.ID), newestCheck(row)); err != nil || *check != *k.store.key {
+			return errors.Join(errors.New("another key is in its place"), err)
+		}
+		k.add(key)
+		return nil
+	}
+	if try(k.source) == nil {
+		return nil
+	}
+	// Unchecked, a location could lead a process, with its token, to anyone's server.
+	location := locationOf(row)
+	if location == "" || !hmac.Equal([]byte(row.KeyLocation), []byte(k.store.signLocation(location))) {
+		return errors.New("the rotation did not say where it is")
+	}
+	source, err := k.find(location)
+	if err != nil {
+		return err
+	}
+	return try(source)
+}
+
+func locationOf(row *sqlstore.Store) string {
+	_, location, _ := strings.Cut(row.KeyLocation, " ")
+	return location
+}
+
+func (s *Store) signLocation(location string) string {
+	key := s.Secret("master key location")
+	mac := hmac.New(sha256.New, key[:])
+	mac.Write([]byte(location))
+	return fmt.Sprintf("%x %s", mac.Sum(nil), location)
+}

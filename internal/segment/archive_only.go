@@ -1,0 +1,116 @@
+package segment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lethe/lethe/archive"
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/tree"
+)
+
+// OpenFiles returns the files of a log by any of its public keys, with no database.
+func OpenFiles(ctx context.Context, files archive.Archive, verifier *tree.Verifier) (Files, error) {
+	f, err := NewFiles(files, verifier, func(epoch int64) ([]byte, error) {
+		return read(ctx, files, epochName(verifier.Origin.LogID, epoch), maxNoteBytes)
+	})
+	if err != nil {
+		return f, err
+	}
+	return f.Follow(ctx)
+}
+
+// VerifyArchive checks a log's files with its public key alone.
+func VerifyArchive(ctx context.Context, files archive.Archive, options model.VerifyOptions) (model.Report, error) {
+	verifier, err := tree.NewVerifier(options.PublicKey)
+	if err != nil {
+		return model.Report{}, err
+	}
+	log, unfollowed := OpenFiles(ctx, files, verifier)
+	if fault, ok := errors.AsType[*model.Fault](unfollowed); ok {
+		return model.Report{Faults: []model.Fault{*fault}}, nil
+	} else if unfollowed != nil {
+		return model.Report{}, unfollowed
+	}
+	a, err := NewAudit(ctx, log, options.Checkpoint, 0)
+	if err != nil {
+		return model.Report{}, err
+	}
+	if id, err := StoreID(ctx, files); err == nil && id != verifier.Origin.StoreID {
+		a.Fault(model.FileFault(storeMarker, "is missing or another store's: this is not the archive that the public key belongs to"))
+	} else if err := a.Note(err); err != nil {
+		return model.Report{}, err
+	}
+	if a.report.Checkpoints == 0 {
+		a.Fault(model.EventFault(0, "the archive has no checkpoint signed by this key"))
+	}
+	archived := map[int64]tree.Hash{}
+	a.OnEvent = func(event *Event) {
+		if model.IsNoticed(event.Facts.Action) {
+			archived[event.Seq] = event.Leaf
+		}
+		// A prune never takes the event of an erasure that has no notice yet.
+		if _, listed := slices.BinarySearch(a.Erasures, event.Seq); event.Erasure() != nil && !listed {
+			a.Fault(model.FileFault(a.ErasureNoticeName(event.Seq), "is missing"))
+		}
+	}
+	for i, first := range a.Segments {
+		options.Progress.Report(first-1, a.Segments[len(a.Segments)-1])
+		if err := a.archivedSegment(ctx, first, i == len(a.Segments)-1); err != nil {
+			return model.Report{}, err
+		}
+	}
+	for _, seq := range a.Erasures {
+		notice, err := a.ErasureNotice(ctx, seq)
+		if a.NoteErasure(&notice); a.Note(err) != nil {
+			return model.Report{}, err
+		}
+	}
+	if err := a.checkEventNotices(ctx, archived); err != nil {
+		return model.Report{}, err
+	}
+	a.matchKeptCheckpoint()
+	a.checkNoticesCovered()
+	return a.Report(), nil
+}
+
+// checkEventNotices checks each notice, against its event's leaf if that is archived.
+func (a *Audit) checkEventNotices(ctx context.Context, archived map[int64]tree.Hash) error {
+	seqs, err := a.ListEventNotices(ctx)
+	for i := 0; err == nil && i < len(seqs); i++ {
+		err = a.CheckEventNotice(ctx, seqs[i], archived[seqs[i]])
+	}
+	return err
+}
+
+func (a *Audit) archivedSegment(ctx context.Context, first int64, isLast bool) error {
+	if next := a.Tree.Size() + 1; first != next && !a.Broken {
+		a.Fault(model.FileFault(a.ManifestName(next), "is missing: the next segment starts at event %d", first))
+		a.Skip(first - 1)
+	}
+	manifest, err := a.Manifest(ctx, first)
+	if err != nil {
+		a.Broken = true
+		return a.Note(err)
+	}
+	noticed, err := a.Segment(ctx, manifest)
+	if err == nil && !noticed && !isLast {
+		a.Fault(model.FileFault(a.PruneNoticeName(first), "is missing"))
+	}
+	return err
+}
+
+// matchKeptCheckpoint handles a kept checkpoint that lies past the segments. The
+// archive alone can vouch for it only by holding the same one.
+func (a *Audit) matchKeptCheckpoint() {
+	at := slices.IndexFunc(a.due, func(c Checkpoint) bool { return c.Name == "" })
+	if at < 0 {
+		return
+	}
+	kept := a.due[at]
+	if !slices.ContainsFunc(a.due, func(c Checkpoint) bool { return c.Name != "" && c.State == kept.State }) {
+		a.Fault(kept.fault(fmt.Sprintf("states %d events, and the archive has neither all their records nor the same checkpoint; verify with the database", kept.Size)))
+	}
+}

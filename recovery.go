@@ -1,0 +1,69 @@
+package lethe
+
+import (
+	"context"
+
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/masterkey"
+)
+
+// Restores, keys and the end of a log.
+type (
+	// RecoverOptions adjust a recovery.
+	RecoverOptions = model.RecoverOptions
+	// Recovery is what recovering did, or would do, to one log.
+	Recovery = model.Recovery
+	// Loss is a range of events that a recovery gave up.
+	Loss = model.Loss
+	// Rotated is the outcome of a change of master key.
+	Rotated = model.Rotated
+	// Destroyed is what is left to say of a log.
+	Destroyed = model.Destroyed
+)
+
+// Recover brings a database that was restored from an older backup in line with the
+// archive, and returns what it did to each log that needed it. It takes back the events
+// that the archive holds, applies its erasures, holds, revocations and policy, gives up the
+// other events and the keys made since the backup, and goes on in a new epoch.
+//
+// What it gives up cannot be taken back, so restore the newest backup first. If it fails,
+// the log stays closed, and running it again finishes the job.
+func (s *Store) Recover(ctx context.Context, options RecoverOptions) ([]Recovery, error) {
+	return s.engine.Recover(ctx, options)
+}
+
+// RotateOptions say which master key comes next.
+type RotateOptions struct {
+	// To is the new key. A file that does not exist is made.
+	To masterkey.Source
+	// Location tells the other processes that have the store open where To is; see
+	// [Options.FindMasterKey]. One that cannot get it fails with [ErrWrongMasterKey].
+	Location string
+	// Progress counts logs.
+	Progress Progress
+}
+
+// RotateMasterKey rewraps every key under a new master key while the store is in use, and
+// touches no record. If it fails, keep both keys and run it again. Once it has succeeded,
+// only the new key opens the store. Make a new backup before destroying the old key, which
+// is the only one that opens earlier backups.
+func (s *Store) RotateMasterKey(ctx context.Context, options RotateOptions) (Rotated, error) {
+	if options.To == nil {
+		return Rotated{}, model.Invalidf("a rotation needs the key to rotate to")
+	}
+	return s.engine.RotateMasterKey(ctx, options.To, options.Location, options.Progress)
+}
+
+// ChangeSigningKey goes on with a new signing key, in a new epoch whose first event both
+// keys sign, and returns its public key. Earlier public keys still verify the whole log.
+// Make a new backup afterwards: an older one cannot vouch for the new key.
+func (l *Log) ChangeSigningKey(ctx context.Context) (string, error) {
+	return l.engine.ChangeSigningKey(ctx)
+}
+
+// DestroyLog destroys a log's keys, events, projected rows, accounts and archived records,
+// or fails with [ErrHeld]. Checkpoints and a signed notice stay, and the name is free again.
+// If it fails part of the way, run it again.
+func (s *Store) DestroyLog(ctx context.Context, name string) (Destroyed, error) {
+	return s.engine.DestroyLog(ctx, name)
+}
