@@ -88,12 +88,12 @@ func (a *app) root() *cobra.Command {
 	}
 	section("Server", a.serveCommand(), a.accountCommand(), a.ownerCommand(), a.grantsCommand())
 	section("Events", a.importCommand(), a.searchCommand(), a.exportCommand())
-	section("People", a.eraseCommand(), a.subjectCommand())
+	section("People", a.eraseCommand(), a.subjectCommand(), a.holdCommand())
 	section("Directory", a.directoryCommands()...)
 	section("Retention", a.retentionCommand(), a.pruneCommand(), a.sweepCommand())
-	section("Proof", a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand(), a.proveCommand())
+	section("Proof", a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand(), a.proveCommand(), a.reportCommand())
 	section("Projections", a.rebuildCommand(), a.projectionCommand())
-	section("Store", a.doctorCommand(), a.logCommand())
+	section("Store", append([]*cobra.Command{a.doctorCommand(), a.logCommand()}, a.restoreCommands()...)...)
 	root.AddCommand(a.versionCommand())
 	a.program.adopt(root)
 	return root

@@ -8,6 +8,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/engine"
+	"github.com/lethe/lethe/internal/settings"
 )
 
 // access is what a command may do to a store.
@@ -38,6 +39,9 @@ func (a *app) storeOptions() (lethe.Options, error) {
 	options := withDirectory(a.program.Store)
 	options.Dir, options.Database = a.settings.Data, a.settings.Database
 	options.MaintenanceDatabase = cmp.Or(a.settings.MaintenanceDatabase, options.MaintenanceDatabase)
+	if options.FindMasterKey == nil {
+		options.FindMasterKey = settings.MasterKeyAt
+	}
 	var archiveErr, keyErr error
 	options.Archive, archiveErr = a.openArchive()
 	if a.settings.MasterKey != "" || options.MasterKey == nil {

@@ -296,8 +296,8 @@ func TestOutageIsNotAFault(t *testing.T) {
 func TestLogsNamed(t *testing.T) {
 	l := newLog(t)
 	l.check(l.MarkName(t.Context(), "Billing"))
-	for name, want := range map[string][]string{"Billing": {origin.LogID}, "billing": nil, "Bill": nil} {
-		if got, err := segment.LogsNamed(t.Context(), l.files, name); err != nil || !slices.Equal(got, want) {
+	for name, want := range map[string][]segment.Marker{"Billing": {{Name: "Billing", ID: origin.LogID}}, "billing": nil, "Bill": nil} {
+		if got, err := segment.Markers(t.Context(), l.files, name, nil); err != nil || !slices.Equal(got, want) {
 			t.Errorf("the logs named %s are %q, %v", name, got, err)
 		}
 	}

@@ -20,13 +20,17 @@ func TestAnEpochChangedWhileALogOpensDoesNotHideARollback(t *testing.T) {
 		restore()
 
 		f.exec("UPDATE lethe_heads SET epoch = 2")
-		f = f.open()
+		store, err := lethe.Open(f.ctx, f.options())
+		check(t, err)
+		failsSaying(t, errOf(store.Log(f.ctx, logName)), "began this epoch")
 		f.exec("UPDATE lethe_heads SET epoch = 1")
 		f.changesNothing(func() {
-			failsSaying(t, errOf(collect(f.ctx, f.log, lethe.Query{})), "changed outside Lethe")
-			failsSaying(t, errOf(f.log.Append(f.ctx, by(ben))), "changed outside Lethe")
-			failsSaying(t, errOf(f.log.Checkpoint(f.ctx)), "changed outside Lethe")
-			f.close()
+			log, err := store.Log(f.ctx, logName)
+			check(t, err)
+			failsSaying(t, errOf(collect(f.ctx, log, lethe.Query{})), "behind its archive")
+			failsSaying(t, errOf(log.Append(f.ctx, by(ben))), "behind its archive")
+			failsSaying(t, errOf(log.Checkpoint(f.ctx)), "behind its archive")
+			check(t, store.Close())
 		})
 	})
 }

@@ -112,6 +112,9 @@ func (s *site) backUp() (restore func()) {
 	s.t.Helper()
 	var statements []string
 	for _, table := range s.tables() {
+		if strings.HasPrefix(table, "lethe_delivery_") {
+			continue // empty here, and guarded by triggers
+		}
 		s.exec(fmt.Sprintf("CREATE TABLE backup_%[1]s AS SELECT * FROM %[1]s", table))
 		statements = append(statements, fmt.Sprintf("DELETE FROM %[1]s; INSERT INTO %[1]s SELECT * FROM backup_%[1]s", table))
 	}

@@ -41,7 +41,7 @@ type erasure struct {
 	Reason string `json:"reason,omitempty" doc:"Kept, sealed, with the erasure event."`
 }
 
-type loss struct {
+type lossRequest struct {
 	Subjects []string `json:"subjects" minItems:"1" maxItems:"10000"`
 	Reason   string   `json:"reason,omitempty"`
 }
@@ -85,7 +85,7 @@ func (a *API) people() {
 		Route: route("POST /losses", account.Admin, gate.Change), id: "acknowledgeLoss", tag: "People",
 		summary:     "Give up keys that are lost",
 		description: "Their values stay redacted and marked as lost, and appends, verification and pruning work again. It cannot be undone.",
-	}, func(ctx context.Context, call *gate.Call, in *writing[loss]) (lethe.Receipt, error) {
+	}, func(ctx context.Context, call *gate.Call, in *writing[lossRequest]) (lethe.Receipt, error) {
 		if err := checkSubjects(in.Body.Subjects...); err != nil {
 			return lethe.Receipt{}, err
 		}

@@ -111,6 +111,9 @@ func (s *site) backUp(tables ...string) (restore func()) {
 		"DROP TRIGGER lethe_events_no_delete; DROP TRIGGER lethe_events_no_replace",
 		"ALTER TABLE lethe_events DISABLE TRIGGER USER")
 	for _, table := range tables {
+		if strings.HasPrefix(table, "lethe_delivery_") {
+			continue // empty here, and guarded by triggers
+		}
 		s.exec(fmt.Sprintf("CREATE TABLE backup_%[1]s AS SELECT * FROM %[1]s", table))
 		statements += fmt.Sprintf("; DELETE FROM %[1]s; INSERT INTO %[1]s %[2]s SELECT * FROM backup_%[1]s", table, s.dialect("", "OVERRIDING SYSTEM VALUE"))
 	}

@@ -1,0 +1,3 @@
+package main
+
+func rotationRows() []row { return nil }
