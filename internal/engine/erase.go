@@ -144,12 +144,13 @@ func (t *logTx) erase(ctx context.Context, e *erasure) error {
 func (t *logTx) eraseOrWait(ctx context.Context, e *erasure, subjects []model.Subject) (err error) {
 	notice := &segment.ErasureNotice{ErasedAt: t.now, LateUntil: t.now, Cause: segment.Causes[e.Action], Subjects: idsOf(subjects)}
 	e.notice, e.Targets = nil, subjectParties(notice.Subjects)
-	if notice.Cause == segment.CauseErasure {
+	switch notice.Cause {
+	case segment.CauseErasure:
 		if waits, err := t.waitIfNeeded(ctx, e, notice.Subjects); waits || err != nil {
 			return err
 		}
 		notice.LateUntil = t.now.Add(time.Duration(t.head.retention().LateWindow))
-	} else if notice.Cause == segment.CauseExpiry {
+	case segment.CauseExpiry:
 		notice.LateUntil = time.Time{}
 	}
 	for _, subject := range subjects {

@@ -53,7 +53,7 @@ func (l *Log) lock(ctx context.Context, tx *sqlstore.Tx, batches ...*batch) (*lo
 		if locked, err = tx.LockHead(ctx, l.number, ahead.Wanted); err != nil {
 			return head{}, err
 		}
-		return l.openHead(ctx, tx.Queries, locked.Head)
+		return l.openHead(ctx, l.store.db.ForKeys(tx.Queries), locked.Head)
 	})
 	if err != nil {
 		return nil, err

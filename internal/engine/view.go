@@ -121,7 +121,7 @@ func (v *view) admit(ctx context.Context, readHead func() (head, error)) (err er
 		}
 	}
 	// A rotation names its key before it changes any token.
-	if _, err := v.store.masters.refresh(ctx, v.q); err != nil {
+	if _, err := v.store.masters.refresh(ctx, v.store.db.ForKeys(v.q)); err != nil {
 		return err
 	}
 	erasures, err := v.q.ErasureTimes(ctx, v.number)
@@ -240,6 +240,6 @@ func (v *view) catchUp(ctx context.Context) (bool, error) {
 	if err != nil || now.Pruned <= v.head.Pruned {
 		return false, err
 	}
-	v.head.Pruned, v.head.Expired, v.era = now.Pruned, now.Expired, v.era.withFiles(now.era)
+	v.head.Pruned, v.head.Expired, v.era = now.Pruned, now.Expired, v.withFiles(now.era)
 	return true, nil
 }

@@ -126,6 +126,14 @@ func Open(ctx context.Context, location string, options Options) (*DB, error) {
 	return &DB{Queries{d, d.reader()}, options}, nil
 }
 
+// ForKeys returns q, unless that is another role's, which may read no key.
+func (db *DB) ForKeys(q Queries) Queries {
+	if q.dialect != db.dialect {
+		return db.Queries
+	}
+	return q
+}
+
 // Close closes every connection.
 func (db *DB) Close() error { return db.dialect.close() }
 

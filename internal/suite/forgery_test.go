@@ -20,7 +20,7 @@ func TestAnEpochChangedWhileALogOpensDoesNotHideARollback(t *testing.T) {
 		restore()
 
 		f.exec("UPDATE lethe_heads SET epoch = 2")
-		store, err := lethe.Open(f.ctx, f.options())
+		store, err := f.tryOpen()
 		check(t, err)
 		failsSaying(t, errOf(store.Log(f.ctx, logName)), "began this epoch")
 		f.exec("UPDATE lethe_heads SET epoch = 1")
