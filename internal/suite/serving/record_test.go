@@ -148,3 +148,15 @@ func TestNothingIsShownUnrecorded(t *testing.T) {
 		lacks(t, r.logged.String(), personal...)
 	})
 }
+
+// Many applications' user ids are ULIDs, as subject ids are.
+func TestAnIDThatLooksLikeASubjectsIsNotRecorded(t *testing.T) {
+	each(t, func(t *testing.T, r *replica) {
+		const known, unknown = "01HZZZZZZZZZZZZZZZZZZZZZZ7", "01HZZZZZZZZZZZZZZZZZZZZZZ8"
+		r.ok("POST events", `{"action":"a","actor":{"id":"`+known+`"}}`, benEvent)
+		ben := r.search("actor:u_ben")[0].Get("actor.subject").Str
+		reader, route := r.as(account.Reader), "GET export?q=actor:"+known+","+unknown+","+ben
+		equal(t, "a reader's", r.recorded(func() { reader.ok(route) })[0].Get("data.subjects").Raw, `["`+ben+`"]`)
+		lacks(t, r.recorded(func() { r.ok(route) })[0].Raw, known, unknown)
+	})
+}
