@@ -33,7 +33,12 @@ func (a *API) appending() {
 
 func appendEvents(ctx context.Context, call *gate.Call, in *appendInput) (lethe.Appended, error) {
 	request := exchangeOf(ctx).request
-	drafts, err := importer.Decode(ctx, call.Body(request, lethe.MaxBatchBytes), in.Format)
+	body, unpacked, err := call.PackedBody(request, lethe.MaxBatchBytes)
+	if err != nil {
+		return lethe.Appended{}, err
+	}
+	defer unpacked()
+	drafts, err := importer.Decode(ctx, body, in.Format)
 	if err != nil {
 		return lethe.Appended{}, err
 	}
@@ -48,6 +53,7 @@ func appendEvents(ctx context.Context, call *gate.Call, in *appendInput) (lethe.
 	if err := call.Reserve(weight); err != nil {
 		return lethe.Appended{}, err
 	}
+	unpacked()
 	appended, _, err := gate.Once(ctx, call.Log, in.IdempotencyKey, func(w io.Writer) {
 		for _, draft := range drafts {
 			_, _ = io.WriteString(w, draft.JSON())

@@ -45,6 +45,8 @@ const (
 	Check
 	Export
 	Tail
+	// unpack is no route's. See [Call.PackedBody].
+	unpack
 )
 
 var lanes = map[Lane]struct {
@@ -53,7 +55,7 @@ var lanes = map[Lane]struct {
 }{
 	Quick: {timeout: 30 * time.Second}, Append: {timeout: 3 * time.Minute},
 	Change: {8, 5 * time.Minute}, Search: {8, 5 * time.Minute},
-	Check: {places: 2}, Export: {places: 4}, Tail: {places: 512},
+	Check: {places: 2}, Export: {places: 4}, Tail: {places: 512}, unpack: {places: 2},
 }
 
 func (g *Gate) setLimits(l Limits) {
@@ -91,7 +93,14 @@ func (g *Gate) takeShare(call *Call) error {
 }
 
 func (g *Gate) enterLane(ctx context.Context, call *Call, lane Lane) error {
-	places := g.lanes[lane]
+	err := g.awaitPlace(ctx, g.lanes[lane])
+	if err == nil {
+		call.lane = g.lanes[lane]
+	}
+	return err
+}
+
+func (g *Gate) awaitPlace(ctx context.Context, places *semaphore.Weighted) error {
 	if places != nil && !places.TryAcquire(1) {
 		waiting, cancel := context.WithTimeout(ctx, g.limits.Patience)
 		defer cancel()
@@ -99,7 +108,6 @@ func (g *Gate) enterLane(ctx context.Context, call *Call, lane Lane) error {
 			return cmp.Or[error](ctx.Err(), problem.Overloaded())
 		}
 	}
-	call.lane = places
 	return nil
 }
 

@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// patience ends a test that would otherwise hang.
+const patience = time.Minute
+
 // must fails the test unless a call succeeded: must(call())(t).
 func must[T any](value T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
@@ -52,7 +55,7 @@ func lacks(t *testing.T, text string, parts ...string) {
 // eventually is for what another goroutine or process gives no signal of.
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); <-time.After(10 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !done(); <-time.After(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

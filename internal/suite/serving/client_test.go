@@ -25,7 +25,7 @@ type client struct {
 func newClient(t *testing.T, url string) client {
 	transport := &http.Transport{MaxIdleConnsPerHost: 128}
 	t.Cleanup(transport.CloseIdleConnections)
-	return client{t: t, http: &http.Client{Transport: transport}, url: url, header: http.Header{}}
+	return client{t: t, http: &http.Client{Transport: transport, Timeout: patience}, url: url, header: http.Header{}}
 }
 
 // at is the same caller at another server.

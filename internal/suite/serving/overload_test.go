@@ -172,3 +172,26 @@ func TestAClientThatHangsUpCostsNoConnection(t *testing.T) {
 	}
 	lacks(t, r.logged.String(), "ERROR")
 }
+
+// What a gzipped body takes is known only once it has been unpacked.
+func TestFewBodiesAreUnpackedAtOnce(t *testing.T) {
+	r := onPostgres(t).serve(server.Options{Limits: gate.Limits{Patience: time.Nanosecond}})
+	packed := gzipped(t, benEvent)
+	for range 3 {
+		r.hold(r.client, "POST events", packed) // one that is still arriving has no place yet
+		r.ok("POST events", packed)
+	}
+	var places []func()
+	r.server.Handle(gate.Route{Method: "POST", Path: "/unpack", Role: account.Admin}, func(call *gate.Call, request *http.Request) error {
+		_, leave, err := call.PackedBody(request, 1<<10)
+		places = append(places, leave)
+		return err
+	})
+	for range 2 {
+		r.server.ServeHTTP(httptest.NewRecorder(), r.request(t.Context(), "POST /unpack", strings.NewReader(packed)))
+	}
+	r.toldToWait(503, "overloaded", "POST events", packed)
+	r.ok("POST events", benEvent)
+	places[0]()
+	r.ok("POST events", packed)
+}
