@@ -15,6 +15,7 @@ build:
 # One test generates a TypeScript client, and installs what that needs with npm.
 test:
 	@command -v npm >/dev/null || { echo 'make test needs npm, with Node.js 20 or later, for the client in examples/typescript' >&2; exit 1; }
+	scripts/install-test-tools
 	scripts/with-postgres go test -race $(TESTFLAGS) ./...
 
 lint: $(GOLANGCI_LINT)

@@ -1,10 +1,12 @@
 package importer
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/lethe/lethe"
 )
@@ -28,8 +30,10 @@ func Decode(ctx context.Context, body io.Reader, format string) ([]lethe.Draft, 
 	if err != nil {
 		return nil, err
 	}
+	buffers := requestBuffers.Get().(*buffers)
+	defer buffers.release()
 	r := &request{drafter: drafter{settings: settings, order: func() DateOrder { return "" }}}
-	text, _, err := new(decoder).open(readerFunc(func(p []byte) (int, error) {
+	text, _, err := buffers.decoder.open(readerFunc(func(p []byte) (int, error) {
 		if r.fail(ctx.Err()); r.err != nil {
 			return 0, r.err
 		}
@@ -43,7 +47,7 @@ func Decode(ctx context.Context, body io.Reader, format string) ([]lethe.Draft, 
 		r.take(piece{cause: err.Error()})
 		return nil, r.err
 	}
-	split := splitter{settings: settings, emit: r.take}
+	split := splitter{window: window{space: buffers.space}, settings: settings, emit: r.take}
 	split.reset(r.bounded(text), false, true)
 	if !split.split(false) {
 		r.take(piece{cause: causeNotJSON})
@@ -54,12 +58,27 @@ func Decode(ctx context.Context, body io.Reader, format string) ([]lethe.Draft, 
 	return r.drafts, nil
 }
 
+// buffers are far larger than a usual request.
+type buffers struct {
+	decoder decoder
+	space   []byte
+}
+
+var requestBuffers = sync.Pool{New: func() any { return &buffers{space: make([]byte, 16*minRead)} }}
+
+func (b *buffers) release() {
+	b.decoder.raw.Reader = nil
+	requestBuffers.Put(b)
+}
+
 // request collects the drafts of one body, up to its first fault.
 type request struct {
 	drafter drafter
 	drafts  []lethe.Draft
 	records int
 	bytes   int // of the drafts
+	// unended is at most the compact size of what has been read since the last record.
+	unended int
 	err     error
 }
 
@@ -73,9 +92,17 @@ func (r *request) fail(err error) {
 func (r *request) bounded(text io.Reader) io.Reader {
 	total := 0
 	return readerFunc(func(p []byte) (int, error) {
+		if r.unended > lethe.MaxEventBytes+minRead {
+			r.fail(tooLarge(r.records+1, causeTooLarge))
+			return 0, r.err
+		}
 		n, err := text.Read(p)
 		if total += n; total > lethe.MaxBatchBytes {
-			r.fail(&lethe.EventError{Item: r.records + 1, Problem: causeTooHeavy})
+			r.fail(tooLarge(r.records+1, causeTooHeavy))
+		}
+		r.unended += n - 5*bytes.Count(p[:n], []byte{'\\'})
+		for _, space := range []byte(" \t\r\n") {
+			r.unended -= bytes.Count(p[:n], []byte{space})
 		}
 		if r.err != nil {
 			return 0, r.err
@@ -90,8 +117,8 @@ func (r *request) take(p piece) {
 	}
 	var events []event
 	var err error
-	if r.records++; p.cause != "" {
-		err = errors.New(p.cause)
+	if r.records, r.unended = r.records+1, 0; p.cause != "" {
+		err = &lethe.EventError{Problem: p.cause, TooLarge: p.cause == causeTooLarge}
 	} else {
 		events, err = r.drafter.draft(nil, p.text, p.format)
 	}
@@ -99,13 +126,20 @@ func (r *request) take(p piece) {
 		r.drafts = append(r.drafts, e.draft)
 		r.bytes += len(e.draft.JSON())
 	}
-	if _, skipped := errors.AsType[skipError](err); err != nil && !skipped {
-		r.refuse(err.Error())
-	} else if len(r.drafts) > lethe.MaxBatchEvents {
-		r.refuse(causeTooMany)
-	} else if r.bytes > lethe.MaxBatchBytes {
-		r.refuse(causeTooHeavy)
+	_, skipped := errors.AsType[skipError](err)
+	switch refused, isRefusal := errors.AsType[*lethe.EventError](err); {
+	case isRefusal:
+		refused.Item = r.records
+		r.fail(refused)
+	case err != nil && !skipped:
+		r.fail(&lethe.EventError{Item: r.records, Problem: err.Error()})
+	case len(r.drafts) > lethe.MaxBatchEvents:
+		r.fail(tooLarge(r.records, causeTooMany))
+	case r.bytes > lethe.MaxBatchBytes:
+		r.fail(tooLarge(r.records, causeTooHeavy))
 	}
 }
 
-func (r *request) refuse(cause string) { r.fail(&lethe.EventError{Item: r.records, Problem: cause}) }
+func tooLarge(item int, cause string) error {
+	return &lethe.EventError{Item: item, Problem: cause, TooLarge: true}
+}

@@ -39,10 +39,11 @@ func TestDecodeRefusesTheWholeRequest(t *testing.T) {
 		body string
 		want lethe.EventError
 	}{
-		{good + `{"actor":{"id":"zora"}}` + "\n{", lethe.EventError{Item: 2, Problem: "action: is required"}},
+		{good + `{"actor":{"id":"zora"}}` + "\n{", lethe.EventError{Item: 2, Field: "action", Problem: "is required"}},
 		{"[" + good + "," + good, lethe.EventError{Item: 3, Problem: "the file ends before its list of records is closed"}},
-		{strings.Repeat(good, lethe.MaxBatchEvents+1), lethe.EventError{Item: lethe.MaxBatchEvents + 1, Problem: causeTooMany}},
-		{strings.Repeat(large, 40), lethe.EventError{Item: 32, Problem: causeTooHeavy}},
+		{strings.Repeat(good, lethe.MaxBatchEvents+1), lethe.EventError{Item: lethe.MaxBatchEvents + 1, Problem: causeTooMany, TooLarge: true}},
+		{strings.Repeat(large, 40), lethe.EventError{Item: 32, Problem: causeTooHeavy, TooLarge: true}},
+		{good + `{"action":"a","data":"` + strings.Repeat("x", 2<<20), lethe.EventError{Item: 2, Problem: causeTooLarge, TooLarge: true}},
 	} {
 		drafts, err := Decode(t.Context(), strings.NewReader(test.body), "native")
 		if got, ok := errors.AsType[*lethe.EventError](err); !ok || *got != test.want || drafts != nil {

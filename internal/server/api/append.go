@@ -16,7 +16,9 @@ import (
 type appendInput struct {
 	InLog
 	Repeatable
-	Format string `query:"format" default:"native" doc:"Reads the records of another system's log, by the names that lethe import takes."`
+	Format string `query:"format" doc:"Reads the records of another system's log, by the names that lethe import takes. The default is native, or cloudevents for a request that says it is one."`
+	// Kubernetes adds this to its webhook's URL.
+	Timeout string `query:"timeout" hidden:"true"`
 }
 
 func (a *API) appending() {
@@ -38,7 +40,11 @@ func appendEvents(ctx context.Context, call *gate.Call, in *appendInput) (lethe.
 		return lethe.Appended{}, err
 	}
 	defer unpacked()
-	drafts, err := importer.Decode(ctx, body, in.Format)
+	format, body, err := recordsOf(request.Header, in.Format, body)
+	if err != nil {
+		return lethe.Appended{}, err
+	}
+	drafts, err := importer.Decode(ctx, body, format)
 	if err != nil {
 		return lethe.Appended{}, err
 	}
