@@ -46,6 +46,9 @@ func TestABatchIsAllOrNothing(t *testing.T) {
 				got := r.refused(400, "invalid", "POST events", body)
 				equal(t, "item", got.get("item").Int(), 3)
 				holds(t, got.get("detail").Str, "event 3", field)
+				if field != "colour" { // which is no field of an event
+					holds(t, got.get("field").Str, field)
+				}
 				lacks(t, got.body, personal...)
 			}
 		}
@@ -86,6 +89,8 @@ func TestARequestPastALimitIsNotReadInFull(t *testing.T) {
 	}{
 		"a stated length": {"POST events", "32 MiB", endless{repeated: " "}, lethe.MaxBatchBytes + 1, 0},
 		"bytes":           {"POST events", "32 MiB", endless{repeated: strings.Repeat(" ", 4096)}, -1, lethe.MaxBatchBytes + slack},
+		"one event":       {"POST events", "1 MiB", endless{start: `{"action":"a","data":"`, repeated: filler}, -1, 3 * slack},
+		"events":          {"POST events", "10000 events", endless{repeated: `{"action":"a"}` + "\n"}, -1, 2 * slack},
 		"another body":    {"POST erasures", "512 KiB", endless{start: `{"reason":"`, repeated: filler}, -1, slack},
 	} {
 		request, recorder := r.request(t.Context(), c.route, io.NopCloser(&c.body)), httptest.NewRecorder()
