@@ -95,6 +95,12 @@ func (s *Store) DropProjection(ctx context.Context, name string) error {
 // its cursor, and the error is a [*ProjectionError].
 func (l *Log) CatchUp(ctx context.Context) error { return l.engine.CatchUp(ctx) }
 
+// Await makes a projection's tables safe to read: it catches the projection up if it is behind,
+// and otherwise takes no lock. Like any read, it fails with [ErrBehindArchive] after a restore.
+func (l *Log) Await(ctx context.Context, projection string) error {
+	return l.engine.Await(ctx, projection)
+}
+
 // Rebuild replaces the log's rows in projections with a replay: the newest snapshot,
 // then every later event, archived or live. It replays in scratch tables while
 // appends go on, and readers see the old rows until they see all the new ones. If it

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/lethe/lethe/internal/model"
@@ -72,4 +74,26 @@ func (t *logTx) cursorOf(name string) *cursor {
 		return t.cursors[at]
 	}
 	return nil
+}
+
+// Await returns once a projection has had every event so far. It takes no lock if that is so.
+func (l *Log) Await(ctx context.Context, name string) error {
+	v, err := l.read(ctx)
+	if err != nil {
+		return err
+	}
+	always := slices.ContainsFunc(l.store.projectorsOf(l.name), func(p *projector) bool { return p.Name == name && !p.OnDemand })
+	isBehind := func() (bool, error) {
+		cursors, err := v.q.Cursors(ctx, l.number)
+		c := cursorNamed(cursors, name)
+		return (always || c.Stored) && c.Seq < v.head.Size, err
+	}
+	if behind, err := isBehind(); !behind || err != nil {
+		return err
+	}
+	failure := l.catchUpAll(ctx, false) // which may be another projection's
+	if behind, err := isBehind(); !behind || err != nil {
+		return err
+	}
+	return cmp.Or(failure, fmt.Errorf("%w: %q, which is behind", model.ErrMissingProjection, name))
 }
