@@ -139,7 +139,7 @@ func (d *Declaration) addTable(described Described, earlier []*Declaration) (pro
 	}
 	d.Tables = append(d.Tables, table)
 	// The directory is Lethe's own, and is a projection.
-	if name := strings.ToLower(table.Name); strings.HasPrefix(name, "lethe_") && (d.Name != "directory" || !strings.HasPrefix(name, "lethe_directory_")) {
+	if name := strings.ToLower(table.Name); strings.HasPrefix(name, "lethe_") && (d.Name != "lethe.directory" || !strings.HasPrefix(name, "lethe_directory_")) {
 		return "the names of tables that start with lethe_ are Lethe's own"
 	}
 	if log := described.column(LogColumn); d.Log == "" && (log == nil || log.Redacted != RedactedText) {

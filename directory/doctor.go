@@ -1,0 +1,63 @@
+package directory
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lethe/lethe"
+)
+
+const selectLeftOver = `SELECT id FROM lethe_directory_users u WHERE log = $1 AND state = 'deleted'
+	AND (provisioning = 1 OR EXISTS (SELECT 1 FROM lethe_directory_accounts a WHERE a.log = u.log AND a.user_id = u.id))`
+
+// checkAccounts is the directory's part of a health check.
+func checkAccounts(ctx context.Context, log *lethe.Log, options lethe.DoctorOptions, health *lethe.Health) error {
+	if installed, err := isInstalled(ctx, log.Store()); !installed {
+		return err
+	}
+	d := Of(log)
+	r, err := d.read(ctx)
+	if err != nil {
+		return err
+	}
+	var failure error
+	if options.Repair {
+		failure = d.repair(ctx, r, health)
+	}
+	for _, check := range []struct {
+		severity          lethe.Severity
+		code, what, query string
+	}{
+		{lethe.SeverityCritical, "deleted_user_provisioned", "deleted users who still have provisioning on or a present account", selectLeftOver},
+		{lethe.SeverityWarning, "account_due", "users whose account lacks their latest change", selectDue},
+	} {
+		ids, err := collect(ctx, r, column[string], check.query)
+		if err != nil {
+			return err
+		} else if len(ids) > 0 {
+			health.Add(lethe.Finding{
+				Severity: check.severity, Code: check.code, Message: fmt.Sprintf("%s: %d", check.what, len(ids)),
+				Fix: "lethe --log " + log.Name() + " doctor --repair", Subjects: ids[:min(len(ids), 100)],
+			})
+		}
+	}
+	return failure
+}
+
+func (d *Directory) repair(ctx context.Context, r reader, health *lethe.Health) error {
+	ids, err := collect(ctx, r, column[string], selectLeftOver)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if err := d.change(ctx, func(ctx context.Context, w writer) error { return w.markDeleted(ctx, id) }); err != nil {
+			return err
+		}
+		health.Repaired = append(health.Repaired, "ended the provisioning of deleted user "+id)
+	}
+	generated, err := d.generateDue(ctx, r)
+	if generated > 0 {
+		health.Repaired = append(health.Repaired, fmt.Sprintf("generated the accounts that were due: %d", generated))
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+package directory
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"github.com/lethe/lethe"
+)
+
+func projection() lethe.Projection {
+	return lethe.Projection{
+		Name: projectionName, OnDemand: true, Schema: schema, Personal: personal, Teardown: tearDown,
+		Handlers: []lethe.Handler{
+			on(userCreated, applyUserCreated), on(userChanged, applyUserChanged),
+			on(userDisabled, applyUserDisabled), on(userEnabled, applyUserEnabled),
+			on(provisioningSet, applyProvisioningSet), on(accountPresent, applyAccountPresent), on(accountAbsent, applyAccountAbsent),
+			on(linkSet, applyLinkSet), on(linkRemoved, applyLinkRemoved),
+			on(groupSet, applyGroupSet), on(groupDeleted, applyGroupDeleted),
+			on(memberAdded, applyMemberAdded), on(memberRemoved, applyMemberRemoved),
+			on(providerSet, applyProviderSet), on(providerRemoved, applyProviderRemoved),
+			on(policySet, applyPolicySet), on(feedAcknowledged, applyFeedAcknowledged),
+			on(userDeleted, applyUserDeleted),
+			// After a restore, or from a program without the directory, these come with no teardown.
+			{Action: "lethe.erasure_requested", Apply: applyErasureRequested},
+			{Action: "lethe.erased", Apply: applyErased},
+			{Action: "lethe.loss_acknowledged", Apply: applyErased},
+		},
+	}
+}
+
+// on leaves out an untyped event of the same action, which a program without the directory
+// would accept from anyone.
+func on[T any](eventType *lethe.Type[T], apply func(lethe.Tables, lethe.Typed[T]) error) lethe.Handler {
+	typed := lethe.On(eventType, apply)
+	return lethe.Handler{Action: typed.Action, Apply: func(tables lethe.Tables, event lethe.StoredEvent) error {
+		if event.DataVersion == 0 {
+			return nil
+		}
+		return typed.Apply(tables, event)
+	}}
+}
+
+func applyGroupSet(t lethe.Tables, e lethe.Typed[groupData]) error {
+	g := e.Value
+	return t.Exec(`INSERT INTO lethe_directory_groups VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8)
+		ON CONFLICT (log, id) DO UPDATE SET name = $3, name_key = $4, outside_id = $6, role = $7, updated_at = $8`,
+		e.Log, g.Group, g.Name, Fold(g.Name), g.Provider, g.OutsideID, string(g.Role), e.RecordedAt.UnixMicro())
+}
+
+func applyGroupDeleted(t lethe.Tables, e lethe.Typed[groupData]) error {
+	return cmp.Or(
+		t.Exec(`DELETE FROM lethe_directory_members WHERE log = $1 AND group_id = $2`, e.Log, e.Value.Group),
+		t.Exec(`DELETE FROM lethe_directory_groups WHERE log = $1 AND id = $2`, e.Log, e.Value.Group))
+}
+
+func applyMemberAdded(t lethe.Tables, e lethe.Typed[memberData]) error {
+	return cmp.Or(
+		t.Exec(`INSERT INTO lethe_directory_members SELECT log, $3, id FROM lethe_directory_users`+whereLive+` ON CONFLICT DO NOTHING`, e.Log, e.Subject, e.Value.Group),
+		touchGroup(t, e))
+}
+
+func applyMemberRemoved(t lethe.Tables, e lethe.Typed[memberData]) error {
+	return cmp.Or(
+		t.Exec(`DELETE FROM lethe_directory_members WHERE log = $1 AND user_id = $2 AND group_id = $3`, e.Log, e.Subject, e.Value.Group),
+		touchGroup(t, e))
+}
+
+func touchGroup(t lethe.Tables, e lethe.Typed[memberData]) error {
+	return t.Exec(`UPDATE lethe_directory_groups SET updated_at = $3 WHERE log = $1 AND id = $2`, e.Log, e.Value.Group, e.RecordedAt.UnixMicro())
+}
+
+func applyProviderSet(t lethe.Tables, e lethe.Typed[providerData]) error {
+	settings, err := json.Marshal(e.Value.Provider)
+	if err != nil {
+		return err
+	}
+	return t.Exec(`INSERT INTO lethe_directory_providers VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (log, name) DO UPDATE SET settings = $3, secret = $4, seq = $5`, e.Log, e.Value.Provider.Name, string(settings), e.Value.Secret, e.Seq)
+}
+
+// applyProviderRemoved drops the links too: under another issuer, the same ids are other people.
+func applyProviderRemoved(t lethe.Tables, e lethe.Typed[providerName]) error {
+	return cmp.Or(
+		t.Exec(`DELETE FROM lethe_directory_links WHERE log = $1 AND provider = $2 AND kind = 'oidc'`, e.Log, e.Value.Provider),
+		t.Exec(`DELETE FROM lethe_directory_providers WHERE log = $1 AND name = $2`, e.Log, e.Value.Provider))
+}
+
+func applyPolicySet(t lethe.Tables, e lethe.Typed[policyData]) error {
+	return t.Exec(`INSERT INTO lethe_directory_policies VALUES ($1, $2) ON CONFLICT (log) DO UPDATE SET erase_disabled_after = $2`,
+		e.Log, e.Value.EraseDisabledAfter*time.Second.Microseconds())
+}
+
+func applyFeedAcknowledged(t lethe.Tables, e lethe.Typed[acknowledgedData]) error {
+	return t.Exec(`INSERT INTO lethe_directory_agents VALUES ($1, $2, $3, $4) ON CONFLICT (log, name) DO UPDATE SET seq = $3, acknowledged_at = $4`,
+		e.Log, e.Value.Agent, e.Value.Cursor, e.RecordedAt.UnixMicro())
+}

@@ -1,0 +1,69 @@
+package directory
+
+import "github.com/lethe/lethe"
+
+// Times are microseconds, with 0 for none. A column named seq or *_seq is an event's number,
+// and one named *_key is its neighbour after Fold. An erasure finds rows by the user alone,
+// which is what the indexes without the log are for.
+const schema = `
+CREATE TABLE lethe_directory_users (
+  log TEXT NOT NULL, id TEXT NOT NULL, state TEXT NOT NULL,
+  name TEXT NOT NULL, email TEXT NOT NULL, email_key TEXT NOT NULL, login TEXT NOT NULL, login_key TEXT NOT NULL,
+  provisioning INTEGER NOT NULL, account_name TEXT NOT NULL, ssh_keys TEXT NOT NULL, account_due INTEGER NOT NULL,
+  disabled_by TEXT NOT NULL, disabled_seq BIGINT NOT NULL,
+  created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, disabled_at BIGINT NOT NULL, deleted_at BIGINT NOT NULL, erased_at BIGINT NOT NULL,
+  PRIMARY KEY (log, id));
+CREATE INDEX lethe_directory_users_subjects ON lethe_directory_users (id);
+CREATE INDEX lethe_directory_users_emails ON lethe_directory_users (log, email_key);
+CREATE INDEX lethe_directory_users_logins ON lethe_directory_users (log, login_key);
+CREATE INDEX lethe_directory_users_accounts ON lethe_directory_users (log, account_name) WHERE provisioning = 1;
+CREATE INDEX lethe_directory_users_due ON lethe_directory_users (log) WHERE account_due = 1;
+CREATE INDEX lethe_directory_users_disabled ON lethe_directory_users (log, disabled_at) WHERE state = 'disabled';
+
+CREATE TABLE lethe_directory_links (
+  log TEXT NOT NULL, provider TEXT NOT NULL, kind TEXT NOT NULL, user_id TEXT NOT NULL,
+  outside_id TEXT NOT NULL, name TEXT NOT NULL, email TEXT NOT NULL, login TEXT NOT NULL, login_key TEXT NOT NULL, attributes TEXT NOT NULL,
+  seq BIGINT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL,
+  PRIMARY KEY (log, provider, kind, user_id));
+CREATE INDEX lethe_directory_links_subjects ON lethe_directory_links (user_id, log);
+CREATE INDEX lethe_directory_links_ids ON lethe_directory_links (log, provider, kind, outside_id, user_id);
+CREATE INDEX lethe_directory_links_logins ON lethe_directory_links (log, provider, kind, login_key, user_id);
+
+CREATE TABLE lethe_directory_groups (
+  log TEXT NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL, name_key TEXT NOT NULL,
+  provider TEXT NOT NULL, outside_id TEXT NOT NULL, role TEXT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL,
+  PRIMARY KEY (log, id));
+CREATE INDEX lethe_directory_groups_names ON lethe_directory_groups (log, provider, name_key, id);
+
+CREATE TABLE lethe_directory_members (
+  log TEXT NOT NULL, group_id TEXT NOT NULL, user_id TEXT NOT NULL,
+  PRIMARY KEY (log, group_id, user_id));
+CREATE INDEX lethe_directory_members_users ON lethe_directory_members (log, user_id, group_id);
+
+CREATE TABLE lethe_directory_accounts (
+  log TEXT NOT NULL, user_id TEXT NOT NULL, name TEXT NOT NULL, ssh_keys TEXT NOT NULL,
+  PRIMARY KEY (log, user_id));
+CREATE INDEX lethe_directory_accounts_subjects ON lethe_directory_accounts (user_id);
+
+CREATE TABLE lethe_directory_feed (
+  log TEXT NOT NULL, user_id TEXT NOT NULL, seq BIGINT NOT NULL,
+  PRIMARY KEY (log, user_id));
+CREATE INDEX lethe_directory_feed_order ON lethe_directory_feed (log, seq);
+
+CREATE TABLE lethe_directory_agents (
+  log TEXT NOT NULL, name TEXT NOT NULL, seq BIGINT NOT NULL, acknowledged_at BIGINT NOT NULL,
+  PRIMARY KEY (log, name));
+
+CREATE TABLE lethe_directory_providers (
+  log TEXT NOT NULL, name TEXT NOT NULL, settings TEXT NOT NULL, secret TEXT NOT NULL, seq BIGINT NOT NULL,
+  PRIMARY KEY (log, name));
+
+CREATE TABLE lethe_directory_policies (
+  log TEXT NOT NULL PRIMARY KEY, erase_disabled_after BIGINT NOT NULL);
+`
+
+var personal = []lethe.Personal{
+	{Table: "lethe_directory_users", Subject: "id", Columns: []string{"name", "email", "email_key", "login", "login_key", "account_name", "ssh_keys"}},
+	{Table: "lethe_directory_links", Subject: "user_id", Columns: []string{"outside_id", "name", "email", "login", "login_key", "attributes"}},
+	{Table: "lethe_directory_accounts", Subject: "user_id", Columns: []string{"name", "ssh_keys"}},
+}
