@@ -31,13 +31,13 @@ type projectionTable struct {
 	Personal []string `json:"personal"`
 }
 
-// projections lists them by name.
+// projections lists the applications' by name, and not Lethe's own.
 func (a *app) projections(ctx context.Context, store *lethe.Store) ([]projection, error) {
 	tables, err := store.Tables(ctx)
 	if err != nil {
 		return nil, err
 	}
-	tables = slices.DeleteFunc(tables, func(table lethe.Table) bool { return table.Projection == "" })
+	tables = slices.DeleteFunc(tables, func(table lethe.Table) bool { return table.Projection == "" || strings.HasPrefix(table.Name, "lethe_") })
 	slices.SortStableFunc(tables, func(a, b lethe.Table) int { return cmp.Compare(a.Projection, b.Projection) })
 	all := []projection{}
 	for i, table := range tables {

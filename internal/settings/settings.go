@@ -25,6 +25,7 @@ type Settings struct {
 	// The rest are for some commands only, which check them.
 	MaintenanceDatabase, AccountsPerHour                     string
 	Listen, TLSCert, TLSKey, Background, Interval, RateLimit string
+	PublicURL, EgressAllow                                   string
 }
 
 // Setting is a value that a flag, a variable or the file can give.
@@ -109,6 +110,16 @@ var All = []Setting{
 		Name: "rate-limit", Variable: "LETHE_RATE_LIMIT", Default: "50000", Commands: onlyServe,
 		Usage: "the `NUMBER` of requests a second that one account may make to one replica",
 		field: func(s *Settings) *string { return &s.RateLimit },
+	},
+	{
+		Name: "public-url", Variable: "LETHE_PUBLIC_URL", Commands: onlyServe,
+		Usage: "the `URL` at which browsers and providers reach the server, if it is behind a proxy",
+		field: func(s *Settings) *string { return &s.PublicURL },
+	},
+	{
+		Name: "egress-allow", Variable: "LETHE_EGRESS_ALLOW", Commands: onlyServe,
+		Usage: "private `NETWORKS` that a tenant's URL may lead to, such as 10.1.0.0/16,127.0.0.1",
+		field: func(s *Settings) *string { return &s.EgressAllow },
 	},
 }
 

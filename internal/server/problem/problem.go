@@ -13,6 +13,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/admission"
+	"github.com/lethe/lethe/directory"
 )
 
 // MediaType is that of every problem.
@@ -105,6 +106,9 @@ var told = []struct {
 	{lethe.ErrNeedsUnsealing, http.StatusForbidden, "forbidden"},
 	{lethe.ErrKeyReused, http.StatusUnprocessableEntity, "idempotency_key_reused"},
 	{lethe.ErrMissingProjection, http.StatusConflict, "missing_projection"},
+	{directory.ErrTaken, http.StatusConflict, "taken"},
+	{directory.ErrDeleted, http.StatusConflict, "deleted"},
+	{directory.ErrRefused, http.StatusForbidden, "sign_in_refused"},
 	{lethe.ErrInvalid, http.StatusBadRequest, "invalid"},
 	{lethe.ErrKeyLost, http.StatusInternalServerError, "key_lost"},
 	{lethe.ErrDamaged, http.StatusInternalServerError, "damaged"},
@@ -147,6 +151,9 @@ func ofCaller(err error) *Problem {
 		return New(http.StatusTooManyRequests, "budget_spent", "no more accounts for now: "+refused.Error()).After(refused.RetryAfter)
 	}
 	if errors.Is(err, lethe.ErrNoLog) || errors.Is(err, lethe.ErrUnknownPerson) || errors.Is(err, account.ErrNoAccount) {
+		return NotFound()
+	}
+	if errors.Is(err, directory.ErrNoUser) || errors.Is(err, directory.ErrNoGroup) || errors.Is(err, directory.ErrNoProvider) {
 		return NotFound()
 	}
 	return nil

@@ -29,7 +29,7 @@ func guarded(r *replica) []gate.Route {
 // fault in Role.Includes shows.
 var holders = map[account.Role]string{
 	"writer": "writer admin", "reader": "reader auditor privacy admin", "auditor": "auditor privacy admin",
-	"privacy": "privacy admin", "scim": "scim admin", "admin": "admin",
+	"privacy": "privacy admin", "scim": "scim admin", "agent": "agent admin", "admin": "admin",
 }
 
 func TestEveryRouteWithEveryRole(t *testing.T) {
