@@ -78,6 +78,9 @@ func (a *app) serverOptions() (options server.Options, err error) {
 	if options.Limits.PerSecond, err = positive("rate-limit", a.settings.RateLimit); err != nil {
 		return options, err
 	}
+	if options.PublicURL, options.Egress, err = a.reach(); err != nil {
+		return options, err
+	}
 	options.Accounts, err = a.accountOptions()
 	return options, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server/api"
+	"github.com/lethe/lethe/internal/server/egress"
 	"github.com/lethe/lethe/internal/server/gate"
 	"github.com/lethe/lethe/internal/server/problem"
 )
@@ -35,6 +36,10 @@ type Options struct {
 	NoBackground bool
 	Logger       *slog.Logger
 	Version      string
+	// PublicURL is where browsers and providers reach the server, if requests do not show that.
+	PublicURL string
+	// Egress is what the server may dial for a tenant, beside public addresses.
+	Egress egress.Policy
 }
 
 // Server serves one store. It is an [http.Handler].

@@ -1,0 +1,119 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/tidwall/gjson"
+	"golang.org/x/oauth2"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/lethe/lethe/directory"
+	"github.com/lethe/lethe/internal/server/egress"
+	"github.com/lethe/lethe/internal/server/problem"
+)
+
+// discoveryPeriod is how long an issuer's endpoints are remembered.
+const discoveryPeriod = 15 * time.Minute
+
+type issuer struct {
+	calls  *semaphore.Weighted
+	latest atomic.Pointer[discovery]
+}
+
+type discovery struct {
+	*oidc.Provider
+	at time.Time
+}
+
+// withIssuer runs work that may call an issuer.
+func (a *Auth) withIssuer(ctx context.Context, url string, work func(*oidc.Provider) error) error {
+	known := newIssuer()
+	if earlier, found, _ := a.issuers.PeekOrAdd(url, known); found {
+		known = earlier
+	}
+	if !known.calls.TryAcquire(1) {
+		return problem.Overloaded()
+	}
+	defer known.calls.Release(1)
+	latest := known.latest.Load()
+	if latest == nil || a.store.Now().Sub(latest.at) > discoveryPeriod {
+		discovered, err := oidc.NewProvider(oidc.ClientContext(ctx, a.client), url)
+		if err != nil {
+			return failed("its /.well-known/openid-configuration cannot be read, or names another issuer than the one set here", err)
+		}
+		for _, endpoint := range []string{discovered.Endpoint().AuthURL, discovered.Endpoint().TokenURL} {
+			if !strings.HasPrefix(endpoint, "https://") && (strings.HasPrefix(url, "https:") || !strings.HasPrefix(endpoint, "http://")) {
+				return failed("one of its endpoints is not an https URL", nil)
+			}
+		}
+		latest = &discovery{discovered, a.store.Now()}
+		known.latest.Store(latest)
+	}
+	return work(latest.Provider)
+}
+
+var errorCode = regexp.MustCompile(`^[a-z_]{1,40}$`)
+
+// codeText passes on one of OAuth's error codes, and no other text of a provider's.
+func codeText(code string) string {
+	if errorCode.MatchString(code) {
+		return " (" + code + ")"
+	}
+	return ""
+}
+
+// failed leaves out the cause's own text, which may quote a token, a person or an inside page.
+func failed(what string, cause error) error {
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](cause); ok {
+		what += codeText(refusal.ErrorCode)
+	} else if errors.Is(cause, egress.ErrRefused) {
+		what = egress.ErrRefused.Error()
+	}
+	return problem.New(http.StatusBadGateway, "provider_failed", "the provider failed: "+what)
+}
+
+// exchange turns a code into what the provider says of the person.
+func (a *Auth) exchange(ctx context.Context, t attempt, discovered *oidc.Provider, code string) (_ directory.Identity, err error) {
+	config := t.config(discovered)
+	if config.ClientSecret, err = directory.Of(t.log).ClientSecret(ctx, t.provider.Name); err != nil {
+		return directory.Identity{}, err
+	}
+	ctx = oidc.ClientContext(ctx, a.client)
+	tokens, err := config.Exchange(ctx, code, oauth2.VerifierOption(t.derive("verifier")))
+	if err != nil {
+		return directory.Identity{}, failed("it did not take the code, or the client id and secret", err)
+	}
+	raw, _ := tokens.Extra("id_token").(string)
+	token, err := discovered.Verifier(&oidc.Config{ClientID: t.provider.ClientID, Now: a.store.Now}).Verify(ctx, raw)
+	var claims json.RawMessage
+	if err == nil {
+		err = token.Claims(&claims)
+	}
+	if party := gjson.GetBytes(claims, "azp"); err != nil || party.Exists() && party.Str != t.provider.ClientID || !hmac.Equal([]byte(token.Nonce), []byte(t.derive("nonce"))) {
+		return directory.Identity{}, failed("its ID token is missing or expired, or has the wrong signature, issuer, audience or nonce", err)
+	}
+	return identityOf(t.provider, token.Subject, gjson.ParseBytes(claims)), nil
+}
+
+func identityOf(provider directory.Provider, subject string, claims gjson.Result) directory.Identity {
+	isTrue := func(claim string) bool { return strings.EqualFold(claims.Get(claim).String(), "true") }
+	identity := directory.Identity{
+		Provider: provider.Name, Issuer: provider.Issuer, OutsideID: subject, Name: claims.Get("name").Str, Email: claims.Get("email").Str,
+		// Entra has no email_verified. Its xms_edov says that the address's domain is verified.
+		EmailVerified: isTrue("email_verified") || !claims.Get("email_verified").Exists() && isTrue("xms_edov"),
+	}
+	for _, group := range claims.Get(gjson.Escape(cmp.Or(provider.GroupsClaim, "groups"))).Array() {
+		identity.Groups = append(identity.Groups, group.String())
+	}
+	return identity
+}
