@@ -1,6 +1,7 @@
 package lethetest
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 	"github.com/lethe/lethe"
 )
 
-// tableDump is every column of every row of a projection's table.
+// tableDump is every column of every row of a table.
 type tableDump struct {
 	lethe.Table
 	rows [][]cell
@@ -55,13 +56,16 @@ func dumpTable(ctx context.Context, db *sql.DB, table lethe.Table) (tableDump, e
 	for _, column := range table.Columns {
 		columns = append(columns, quoteName(column))
 	}
-	rows, err := db.QueryContext(ctx, "SELECT "+strings.Join(columns, ", ")+" FROM "+quoteName(table.Name))
+	rows, err := db.QueryContext(ctx, "SELECT "+cmp.Or(strings.Join(columns, ", "), "*")+" FROM "+quoteName(table.Name))
 	if err != nil {
 		return dump, err
 	}
 	defer rows.Close()
+	if dump.Columns, err = rows.Columns(); err != nil {
+		return dump, err
+	}
 	for rows.Next() {
-		row, targets := make([]cell, len(columns)), make([]any, len(columns))
+		row, targets := make([]cell, len(dump.Columns)), make([]any, len(dump.Columns))
 		for i := range row {
 			targets[i] = &row[i]
 		}

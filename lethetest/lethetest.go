@@ -1,4 +1,4 @@
-// Package lethetest gives a test a store in one line, and three guards for programs
+// Package lethetest gives a test a store in one line, and guards for programs
 // that keep their state in Lethe. Each guard finds what to check by itself, so a new
 // type, table or column is covered on the day it is added.
 //
