@@ -25,14 +25,17 @@ var (
 // Unlike [Import], it derives no ids. Two requests that look alike may be two real
 // events, so a record with no id of its own is left without one, and is stored each
 // time. To make a retry safe, give it one with [lethe.Draft.WithID].
-func Decode(ctx context.Context, body io.Reader, format string) ([]lethe.Draft, error) {
+//
+// A draft can take far more memory than its text. If reserve is not nil, it is told of
+// each one's [lethe.Draft.Weight], and its error ends the reading.
+func Decode(ctx context.Context, body io.Reader, format string, reserve func(bytes int) error) ([]lethe.Draft, error) {
 	settings, err := Options{Format: format}.settings()
 	if err != nil {
 		return nil, err
 	}
 	buffers := requestBuffers.Get().(*buffers)
 	defer buffers.release()
-	r := &request{drafter: drafter{settings: settings, order: func() DateOrder { return "" }}}
+	r := &request{drafter: drafter{settings: settings, order: func() DateOrder { return "" }}, reserve: reserve}
 	text, _, err := buffers.decoder.open(readerFunc(func(p []byte) (int, error) {
 		if r.fail(ctx.Err()); r.err != nil {
 			return 0, r.err
@@ -74,6 +77,7 @@ func (b *buffers) release() {
 // request collects the drafts of one body, up to its first fault.
 type request struct {
 	drafter drafter
+	reserve func(bytes int) error
 	drafts  []lethe.Draft
 	records int
 	bytes   int // of the drafts
@@ -124,7 +128,9 @@ func (r *request) take(p piece) {
 	}
 	for _, e := range events {
 		r.drafts = append(r.drafts, e.draft)
-		r.bytes += len(e.draft.JSON())
+		if r.bytes += len(e.draft.JSON()); r.reserve != nil {
+			r.fail(r.reserve(e.draft.Weight()))
+		}
 	}
 	_, skipped := errors.AsType[skipError](err)
 	switch refused, isRefusal := errors.AsType[*lethe.EventError](err); {

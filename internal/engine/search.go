@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -64,7 +65,15 @@ func (l *Log) Summarize(ctx context.Context, options model.Query) (model.QuerySu
 	if err != nil {
 		return model.QuerySummary{}, err
 	}
-	return parsed.Summary(), nil
+	summary := parsed.Summary()
+	if options.Pseudonyms && len(summary.Subjects) > 0 {
+		// Such a search takes any ULID for a subject, and a person's own id may be one.
+		options.Pseudonyms = false
+		known, err := l.Summarize(ctx, options)
+		summary.Subjects = slices.DeleteFunc(summary.Subjects, func(id string) bool { return !slices.Contains(known.Subjects, id) })
+		return summary, err
+	}
+	return summary, nil
 }
 
 // search is one search under way.

@@ -44,20 +44,18 @@ func appendEvents(ctx context.Context, call *gate.Call, in *appendInput) (lethe.
 	if err != nil {
 		return lethe.Appended{}, err
 	}
-	drafts, err := importer.Decode(ctx, body, format)
+	// Compressed text, CSV, and events that name many people take more than their bytes.
+	counted := max(request.ContentLength, 0)
+	drafts, err := importer.Decode(ctx, body, format, func(weight int) error {
+		more := int64(weight) - counted
+		counted = max(-more, 0)
+		return call.Reserve(more)
+	})
 	if err != nil {
 		return lethe.Appended{}, err
 	}
 	if len(drafts) == 0 && request.ContentLength == 0 {
 		return lethe.Appended{}, problem.Invalid("the body is empty: send an event, an array of events, or NDJSON")
-	}
-	// Compressed text, and events that name many people, take more than their bytes.
-	weight := -max(request.ContentLength, 0)
-	for _, draft := range drafts {
-		weight += int64(draft.Weight())
-	}
-	if err := call.Reserve(weight); err != nil {
-		return lethe.Appended{}, err
 	}
 	unpacked()
 	appended, _, err := gate.Once(ctx, call.Log, in.IdempotencyKey, func(w io.Writer) {

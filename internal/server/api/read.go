@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
@@ -112,7 +111,7 @@ func search(ctx context.Context, call *gate.Call, in *searchInput) (found page, 
 func exportEvents(ctx context.Context, call *gate.Call, in *exportInput) error {
 	query := in.query(call)
 	query.OldestFirst = true
-	summary, err := summarizeExport(ctx, call.Log, query)
+	summary, err := call.Log.Summarize(ctx, query)
 	if err != nil {
 		return err
 	}
@@ -125,19 +124,6 @@ func exportEvents(ctx context.Context, call *gate.Call, in *exportInput) error {
 		_, err = out.Write(nil)
 	}
 	return err
-}
-
-// summarizeExport keeps only the subjects that the log has. A search with pseudonyms takes
-// any ULID for one, and so would have a person's own id recorded if that is a ULID.
-func summarizeExport(ctx context.Context, log *lethe.Log, query lethe.Query) (lethe.QuerySummary, error) {
-	summary, err := log.Summarize(ctx, query)
-	if err != nil || !query.Pseudonyms || len(summary.Subjects) == 0 {
-		return summary, err
-	}
-	query.Pseudonyms = false
-	resolved, err := log.Summarize(ctx, query)
-	summary.Subjects = slices.DeleteFunc(summary.Subjects, func(id string) bool { return !slices.Contains(resolved.Subjects, id) })
-	return summary, err
 }
 
 // exportWriter records an export just before its first byte, so that one that fails
