@@ -30,6 +30,9 @@ const (
 // refuses other reads. An error means that the check could not be made.
 func (l *Log) Doctor(ctx context.Context, options DoctorOptions) (Health, error) {
 	health, err := l.engine.Doctor(ctx, options)
+	if err == nil {
+		err = l.engine.CheckWitnesses(ctx, options, &health)
+	}
 	for i := 0; err == nil && i < len(l.store.checks); i++ {
 		// A critical fault may keep a check from working, and is the first thing to mend.
 		if failure := l.store.checks[i](ctx, l, options, &health); health.OK {

@@ -47,6 +47,8 @@ type Options struct {
 	Listeners []Listener
 	// Checks are what the application adds to [Log.Doctor].
 	Checks []Check
+	// Witnesses are asked to cosign each checkpoint. One that is down stops nothing.
+	Witnesses []Witness
 	// Now is the clock. The default is [time.Now].
 	Now func() time.Time
 }
@@ -92,6 +94,7 @@ func (s *Store) config(options Options) engine.Config {
 		ReadOnly:            options.ReadOnly,
 		Now:                 options.Now,
 		Projections:         options.Projections,
+		Witnesses:           options.Witnesses,
 		Lend:                func(tx *engine.Update) Transaction { return &Tx{tx} },
 	}
 	for _, listener := range options.Listeners {

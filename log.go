@@ -99,7 +99,7 @@ func (l *Log) ProveConsistency(ctx context.Context, oldSize int64) (ConsistencyP
 // database and the archive. What is wrong is in the report; an error means that
 // the check could not be made.
 func (l *Log) Verify(ctx context.Context, options VerifyOptions) (Report, error) {
-	return l.engine.Verify(ctx, options)
+	return l.engine.VerifyCosigned(ctx, options)
 }
 
 // VerifyArchive checks the archived part of the log that options.PublicKey

@@ -114,6 +114,7 @@ func (s *Store) Close() error {
 	s.stopTicking()
 	s.running.Wait()
 	failures := []error{s.eachOpenLog((*Log).close)}
+	s.lastCosignatures()
 	if applicationDB != nil {
 		failures = append(failures, applicationDB.Close())
 	}

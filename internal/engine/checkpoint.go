@@ -9,8 +9,12 @@ import (
 func (l *Log) PublicKey() string { return l.current.Load().signer.PublicKey }
 
 // Checkpoint signs the committed head, and stores the note unless the store is read-only.
+// It waits a moment for the witnesses.
 func (l *Log) Checkpoint(ctx context.Context) ([]byte, error) {
 	_, signed, err := l.checkpoint(ctx)
+	if err == nil {
+		l.awaitWitnesses(ctx)
+	}
 	return signed, err
 }
 
@@ -36,6 +40,7 @@ func (l *Log) checkpoint(ctx context.Context) (v *view, signed []byte, err error
 	}
 	if err == nil {
 		l.noteCovered(writes, start)
+		l.wantCosignatures()
 	}
 	return v, signed, err
 }

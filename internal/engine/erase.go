@@ -71,12 +71,12 @@ func (l *Log) destroyKeys(ctx context.Context, e *erasure) (model.Receipt, error
 	if err != nil {
 		return model.Receipt{}, err
 	}
-	if e.notice == nil {
-		return e.receipt, nil
-	}
 	ctx, cancel := afterCommit(ctx)
 	defer cancel()
-	return l.finishReceipt(ctx, e.receipt, l.finishErasures(ctx)), nil
+	if e.notice != nil {
+		e.receipt = l.finishReceipt(ctx, e.receipt, l.finishErasures(ctx))
+	}
+	return l.signReceipt(ctx, e.receipt), nil
 }
 
 // prepareErasure does, before the lock, what takes longer the more events a person has.

@@ -5,14 +5,17 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lethe/lethe/internal/evidence"
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
+	"github.com/lethe/lethe/internal/tree"
 )
 
 var outOfReach = []string{
-	"Exports and other copies made before the erasure.",
-	"Database backups, disk snapshots, and PostgreSQL's dead rows and WAL. They hold the wrapped key, which the master key still opens.",
+	"Exports and other copies made before the erasure, including bundles that disclose personal values.",
+	"Events that were forwarded to other systems before the erasure.",
+	"Database backups, disk snapshots, and PostgreSQL's dead rows and WAL, until the next rotation of the master key and the destruction of the old one, which opens the keys in them.",
 	"Values in the clear, such as actions, times and free text that no rule tied to the person. They stay under a pseudonym.",
 }
 
@@ -35,6 +38,54 @@ func (l *Log) finishReceipt(ctx context.Context, receipt model.Receipt, unfinish
 	}
 	receipt.State = model.ReceiptComplete
 	return receipt
+}
+
+// signReceipt adds the signed note. The erasure is committed, so a failure is only noted.
+func (l *Log) signReceipt(ctx context.Context, receipt model.Receipt) model.Receipt {
+	signed, err := l.proveReceipt(ctx, receipt)
+	if receipt.Signed = string(signed); err != nil {
+		receipt.Unsigned = err.Error()
+	}
+	return receipt
+}
+
+// proveReceipt uses the tree that ends with the event, so that it gives the same bytes
+// however the log has grown.
+func (l *Log) proveReceipt(ctx context.Context, receipt model.Receipt) ([]byte, error) {
+	v, err := l.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	proof, nodes := evidence.ReceiptProof{Cause: evidence.CauseRequest}, v.nodes(ctx)
+	if proof.Before, err = nodes.At(receipt.Seq - 1); err != nil {
+		return nil, err
+	}
+	if !receipt.ErasedAt.IsZero() {
+		notice, err := v.erasureAt(ctx, receipt.Seq)
+		if err != nil {
+			return nil, err
+		}
+		proof.Cause = notice.Cause
+	}
+	leaves, err := nodes([]tree.NodeID{{Index: uint64(receipt.Seq - 1)}})
+	if err != nil {
+		return nil, err
+	}
+	if proof.Leaf = leaves[0]; receipt.Seq > v.head.Expired {
+		event, err := v.ownEventAt(ctx, receipt.Seq)
+		if err != nil {
+			return nil, err
+		}
+		proof.Record = event.Line
+	}
+	path, err := nodes.Consistency(receipt.Seq, v.head.Size)
+	if err != nil {
+		return nil, err
+	}
+	if !v.head.tree.State().Extends(proof.State(), path) {
+		return nil, badProof()
+	}
+	return evidence.SignReceipt(v.signer, v.files, receipt, proof)
 }
 
 // erasureAt returns the notice of an event that the ledger calls an erasure. It

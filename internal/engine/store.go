@@ -39,6 +39,7 @@ type Config struct {
 	Now                           func() time.Time
 	Projections                   []model.Projection
 	Listeners                     []model.Listener
+	Witnesses                     []model.Witness
 	// FindMasterKey opens the location that a rotation gave.
 	FindMasterKey func(location string) (masterkey.Source, error)
 	// Opened, if set, is given the store before any listener is called.
@@ -66,6 +67,7 @@ type Store struct {
 	// projectors do not change once Open has returned.
 	projectors []*projector
 	listeners  []model.Listener
+	witnesses  []*witness
 	lend       func(*Update) model.Transaction
 	// wake tells the background work of the first AppendTx, or of a lagging projection.
 	wake chan struct{}
@@ -104,6 +106,9 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.running.Go(func() { s.tick(ticking, config.Ticks) })
+	for _, w := range s.witnesses {
+		s.running.Go(func() { w.run(ticking) })
+	}
 	return s, nil
 }
 
@@ -134,12 +139,16 @@ func connect(ctx context.Context, config Config) (*Store, error) {
 	if config.MaintenanceDatabase != "" && (!sqlstore.IsPostgresURL(config.MaintenanceDatabase) || !sqlstore.IsPostgresURL(config.Database)) {
 		return nil, model.Invalidf("the maintenance database is a postgres:// URL, and is only for a store on PostgreSQL")
 	}
+	witnesses, err := newWitnesses(config.Witnesses)
+	if err != nil {
+		return nil, err
+	}
 	db, err := sqlstore.Open(ctx, config.Database, sqlstore.Options{ReadOnly: config.ReadOnly, MustExist: config.MustExist})
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{db: db, archive: config.Archive, now: config.Now, readOnly: config.ReadOnly, caches: newCaches(), logs: map[string]*Log{}}
-	s.transactions, s.maintenance = make(chan struct{}, sqlstore.MaxTransactions), config.MaintenanceDatabase
+	s.transactions, s.maintenance, s.witnesses = make(chan struct{}, sqlstore.MaxTransactions), config.MaintenanceDatabase, witnesses
 	s.listeners, s.lend, s.wake = slices.Clone(config.Listeners), config.Lend, make(chan struct{}, 1)
 	if file, ok := config.MasterKey.(interface{ Path() string }); ok {
 		s.masterPath = file.Path()

@@ -112,6 +112,10 @@ type Receipt struct {
 	Waiting string `json:"waiting,omitempty"`
 	// OutOfReach lists the copies that an erasure cannot reach.
 	OutOfReach []string `json:"out_of_reach"`
+	// Signed is the receipt as a signed note, with the event and its proof, to be checked
+	// offline. If the proof could not be read it is empty, and Unsigned says why.
+	Signed   string `json:"signed,omitempty"`
+	Unsigned string `json:"unsigned,omitempty"`
 }
 
 // Hold keeps a person, or a whole log, from erasure and expiry.

@@ -28,7 +28,13 @@ type VerifyOptions struct {
 	PublicKey string
 	// Checkpoint is a signed note kept from earlier, which the log must extend.
 	Checkpoint []byte
-	Progress   Progress
+	// Witnesses are the verifier keys of witnesses, each of which must have cosigned
+	// the newest checkpoint, or for a bundle one that covers its events.
+	Witnesses []string
+	// AcceptOwnKey lets a bundle or a receipt be checked without PublicKey, with the key
+	// that it holds itself. That shows it to be intact, and not who made it.
+	AcceptOwnKey bool
+	Progress     Progress
 }
 
 // Report is the outcome of a verification.
@@ -45,6 +51,14 @@ type Report struct {
 	// were given up. The log records both, so neither is a fault.
 	Losses   []Loss   `json:"losses,omitempty"`
 	LostKeys []string `json:"lost_keys,omitempty"`
+	// Cosigned has an entry for each witness that was required and has cosigned.
+	Cosigned []Cosigned `json:"cosigned,omitempty"`
+	// OwnKey is set if a bundle or a receipt was checked only with this key, which it
+	// supplied itself. Anyone could have made it.
+	OwnKey string `json:"own_key,omitempty"`
+	// Bundle or Receipt is what one that passed has proved.
+	Bundle  *ProvedBundle  `json:"bundle,omitempty"`
+	Receipt *ProvedReceipt `json:"receipt,omitempty"`
 	// Faults are in the order of the history. Only the first 100 are kept.
 	Faults []Fault `json:"faults"`
 }

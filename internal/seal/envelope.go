@@ -108,7 +108,11 @@ func (h *hashSet) next() hash.Hash {
 	return state
 }
 
-func (e *Envelope) derive() (aead cipher.AEAD, commitment [sha256.Size]byte, err error) {
+// EnvelopeKey opens one envelope, and says nothing of its owners' keys or of any other.
+type EnvelopeKey Key
+
+// Key derives the envelope's own key.
+func (e *Envelope) Key() (*EnvelopeKey, error) {
 	secret := make([]byte, 0, 4*KeySize)
 	info := AppendField(AppendField(make([]byte, 0, 192), "lethe envelope v1"), e.LogID)
 	for _, owner := range e.Owners {
@@ -120,17 +124,29 @@ func (e *Envelope) derive() (aead cipher.AEAD, commitment [sha256.Size]byte, err
 	hashes.used = 0
 	hashPool.Put(hashes)
 	if err != nil {
-		return nil, commitment, err
+		return nil, err
 	}
-	// AES-GCM alone lets one ciphertext open under two keys. The commitment pins
-	// the key, and can be checked by someone who is shown that key alone.
-	commitment = sha256.Sum256(append(append(info[:0], "lethe commitment v1"...), key...))
-	block, err := aes.NewCipher(key)
+	return (*EnvelopeKey)(key), nil
+}
+
+// commitment pins the key, because AES-GCM alone lets one ciphertext open under two.
+// It can be checked by someone who is shown this key alone.
+func (k *EnvelopeKey) commitment() [sha256.Size]byte {
+	return sha256.Sum256(append(append(make([]byte, 0, 64), "lethe commitment v1"...), k[:]...))
+}
+
+// Fits reports whether a box commits to the key.
+func (k *EnvelopeKey) Fits(box []byte) bool {
+	commitment := k.commitment()
+	return len(box) >= len(commitment) && subtle.ConstantTimeCompare(box[:len(commitment)], commitment[:]) == 1
+}
+
+func (k *EnvelopeKey) aead() (cipher.AEAD, error) {
+	block, err := aes.NewCipher(k[:])
 	if err != nil {
-		return nil, commitment, err
+		return nil, err
 	}
-	aead, err = cipher.NewGCM(block)
-	return aead, commitment, err
+	return cipher.NewGCM(block)
 }
 
 var (
@@ -147,7 +163,11 @@ func (e *Envelope) Seal(dst, plaintext []byte) ([]byte, error) {
 	if len(e.Owners) == 0 {
 		return nil, errors.New("an envelope needs an owner")
 	}
-	aead, commitment, err := e.derive()
+	key, err := e.Key()
+	if err != nil {
+		return nil, err
+	}
+	aead, err := key.aead()
 	if err != nil {
 		return nil, err
 	}
@@ -161,6 +181,7 @@ func (e *Envelope) Seal(dst, plaintext []byte) ([]byte, error) {
 			encoding, plaintext = encodingZstd, packed
 		}
 	}
+	commitment := key.commitment()
 	dst = append(dst, commitment[:]...)
 	start := len(dst)
 	dst = binary.AppendUvarint(append(dst, encoding), uint64(len(plaintext)))
@@ -171,15 +192,24 @@ func (e *Envelope) Seal(dst, plaintext []byte) ([]byte, error) {
 
 // Open returns the plaintext of what Seal made, or [ErrOpen]. It overwrites box.
 func (e *Envelope) Open(box []byte) ([]byte, error) {
-	aead, commitment, err := e.derive()
+	key, err := e.Key()
 	if err != nil {
 		return nil, err
 	}
-	if len(box) < len(commitment) || subtle.ConstantTimeCompare(box[:len(commitment)], commitment[:]) != 1 {
+	return key.Open(box, e.Binding)
+}
+
+// Open is [Envelope.Open] for someone who has only this key.
+func (k *EnvelopeKey) Open(box, binding []byte) ([]byte, error) {
+	if !k.Fits(box) {
 		return nil, ErrOpen
 	}
-	box = box[len(commitment):]
-	padded, err := aead.Open(box[:0], zeroNonce[:], box, e.Binding)
+	aead, err := k.aead()
+	if err != nil {
+		return nil, err
+	}
+	box = box[sha256.Size:]
+	padded, err := aead.Open(box[:0], zeroNonce[:], box, binding)
 	if err != nil || len(padded) == 0 {
 		return nil, ErrOpen
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/lethe/lethe/archive"
@@ -24,6 +25,40 @@ func OpenFiles(ctx context.Context, files archive.Archive, verifier *tree.Verifi
 
 // VerifyArchive checks a log's files with its public key alone.
 func VerifyArchive(ctx context.Context, files archive.Archive, options model.VerifyOptions) (model.Report, error) {
+	return auditArchive(ctx, files, options, nil)
+}
+
+var errStopped = errors.New("stopped")
+
+// ReadArchive yields the archived events in order, each segment's once it has been
+// checked, and ends with the first fault.
+func ReadArchive(ctx context.Context, files archive.Archive, options model.VerifyOptions) iter.Seq2[model.StoredEvent, error] {
+	return func(yield func(model.StoredEvent, error) bool) {
+		report, err := auditArchive(ctx, files, options, func(checked *Event) error {
+			event, err := checked.Sealed().Decode()
+			if err != nil {
+				return model.EventFault(checked.Seq, "%v", err)
+			}
+			if event.Archived = true; !yield(event, nil) {
+				return errStopped
+			}
+			return nil
+		})
+		if err == nil && !report.OK {
+			err = &report.Faults[0]
+		}
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(model.StoredEvent{}, err)
+		}
+	}
+}
+
+// auditArchive stops at the first fault if there is a visit.
+func auditArchive(ctx context.Context, files archive.Archive, options model.VerifyOptions, visit func(*Event) error) (model.Report, error) {
+	witnesses, err := tree.NewWitnesses(options.Witnesses)
+	if err != nil {
+		return model.Report{}, err
+	}
 	verifier, err := tree.NewVerifier(options.PublicKey)
 	if err != nil {
 		return model.Report{}, err
@@ -46,8 +81,17 @@ func VerifyArchive(ctx context.Context, files archive.Archive, options model.Ver
 	if a.report.Checkpoints == 0 {
 		a.Fault(model.EventFault(0, "the archive has no checkpoint signed by this key"))
 	}
+	for _, witness := range witnesses {
+		if err := a.Note(a.checkCosigned(ctx, witness)); err != nil {
+			return model.Report{}, err
+		}
+	}
 	archived := map[int64]tree.Hash{}
+	var unvisited []*Event
 	a.OnEvent = func(event *Event) {
+		if visit != nil && event.Seq > a.report.Expired {
+			unvisited = append(unvisited, event)
+		}
 		if model.IsNoticed(event.Facts.Action) {
 			archived[event.Seq] = event.Leaf
 		}
@@ -61,6 +105,15 @@ func VerifyArchive(ctx context.Context, files archive.Archive, options model.Ver
 		if err := a.archivedSegment(ctx, first, i == len(a.Segments)-1); err != nil {
 			return model.Report{}, err
 		}
+		if visit != nil && len(a.report.Faults) > 0 {
+			return a.Report(), nil
+		}
+		for _, event := range unvisited {
+			if err := visit(event); err != nil {
+				return model.Report{}, err
+			}
+		}
+		unvisited = nil
 	}
 	for _, seq := range a.Erasures {
 		notice, err := a.ErasureNotice(ctx, seq)

@@ -49,6 +49,15 @@ type State struct {
 // State returns the tree's size and root hash.
 func (f *Frontier) State() State { return State{f.size, f.Root()} }
 
+// NextPath returns the audit path that the next leaf has in the tree that ends with it.
+func (f *Frontier) NextPath() [][]byte {
+	path := make([][]byte, len(f.hashes))
+	for i, hash := range f.hashes {
+		path[len(path)-1-i] = hash[:]
+	}
+	return path
+}
+
 // Includes checks an audit path.
 func (s State) Includes(seq int64, leaf Hash, path [][]byte) bool {
 	return proof.VerifyInclusion(rfc6962.DefaultHasher, uint64(seq-1), uint64(s.Size), leaf[:], path, s.Root[:]) == nil

@@ -76,8 +76,22 @@ func (f *Frontier) Equal(other Frontier) bool {
 
 // Append adds a leaf, and tells visit, if there is one, of each node above the
 // leaf that it completes.
-func (f *Frontier) Append(hash Hash, visit func(NodeID, Hash)) {
-	for level := uint(1); f.size>>(level-1)&1 == 1; level++ {
+func (f *Frontier) Append(hash Hash, visit func(NodeID, Hash)) { f.add(0, hash, visit) }
+
+// AppendSubtree adds 2^height leaves by their root, and reports whether they fit here.
+func (f *Frontier) AppendSubtree(height uint, root Hash) bool {
+	fits := height < 62 && f.size%(1<<height) == 0
+	if fits {
+		f.add(height, root, nil)
+	}
+	return fits
+}
+
+// Subtrees returns the fewest perfect subtrees that take a tree from one size to another.
+func Subtrees(from, to int64) []NodeID { return compact.RangeNodes(uint64(from), uint64(to), nil) }
+
+func (f *Frontier) add(height uint, hash Hash, visit func(NodeID, Hash)) {
+	for level := height + 1; f.size>>(level-1)&1 == 1; level++ {
 		last := len(f.hashes) - 1
 		hash, f.hashes = nodeHash(f.hashes[last], hash), f.hashes[:last]
 		if visit != nil {
@@ -85,7 +99,7 @@ func (f *Frontier) Append(hash Hash, visit func(NodeID, Hash)) {
 		}
 	}
 	f.hashes = append(f.hashes, hash)
-	f.size++
+	f.size += 1 << height
 }
 
 // Root returns the tree's root hash.
