@@ -25,7 +25,7 @@ CREATE TABLE lethe_directory_links (
   outside_id TEXT NOT NULL, name TEXT NOT NULL, email TEXT NOT NULL, login TEXT NOT NULL, login_key TEXT NOT NULL, attributes TEXT NOT NULL,
   seq BIGINT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL,
   PRIMARY KEY (log, provider, kind, user_id));
-CREATE INDEX lethe_directory_links_subjects ON lethe_directory_links (user_id, log);
+CREATE INDEX lethe_directory_links_subjects ON lethe_directory_links (user_id, log, provider);
 CREATE INDEX lethe_directory_links_ids ON lethe_directory_links (log, provider, kind, outside_id, user_id);
 CREATE INDEX lethe_directory_links_logins ON lethe_directory_links (log, provider, kind, login_key, user_id);
 
