@@ -7,8 +7,8 @@ import (
 	"github.com/lethe/lethe"
 )
 
-const selectLeftOver = `SELECT id FROM lethe_directory_users u WHERE log = $1 AND state = 'deleted'
-	AND (provisioning = 1 OR EXISTS (SELECT 1 FROM lethe_directory_accounts a WHERE a.log = u.log AND a.user_id = u.id))`
+var selectLeftOver = `SELECT id FROM lethe_directory_users u WHERE log = $1 AND state = 'deleted'
+	AND (provisioning = 1 OR EXISTS (SELECT 1 FROM lethe_directory_accounts a WHERE a.log = u.log AND a.user_id = u.id))` + inOrder("u")
 
 // checkAccounts is the directory's part of a health check.
 func checkAccounts(ctx context.Context, log *lethe.Log, options lethe.DoctorOptions, health *lethe.Health) error {

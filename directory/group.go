@@ -25,7 +25,7 @@ type Group struct {
 
 func (g Group) data() groupData { return groupData{g.ID, g.Name, g.Provider, g.OutsideID, g.Role} }
 
-const selectGroups = `SELECT id, name, provider, outside_id, role, created_at, updated_at FROM lethe_directory_groups WHERE log = $1`
+const selectGroups = `SELECT id, name, provider, outside_id, role, created_at, updated_at FROM lethe_directory_groups g WHERE log = $1`
 
 func scanGroup(row lethe.Row) (g Group, err error) {
 	err = row.Scan(&g.ID, &g.Name, &g.Provider, &g.OutsideID, &g.Role, (*micros)(&g.CreatedAt), (*micros)(&g.UpdatedAt))
@@ -67,6 +67,8 @@ func (d *Directory) Groups(ctx context.Context, q GroupQuery, page Page) ([]Grou
 	query, args, possible := narrow(query, args, [][2]string{{"id", q.ID}, {"provider", q.Provider}, {"name_key", Fold(q.Name)}, {"outside_id", q.OutsideID}})
 	if !possible {
 		return nil, nil
+	} else if q.ID == "" && q.Name == "" && q.Member == "" {
+		query += inOrder("g")
 	}
 	return readPage(ctx, d, page, scanGroup, query, "id", args...)
 }
@@ -77,7 +79,7 @@ func (d *Directory) CountGroups(ctx context.Context, provider string) (int, erro
 	if err != nil {
 		return 0, err
 	}
-	return first(ctx, r, nil, column[int], `SELECT count(*) FROM lethe_directory_groups WHERE log = $1 AND provider = $2`, provider)
+	return first(ctx, r, nil, column[int], `SELECT count(*) FROM lethe_directory_groups g WHERE log = $1 AND provider = $2`+inOrder("g"), provider)
 }
 
 // Members lists the ids of a group's members.

@@ -153,7 +153,8 @@ func (w writer) memberEvents(ctx context.Context, group Group, c GroupChange) (e
 	return events, nil
 }
 
-// candidates says, of those users who may be members, whether they are.
+// candidates says, of those users who may be members, whether they are. It counts, because
+// PostgreSQL may answer such an EXISTS by hashing all of a provider's links.
 func (r reader) candidates(ctx context.Context, group Group, users []string) (map[string]bool, error) {
 	args, list := []any{group.ID, group.Provider}, "''"
 	for _, user := range users {
@@ -168,8 +169,8 @@ func (r reader) candidates(ctx context.Context, group Group, users []string) (ma
 		err = row.Scan(&user, &member)
 		isMember[user] = member
 		return user, err
-	}, `SELECT id, EXISTS (SELECT 1 FROM lethe_directory_members m WHERE m.log = u.log AND m.group_id = $2 AND m.user_id = u.id)
+	}, `SELECT id, (SELECT count(*) FROM lethe_directory_members m WHERE m.log = u.log AND m.group_id = $2 AND m.user_id = u.id)
 		FROM lethe_directory_users u WHERE log = $1 AND id IN (`+list+`) AND state <> 'deleted'
-		AND ($3 = '' OR EXISTS (SELECT 1 FROM lethe_directory_links l WHERE l.log = u.log AND l.provider = $3 AND l.kind = 'scim' AND l.user_id = u.id))`, args...)
+		AND ($3 = '' OR 0 < (SELECT count(*) FROM lethe_directory_links l WHERE l.log = u.log AND l.provider = $3 AND l.kind = 'scim' AND l.user_id = u.id))`, args...)
 	return isMember, err
 }

@@ -124,6 +124,8 @@ func (d *Directory) Links(ctx context.Context, q LinkQuery, page Page) ([]Link, 
 		[][2]string{{"l.user_id", q.User}, {"l.login_key", Fold(q.Login)}, {"l.outside_id", q.OutsideID}})
 	if !possible {
 		return nil, nil
+	} else if q == (LinkQuery{Provider: q.Provider}) {
+		query += inOrder("l")
 	}
 	return readPage(ctx, d, page, scanLink, query, "l.user_id", args...)
 }
@@ -148,5 +150,5 @@ func (d *Directory) CountLinks(ctx context.Context, provider string) (int, error
 	if err != nil {
 		return 0, err
 	}
-	return first(ctx, r, nil, column[int], `SELECT count(*) FROM lethe_directory_links WHERE log = $1 AND provider = $2 AND kind = 'scim'`, provider)
+	return first(ctx, r, nil, column[int], `SELECT count(*) FROM lethe_directory_links l WHERE log = $1 AND provider = $2 AND kind = 'scim'`+inOrder("l"), provider)
 }

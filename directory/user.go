@@ -68,7 +68,7 @@ type User struct {
 func (u User) Party() lethe.Party { return lethe.Party{Type: "user", ID: u.ID} }
 
 const selectUsers = `SELECT id, state, name, email, login, provisioning, account_name, ssh_keys,
-	created_at, updated_at, disabled_at, deleted_at, erased_at, disabled_by FROM lethe_directory_users WHERE log = $1 AND `
+	created_at, updated_at, disabled_at, deleted_at, erased_at, disabled_by FROM lethe_directory_users u WHERE log = $1 AND `
 
 func scanUser(row lethe.Row) (u User, err error) {
 	var keys string
@@ -154,9 +154,9 @@ func readPage[T any](ctx context.Context, d *Directory, page Page, scan func(let
 func (d *Directory) Users(ctx context.Context, state State, page Page) ([]User, error) {
 	switch state {
 	case "":
-		return readPage(ctx, d, page, scanUser, selectUsers+`state <> 'deleted'`, "id")
+		return readPage(ctx, d, page, scanUser, selectUsers+`state <> 'deleted'`+inOrder("u"), "id")
 	case Active, Disabled, Deleted:
-		return readPage(ctx, d, page, scanUser, selectUsers+`state = $3`, "id", string(state))
+		return readPage(ctx, d, page, scanUser, selectUsers+`state = $3`+inOrder("u"), "id", string(state))
 	}
 	return nil, invalid("a user's state is active, disabled or deleted")
 }
