@@ -51,7 +51,11 @@ func (a *Auth) withIssuer(ctx context.Context, url string, work func(*oidc.Provi
 		if err != nil {
 			return failed("its /.well-known/openid-configuration cannot be read, or names another issuer than the one set here", err)
 		}
-		for _, endpoint := range []string{discovered.Endpoint().AuthURL, discovered.Endpoint().TokenURL} {
+		var keys struct {
+			URL string `json:"jwks_uri"`
+		}
+		_ = discovered.Claims(&keys) // it has been read once
+		for _, endpoint := range []string{discovered.Endpoint().AuthURL, discovered.Endpoint().TokenURL, keys.URL, cmp.Or(discovered.UserInfoEndpoint(), url)} {
 			if !strings.HasPrefix(endpoint, "https://") && (strings.HasPrefix(url, "https:") || !strings.HasPrefix(endpoint, "http://")) {
 				return failed("one of its endpoints is not an https URL", nil)
 			}
@@ -102,18 +106,14 @@ func (a *Auth) exchange(ctx context.Context, t attempt, discovered *oidc.Provide
 	if party := gjson.GetBytes(claims, "azp"); err != nil || party.Exists() && party.Str != t.provider.ClientID || !hmac.Equal([]byte(token.Nonce), []byte(t.derive("nonce"))) {
 		return directory.Identity{}, failed("its ID token is missing or expired, or has the wrong signature, issuer, audience or nonce", err)
 	}
-	return identityOf(t.provider, token.Subject, gjson.ParseBytes(claims)), nil
-}
-
-func identityOf(provider directory.Provider, subject string, claims gjson.Result) directory.Identity {
-	isTrue := func(claim string) bool { return strings.EqualFold(claims.Get(claim).String(), "true") }
-	identity := directory.Identity{
-		Provider: provider.Name, Issuer: provider.Issuer, OutsideID: subject, Name: claims.Get("name").Str, Email: claims.Get("email").Str,
-		// Entra has no email_verified. Its xms_edov says that the address's domain is verified.
-		EmailVerified: isTrue("email_verified") || !claims.Get("email_verified").Exists() && isTrue("xms_edov"),
+	said := claimsOf(t.provider, claims)
+	// Okta, as the standard has it, leaves these out of an ID token that comes with an access token.
+	if (!said.verified.Exists() || !said.groups.Exists() && len(t.provider.Roles) > 0) && discovered.UserInfoEndpoint() != "" {
+		info, err := discovered.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
+		if err != nil || info.Subject != token.Subject || info.Claims(&claims) != nil {
+			return directory.Identity{}, failed("its UserInfo cannot be read, or is about someone else", err)
+		}
+		said.complete(claimsOf(t.provider, claims))
 	}
-	for _, group := range claims.Get(gjson.Escape(cmp.Or(provider.GroupsClaim, "groups"))).Array() {
-		identity.Groups = append(identity.Groups, group.String())
-	}
-	return identity
+	return said.identity(t.provider, token.Subject), nil
 }

@@ -2,6 +2,7 @@ package users
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/oauth2-proxy/mockoidc"
+	"github.com/tidwall/gjson"
 )
 
 const (
@@ -89,8 +91,12 @@ func runProvider(*testing.M) error {
 // person is JSON claims, which take the place of the provider's own.
 type person string
 
-func (p person) ID() string                        { return "unnamed" }
-func (p person) Userinfo([]string) ([]byte, error) { return []byte(p), nil }
+func (p person) ID() string { return "unnamed" }
+
+// Userinfo is the claim "userinfo", if there is one.
+func (p person) Userinfo([]string) ([]byte, error) {
+	return []byte(cmp.Or(gjson.Get(string(p), "userinfo").Raw, string(p))), nil
+}
 
 func (p person) Claims(_ []string, own *mockoidc.IDTokenClaims) (jwt.Claims, error) {
 	claims := jwt.MapClaims{"iss": own.Issuer, "aud": own.Audience, "nonce": own.Nonce, "exp": own.ExpiresAt.AddDate(1, 0, 0).Unix()}

@@ -1,6 +1,7 @@
 package users
 
 import (
+	"encoding/json"
 	"net/url"
 	"strings"
 	"testing"
@@ -13,7 +14,12 @@ import (
 )
 
 // anaWith is her claims, with some more.
-func anaWith(claims string) string { return strings.TrimSuffix(anaClaims, "}") + "," + claims + "}" }
+func anaWith(claims string) string {
+	var all map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(strings.TrimSuffix(anaClaims, "}")+","+claims+"}"), &all) // the last of a name counts
+	text, _ := json.Marshal(all)
+	return string(text)
+}
 
 func TestAFirstSignIn(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
@@ -73,6 +79,18 @@ func TestOnlyAVerifiedAndTrustedAddressFindsAUser(t *testing.T) {
 	equal(t, "their addresses", r.user(claimant).Email+r.user(outsider).Email, "")
 	must(r.log.Erase(t.Context(), lethe.Who{Names: []string{"o@example.net"}}, ""))(t)
 	equal(t, "erased by the link's address", r.user(outsider).State, directory.Deleted)
+}
+
+func TestAThinIDTokenIsCompletedFromUserInfo(t *testing.T) {
+	r := onPostgres(t)
+	id := r.create(ana).ID
+	r.addProvider(r.as(account.Admin), `"trusted_domains":["example.org"],"roles":{"Security":"auditor"}`)
+	thin := func(info string) string {
+		return `{"sub":"sub-quist","email":"ana.quist@example.org","userinfo":` + info + `}`
+	}
+	r.signIn(502, thin(anaWith(`"sub":"someone else"`)))
+	r.signIn(403, thin(`{"sub":"sub-quist","email":"another@example.org","email_verified":true}`))
+	equal(t, "the sign-in", r.signIn(200, thin(anaWith(`"groups":["Security"]`))).Get("[user,role]").Raw, `["`+id+`","auditor"]`)
 }
 
 func TestWhatEndsASignInOnEveryReplica(t *testing.T) {
