@@ -16,6 +16,8 @@ type epochData struct {
 	Note string `json:"note"`
 	// LostCheckpoint is the newest checkpoint of a history that was given up.
 	LostCheckpoint *lostCheckpoint `json:"lost_checkpoint,omitempty"`
+	// lostThrough is the last event that that history is known to have had.
+	lostThrough int64
 }
 
 type lostCheckpoint struct {
@@ -39,10 +41,7 @@ func (t *logTx) beginEpoch(ctx context.Context, previous *tree.Verifier, old *tr
 	state := t.head.tree.State()
 	note := segment.EpochNote{Cause: segment.CauseKeyChange, At: t.now, Size: state.Size, Root: state.Root[:], PublicKey: signer.PublicKey, PreviousKey: previous.PublicKey}
 	if event.Action == model.ActionRecovered {
-		note.Cause = segment.CauseRecovery
-	}
-	if lost := event.Data.LostCheckpoint; lost != nil {
-		note.LostThrough = lost.Size
+		note.Cause, note.LostThrough = segment.CauseRecovery, event.Data.lostThrough
 	}
 	var cosigners []*tree.Signer
 	if old != nil {

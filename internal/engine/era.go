@@ -15,14 +15,21 @@ import (
 )
 
 // era is a log's own keys, and what follows from them. It never changes: a head with
-// another epoch or alias era has another.
+// another id has another.
 type era struct {
-	epoch, aliasEra int64
-	keys            logKeys
-	signer          *tree.Signer
-	files           segment.Files
+	eraID
+	keys   logKeys
+	signer *tree.Signer
+	files  segment.Files
 	// aliasLog is the number under which the log's aliases are.
 	aliasLog sqlstore.LogNumber
+}
+
+// eraID includes the copy of the database, because after a restore the same numbers can
+// be reached again with other keys.
+type eraID struct {
+	epoch, aliasEra int64
+	copy            int32
 }
 
 // logKeys are a log's own keys. nextAlias is set while the aliases are hashed anew.
@@ -56,20 +63,20 @@ func (t *logTx) addKey(ctx context.Context, purpose seal.Purpose, generation int
 }
 
 // eraOf returns the era of a head.
-func (l *Log) eraOf(ctx context.Context, q sqlstore.Queries, epoch, aliasEra int64) (*era, error) {
+func (l *Log) eraOf(ctx context.Context, q sqlstore.Queries, id eraID) (*era, error) {
 	known := l.current.Load()
-	if known != nil && known.epoch == epoch && known.aliasEra == aliasEra {
+	if known != nil && known.eraID == id {
 		return known, nil
 	}
-	e := &era{epoch: epoch, aliasEra: aliasEra, aliasLog: l.number}
-	if aliasEra/2%2 == 1 {
+	e := &era{eraID: id, aliasLog: l.number}
+	if id.aliasEra/2%2 == 1 {
 		e.aliasLog = -l.number
 	}
 	if err := l.loadKeys(ctx, q, e); err != nil {
 		return nil, err
 	}
 	var err error
-	if e.signer, err = l.signerOf(epoch, e.keys.signing); err != nil {
+	if e.signer, err = l.signerOf(id.epoch, e.keys.signing); err != nil {
 		return nil, err
 	}
 	e.files, err = segment.NewFiles(l.store.archive, e.signer.Verifier, func(epoch int64) ([]byte, error) {

@@ -44,7 +44,7 @@ func newToken() int64 {
 }
 
 // cacheToken changes whenever cached keys stop being valid.
-func (h *head) cacheToken() int64 { return h.Token + h.KeyChanges }
+func (h *head) cacheToken() int64 { return h.Token + int64(h.KeyChanges) }
 
 func (h *head) retention() model.Retention {
 	second := model.Period(time.Second)
@@ -87,7 +87,7 @@ func (l *Log) openHead(ctx context.Context, q sqlstore.Queries, row *sqlstore.He
 	if err != nil || !hmac.Equal(row.MAC, l.headMAC(row)) {
 		return head{}, l.explainHead(ctx, q, "was changed outside Lethe")
 	}
-	e, err := l.eraOf(ctx, q, row.Epoch, row.AliasEra)
+	e, err := l.eraOf(ctx, q, eraID{row.Epoch, row.AliasEra, row.KeyChanges.Copy()})
 	return head{*row, frontier, e}, err
 }
 

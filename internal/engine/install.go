@@ -29,6 +29,10 @@ func (s *Store) install(ctx context.Context, projectors []*projector) error {
 		return err
 	}
 	defer unlock()
+	remade, err := s.remake(ctx, projectors)
+	if err != nil {
+		return err
+	}
 	// Another process may have been doing the same.
 	replaced, changed, err := s.compare(ctx, projectors)
 	if err == nil && len(changed) > 0 {
@@ -37,10 +41,13 @@ func (s *Store) install(ctx context.Context, projectors []*projector) error {
 			err = s.replace(ctx, replaced, changed, withNeeded(projectors, changed))
 		}
 	}
-	if err == nil {
-		s.projectors = projectors
+	if err != nil {
+		return err
 	}
-	return err
+	if s.projectors = projectors; remade {
+		s.catchUpAll(ctx)
+	}
+	return nil
 }
 
 // compare gives each projector its stored declaration. It returns those whose tables

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -44,12 +45,24 @@ func (k *keyring) get(id string) masterkey.Key {
 // wrapping returns the newest key. What is wrapped with it may be stored only under a head
 // lock whose scope is no older than the last refresh.
 func (k *keyring) wrapping() (masterkey.Key, error) {
-	k.mu.RLock()
-	defer k.mu.RUnlock()
-	if key := k.keys[k.newest]; key != nil {
+	newest := k.newestID()
+	if key := k.get(newest); key != nil {
 		return key, nil
 	}
-	return nil, fmt.Errorf("%w: the store has been rotated to the key %q, and this process cannot get it (%w); restart it with that key", model.ErrWrongMasterKey, k.newest, k.unreachable)
+	return nil, k.lacks(newest)
+}
+
+func (k *keyring) newestID() string {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.newest
+}
+
+func (k *keyring) lacks(id string) error {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	why := cmp.Or(k.unreachable, errors.New("a later rotation is under way"))
+	return fmt.Errorf("%w: the store has been rotated to the key %q, and this process cannot get it (%w); restart it with the store's newest key", model.ErrWrongMasterKey, id, why)
 }
 
 func (k *keyring) wrap(ctx context.Context, slot seal.Slot, secret []byte) ([]byte, error) {
@@ -64,12 +77,14 @@ func (k *keyring) wrap(ctx context.Context, slot seal.Slot, secret []byte) ([]by
 func (k *keyring) unwrapBytes(ctx context.Context, q sqlstore.Queries, slot seal.Slot, stored []byte) ([]byte, error) {
 	id, _ := seal.MasterID(stored)
 	if k.get(id) == nil {
-		newest, err := k.refresh(ctx, q)
-		if err == nil && newest == id {
-			_, err = k.wrapping()
-		}
+		row, err := k.refresh(ctx, q)
 		if err != nil {
 			return nil, err
+		}
+		// A key of the store that the process lacks says nothing about what it wraps.
+		current, _ := seal.MasterID(row.KeyCheck)
+		if next, _ := seal.MasterID(newestCheck(row)); k.get(id) == nil && (id == current || id == next) {
+			return nil, k.lacks(id)
 		}
 	}
 	if key := k.get(id); key != nil {
@@ -89,29 +104,32 @@ func newestCheck(row *sqlstore.Store) []byte {
 	return row.KeyCheck
 }
 
-// refresh learns of a rotation, and returns the id of the newest key.
-func (k *keyring) refresh(ctx context.Context, q sqlstore.Queries) (string, error) {
-	k.mu.RLock()
-	before := k.newest
-	k.mu.RUnlock()
-	row, err := q.Store(ctx)
-	if err != nil {
-		return "", err
-	} else if row == nil {
-		return "", model.EventFault(0, "the store's own row is missing")
+var errNoStoreRow = model.EventFault(0, "the store's own row is missing")
+
+// refresh learns of a rotation, and returns the store's row.
+func (k *keyring) refresh(ctx context.Context, q sqlstore.Queries) (*sqlstore.Store, error) {
+	for {
+		before := k.newestID()
+		row, err := q.Store(ctx)
+		if row == nil {
+			return nil, cmp.Or[error](err, errNoStoreRow)
+		}
+		newest, _ := seal.MasterID(newestCheck(row))
+		var unreachable error
+		if k.get(newest) == nil {
+			unreachable = k.fetch(ctx, row)
+		}
+		k.mu.Lock()
+		// If another refresh came between, either may have read the older row.
+		settled := k.newest == before || k.newest == newest
+		if settled && (newest == k.newest || !q.IsSnapshot()) {
+			k.newest, k.unreachable = newest, unreachable
+		}
+		k.mu.Unlock()
+		if settled {
+			return row, nil
+		}
 	}
-	newest, _ := seal.MasterID(newestCheck(row))
-	var unreachable error
-	if k.get(newest) == nil {
-		unreachable = k.fetch(ctx, row)
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	// Of two refreshes at once, the one that read before a rotation must not undo the other.
-	if k.newest == before && (newest == before || !q.IsSnapshot()) {
-		k.newest, k.unreachable = newest, unreachable
-	}
-	return newest, nil
 }
 
 // fetch looks for the newest key where the process's own is, and where the rotation said.

@@ -109,14 +109,14 @@ func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
 	if !s.readOnly && !isInsideUpdate(ctx) {
 		// Whatever another process left undone; the doctor reports what still is.
 		_ = log.tidy(ctx)
-		_ = log.catchUpAll(ctx, true)
+		log.catchUpOrRebuild(ctx)
 	}
 	return log, nil
 }
 
 // openRow returns the process's one Log of a row.
 func (s *Store) openRow(ctx context.Context, row *sqlstore.Log) (*Log, error) {
-	log, err := s.loadLog(ctx, row)
+	log, err := s.loadLog(ctx, s.db.Queries, row)
 	if err != nil {
 		return nil, err
 	}
@@ -129,14 +129,15 @@ func (s *Store) openRow(ctx context.Context, row *sqlstore.Log) (*Log, error) {
 	return log, nil
 }
 
-func (s *Store) loadLog(ctx context.Context, row *sqlstore.Log) (*Log, error) {
+func (s *Store) loadLog(ctx context.Context, q sqlstore.Queries, row *sqlstore.Log) (*Log, error) {
 	l := &Log{store: s, number: row.Number, name: row.Name, id: row.ID, createdAt: time.UnixMicro(row.CreatedAt).UTC()}
 	l.turn = make(chan struct{}, 1)
-	e, err := l.eraOf(ctx, s.db.Queries, row.Epoch, row.AliasEra)
+	e, err := l.eraOf(ctx, q, eraID{row.Epoch, row.AliasEra, row.KeyChanges.Copy()})
 	if err != nil {
 		return nil, err
 	}
 	l.headKey = e.keys.head
+	l.current.Store(e)
 	return l, nil
 }
 

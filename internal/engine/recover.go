@@ -12,6 +12,7 @@ import (
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
+	"github.com/lethe/lethe/internal/tree"
 )
 
 // recovery is one log's.
@@ -21,7 +22,9 @@ type recovery struct {
 	// archived are the log's files as of the archive's newest epoch.
 	archived segment.Files
 	erasures []segment.ErasureNotice
-	// noticed are the noticed events of every epoch, by time.
+	// behind is set unless the head extends the archive's newest checkpoint.
+	behind bool
+	// noticed are the noticed events of every epoch, in the order in which they were made.
 	noticed []segment.Event
 	// manifests are those of the segments that the database has not pruned.
 	manifests []*segment.Manifest
@@ -54,7 +57,7 @@ func (s *Store) recoverLog(ctx context.Context, row *sqlstore.Log, options model
 	switch {
 	case options.DryRun:
 	case r.Destroyed:
-		_, err = l.destroy(ctx, r.head.Phase != destroying || r.archived.Origin.Epoch != r.epoch || r.Loss.Last > r.head.Size)
+		_, err = l.destroy(ctx, r.behind)
 	default:
 		err = r.run(ctx)
 	}
@@ -77,18 +80,20 @@ func (r *recovery) survey(ctx context.Context) (err error) {
 	if r.erasures, r.noticed, err = r.archived.AllNotices(ctx); err != nil {
 		return err
 	}
-	newest, err := r.archived.NewestCheckpoint(ctx)
-	if err != nil {
-		return err
+	if r.behind = r.archived.Origin.Epoch != r.epoch; !r.behind {
+		_, err := r.checkArchive(ctx, func() (head, error) { return r.readHead(ctx, r.q) })
+		if r.behind = errors.Is(err, model.ErrBehindArchive); err != nil && !r.behind {
+			return err
+		}
 	}
-	r.Loss = model.Loss{Epoch: r.archived.Origin.Epoch, Last: cmp.Or(newest, &segment.Checkpoint{}).Size}
 	if r.Destroyed = r.head.Phase == destroying || segment.ExpiredThrough(r.noticed) == segment.MaxLogSize; r.Destroyed {
 		return nil
 	}
-	if end := r.archived.End(r.epoch); r.head.Size > end && r.head.Phase == inService {
-		return fmt.Errorf("the database has events after %d that an earlier recovery gave up; restore a copy from before those, or from after that recovery", end)
+	r.Loss.Epoch = r.archived.Origin.Epoch
+	if r.Loss.Last, err = r.archived.NewestSize(ctx); err != nil {
+		return err
 	}
-	if err := cmp.Or(r.checkStart(ctx), r.addUnsent(ctx)); err != nil {
+	if err := cmp.Or(checkNotGivenUp(r.archived, r.epoch, r.head.Size), r.checkStart(ctx), r.addUnsent(ctx)); err != nil {
 		return err
 	}
 	size := r.head.Size
@@ -120,7 +125,14 @@ func (r *recovery) survey(ctx context.Context) (err error) {
 
 // isResumed reports that an earlier run has begun the epoch.
 func (r *recovery) isResumed() bool {
-	return r.head.Phase == mending && r.archived.Origin.Epoch == r.epoch
+	return r.head.Phase == mending && !r.behind
+}
+
+func checkNotGivenUp(archived segment.Files, epoch, size int64) error {
+	if end := archived.End(epoch); size > end {
+		return fmt.Errorf("it has events after %d that an earlier recovery gave up; restore a copy from before those, or from after that recovery", end)
+	}
+	return nil
 }
 
 // checkStart compares the database with the largest checkpoint that it should have.
@@ -136,7 +148,8 @@ func (r *recovery) checkStart(ctx context.Context) error {
 	return err
 }
 
-// addUnsent adds the noticed events that only the database has, and puts all in order.
+// addUnsent adds the noticed events that only the database has. One that has been sent in
+// two epochs counts where it was made.
 func (r *recovery) addUnsent(ctx context.Context) error {
 	seqs, err := r.q.Unsent(ctx, r.number)
 	for i := 0; err == nil && i < len(seqs); i++ {
@@ -145,7 +158,11 @@ func (r *recovery) addUnsent(ctx context.Context) error {
 			r.noticed = append(r.noticed, *event)
 		}
 	}
-	slices.SortStableFunc(r.noticed, func(a, b segment.Event) int { return a.RecordedAt.Compare(b.RecordedAt) })
+	seen := map[tree.Hash]bool{}
+	r.noticed = slices.DeleteFunc(r.noticed, func(event segment.Event) (again bool) {
+		again, seen[event.Leaf] = seen[event.Leaf], true
+		return again
+	})
 	return err
 }
 
@@ -189,7 +206,7 @@ func (r *recovery) beginEpoch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	event := ownEvent[epochData]{Action: model.ActionRecovered}
+	event := ownEvent[epochData]{Action: model.ActionRecovered, Data: epochData{lostThrough: r.Loss.Last}}
 	if newest != nil && newest.Size > r.head.Size {
 		event.Data.LostCheckpoint = &lostCheckpoint{newest.Size, newest.Root[:]}
 	}
@@ -223,7 +240,10 @@ func (r *recovery) pruneAgain(ctx context.Context) error {
 		}
 	}
 	for _, manifest := range r.manifests {
-		if err := cmp.Or(p.announce(ctx), p.remove(ctx, manifest)); err != nil {
+		if err := p.announce(ctx); err != nil {
+			return err
+		}
+		if err := p.remove(ctx, manifest); err != nil {
 			return err
 		}
 	}
@@ -257,7 +277,7 @@ func (r *recovery) finish(ctx context.Context) error {
 	}
 	err := r.change(ctx, func(t *logTx) error {
 		t.next.Phase, t.next.Restored, t.next.Token = inService, 0, newToken()
-		return nil
+		return t.tx.EndSignIns(ctx, t.name) // any of them may have ended since the backup
 	})
 	if err == nil {
 		_, err = r.Checkpoint(ctx)

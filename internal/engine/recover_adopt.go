@@ -10,6 +10,8 @@ import (
 )
 
 // adopt puts the events that only the archive has back in the database, as they were.
+// A prune event among them anchors nothing here: the one before it may have expired, and
+// each segment is pruned again.
 func (r *recovery) adopt(ctx context.Context) error {
 	expired := segment.ExpiredThrough(r.noticed)
 	for _, manifest := range r.manifests {
@@ -59,9 +61,6 @@ func (t *logTx) adopt(ctx context.Context, events []segment.Event, end tree.Fron
 			t.flushed++ // it has no row
 		} else {
 			row.Identity, row.Tag, row.Entry, row.Record = index.NewIdentity(event.Facts), tagger.tag(event.Leaf), event.Entry, event.Line
-			if anchor := anchorOf(event); anchor != nil {
-				row.PrunesThrough = anchor.Last
-			}
 			if t.streams.advance(event.Facts.Stream, row.Seq) != 0 {
 				t.streams.byName[event.Facts.Stream].Version = event.StreamVersion
 			}

@@ -89,9 +89,7 @@ func (r *recovery) endSubjects(ctx context.Context) error {
 	if err := r.endEach(ctx, keyless); err != nil {
 		return err
 	}
-	if err := r.catchUpOrRebuild(ctx); err != nil {
-		return err
-	}
+	r.catchUpOrRebuild(ctx)
 	return r.endEach(ctx, keyed)
 }
 
@@ -104,28 +102,54 @@ func (r *recovery) endEach(ctx context.Context, byAction map[string][]string) er
 	return nil
 }
 
-// adoptedOwners returns the owners of the values in the adopted events.
+// adoptedOwners returns the subjects and keys that are named by the adopted events, by the
+// snapshot that stands in for expired ones, and by the holds that are to be placed again.
 func (r *recovery) adoptedOwners(ctx context.Context) (map[string]bool, error) {
 	owners := map[string]bool{}
-	err := r.eachCandidate(ctx, &query.Query{}, r.head.Restored+1, r.adoptedThrough(), func(event *segment.Event) bool {
-		for _, owner := range event.AppendOwners(nil) {
+	add := func(named []string) {
+		for _, owner := range named {
 			if !owners[owner] {
 				owners[strings.Clone(owner)] = true
 			}
 		}
+	}
+	addEvent := func(event *segment.Event) bool {
+		add(event.AppendOwners(slices.Clip(event.Facts.Subjects)))
 		return true
-	})
-	return owners, err
+	}
+	for _, hold := range r.standingHolds() {
+		addEvent(hold)
+	}
+	manifest, err := r.newestSnapshot(ctx)
+	if err == nil && manifest != nil && r.head.Expired > r.head.Restored {
+		err = r.files.ReadSnapshot(ctx, manifest.Snapshot, func(line string) error {
+			row, err := record.Parse(line)
+			if err == nil {
+				add(row.AppendOwners(nil))
+			}
+			return err
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return owners, r.eachCandidate(ctx, &query.Query{}, r.head.Restored+1, r.adoptedThrough(), addEvent)
 }
 
-// catchUpOrRebuild leaves a projection that fails for the doctor to report.
-func (r *recovery) catchUpOrRebuild(ctx context.Context) error {
-	followers, err := r.followers(ctx)
-	if slices.ContainsFunc(followers, func(f follower) bool { return f.cursor.Seq < r.head.Expired }) {
-		_, _ = r.Rebuild(ctx, model.RebuildOptions{})
+// standingHolds returns, by id, the first event of each hold that no notice releases.
+func (r *recovery) standingHolds() map[string]*segment.Event {
+	holds := map[string]*segment.Event{}
+	for i, event := range slices.Backward(r.noticed) {
+		if event.Facts.Action == model.ActionHoldPlaced {
+			holds[holdIDOf(&event)] = &r.noticed[i]
+		}
 	}
-	_ = r.catchUpAll(ctx, true)
-	return cmp.Or(err, ctx.Err())
+	for _, event := range r.noticed {
+		if event.Facts.Action == model.ActionHoldReleased {
+			delete(holds, holdIDOf(&event))
+		}
+	}
+	return holds
 }
 
 // restoreStanding brings back the policy, the holds, the revocations and the erasures that wait.
@@ -155,33 +179,50 @@ func (r *recovery) restoreHolds(ctx context.Context, t *logTx) error {
 	if err != nil {
 		return err
 	}
-	stands, released := map[string]bool{}, map[string]bool{}
-	for _, row := range rows {
-		stands[row.ID] = true
+	history, err := t.holdsOfHistory(ctx)
+	if err != nil {
+		return err
 	}
-	for i := range r.noticed {
-		if event := &r.noticed[i]; event.Facts.Action == model.ActionHoldReleased {
-			released[holdIDOf(event)] = true
-		}
+	hasRow, standing := map[string]bool{}, r.standingHolds()
+	for _, row := range rows {
+		hasRow[row.ID] = true
 	}
 	for i := 0; err == nil && i < len(r.noticed); i++ {
 		event := &r.noticed[i]
-		if event.Facts.Action != model.ActionHoldPlaced {
-			continue
-		}
-		// One that was adopted has no row, but the history must show its release.
-		switch id, wasAdopted := holdIDOf(event), r.head.Restored < event.Seq && event.Seq <= r.adoptedThrough(); {
-		case released[id] && (stands[id] || wasAdopted):
-			stands[id], err = false, t.releaseHold(ctx, id)
-		case !released[id] && !stands[id]:
+		switch id := holdIDOf(event); {
+		case event.Facts.Action == model.ActionHoldReleased && history[id]:
+			history[id], err = false, t.releaseHold(ctx, id)
+		case event.Facts.Action == model.ActionHoldReleased && hasRow[id]:
+			err = t.tx.DeleteHold(ctx, t.number, id) // its release was adopted
+		case standing[id] == event && !hasRow[id]:
 			var reason string
 			if reason, err = t.reasonOf(ctx, event); err == nil {
-				stands[id], r.Holds = true, r.Holds+1
+				r.Holds++
 				_, err = t.placeHold(ctx, id, targetsOf(event), reason)
 			}
 		}
 	}
 	return err
+}
+
+// holdsOfHistory says which holds stand by the events that were not given up.
+func (t *logTx) holdsOfHistory(ctx context.Context) (map[string]bool, error) {
+	unsent, err := t.q.Unsent(ctx, t.number)
+	if err != nil {
+		return nil, err
+	}
+	seqs, err := t.files.ListEventNotices(ctx)
+	stands := map[string]bool{}
+	for _, seq := range slices.Sorted(slices.Values(append(seqs, unsent...))) {
+		event, err := t.ownEventAt(ctx, seq)
+		if err != nil {
+			return nil, err
+		}
+		if action := event.Facts.Action; action == model.ActionHoldPlaced || action == model.ActionHoldReleased {
+			stands[holdIDOf(event)] = action == model.ActionHoldPlaced
+		}
+	}
+	return stands, err
 }
 
 func (r *recovery) revokeAgain(ctx context.Context, t *logTx) error {

@@ -46,14 +46,19 @@ func (s *Store) Recover(ctx context.Context, options model.RecoverOptions) (done
 
 // giveUp frees the names of logs that were made after the backup. Their files stay.
 func (s *Store) giveUp(ctx context.Context, gone []segment.Marker) error {
-	// All are marked first, because the store's own log may be one of them.
+	// The store's own log may be one of them, and must be replaced before it can record any.
 	for _, marker := range gone {
-		if err := marker.MarkGone(ctx, s.archive, s.goneKey()); err != nil {
-			return err
+		if marker.Name == model.StoreLog {
+			if err := marker.MarkGone(ctx, s.archive, s.goneKey()); err != nil {
+				return err
+			}
 		}
 	}
 	for _, marker := range gone {
 		if err := s.recordOfLog(ctx, "log.lost", marker); err != nil {
+			return err
+		}
+		if err := marker.MarkGone(ctx, s.archive, s.goneKey()); err != nil {
 			return err
 		}
 	}

@@ -20,13 +20,11 @@ func (s *Store) RotateMasterKey(ctx context.Context, to masterkey.Source, locati
 	if s.readOnly {
 		return result, model.ErrReadOnly
 	}
-	if err := cmp.Or(refuseInsideUpdate(ctx), s.checkOwner(ctx, "changing the master key")); err != nil {
+	if err := refuseInsideUpdate(ctx); err != nil {
 		return result, err
 	}
-	unlock, err := s.db.TryLock(ctx, "rotation")
-	if errors.Is(err, sqlstore.ErrLocked) {
-		return result, errors.New("another rotation is under way")
-	} else if err != nil {
+	unlock, err := lockRotation(ctx, s.db, "changing the master key")
+	if err != nil {
 		return result, err
 	}
 	defer unlock()
@@ -49,6 +47,17 @@ func (s *Store) RotateMasterKey(ctx context.Context, to masterkey.Source, locati
 	return result, s.endRotation(ctx, row, result)
 }
 
+// lockRotation is for the deeds that write over every key.
+func lockRotation(ctx context.Context, db *sqlstore.DB, deed string) (unlock func(), err error) {
+	if err := (&Store{db: db}).checkOwner(ctx, deed); err != nil {
+		return nil, err
+	}
+	if unlock, err = db.TryLock(ctx, "rotation"); errors.Is(err, sqlstore.ErrLocked) {
+		return nil, errors.New("a rotation of the master key or a restore is under way")
+	}
+	return unlock, err
+}
+
 func (s *Store) eachLogOrFail(ctx context.Context, progress model.Progress, work func(*Log) error) error {
 	rows, err := s.db.Logs(ctx)
 	for i := 0; err == nil && i < len(rows); i++ {
@@ -66,7 +75,7 @@ func (s *Store) eachLogOrFail(ctx context.Context, progress model.Progress, work
 
 // beginRotation returns the store's row, which names the next key unless that is in use.
 func (s *Store) beginRotation(ctx context.Context, to masterkey.Source, location string) (*sqlstore.Store, error) {
-	row, err := s.db.Store(ctx)
+	row, err := s.masters.refresh(ctx, s.db.Queries)
 	if err != nil {
 		return nil, err
 	}

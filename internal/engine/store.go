@@ -125,7 +125,7 @@ func OpenOwnLog(ctx context.Context, config Config) (log *Log, err error) {
 	if err == nil && row == nil {
 		err = fmt.Errorf("%w: %q", model.ErrNoLog, model.StoreLog)
 	} else if err == nil {
-		log, err = s.loadLog(ctx, row)
+		log, err = s.loadLog(ctx, s.db.Queries, row)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())

@@ -96,7 +96,7 @@ func (l *Log) recent(ctx context.Context) (*view, error) {
 }
 
 // admit reads the head. It compares it with the archive when the log is first
-// used, after a new connection, and when the head has gone backwards.
+// used, after a new connection or a restore, and when the head has gone backwards.
 func (v *view) admit(ctx context.Context, readHead func() (head, error)) (err error) {
 	known := v.latest.Load()
 	if err := v.load(readHead); err != nil {
@@ -108,7 +108,7 @@ func (v *view) admit(ctx context.Context, readHead func() (head, error)) (err er
 		return err
 	}
 	connections := v.store.db.Connections()
-	trusted := known != nil && known.scope.connections == connections && known.head.Size <= v.head.Size
+	trusted := known != nil && known.scope.connections == connections && known.head.Size <= v.head.Size && known.head.era.copy == v.copy
 	if trusted && known.scope.token == v.head.cacheToken() {
 		v.scope = known.scope
 		v.publish(v.state)

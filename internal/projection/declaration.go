@@ -31,6 +31,8 @@ type Declaration struct {
 	Personal []Personal `json:"personal,omitempty"`
 	// Parents are the projections that it reads, or that its foreign keys point to.
 	Parents []string `json:"parents,omitempty"`
+	// Unmade is the version of one whose tables a restore could not make. Version is then 0.
+	Unmade int `json:"unmade,omitempty"`
 }
 
 // Table is a projection's table, without its generated columns.

@@ -79,6 +79,18 @@ func (f Files) NewestCheckpoint(ctx context.Context) (*Checkpoint, error) {
 	return nil, nil
 }
 
+// NewestSize returns how many events the current epoch is known to have had.
+func (f Files) NewestSize(ctx context.Context) (size int64, err error) {
+	if len(f.Earlier) > 0 {
+		size = f.Earlier[len(f.Earlier)-1].Next.Size + 1 // its note is in its first event
+	}
+	newest, err := f.NewestCheckpoint(ctx)
+	if err == nil && newest != nil {
+		size = max(size, newest.Size)
+	}
+	return size, err
+}
+
 // CheckpointUpTo returns the largest checkpoint of today's history, in any epoch, that has
 // at most some size, or nil.
 func (f Files) CheckpointUpTo(ctx context.Context, size int64) (largest *Checkpoint, err error) {

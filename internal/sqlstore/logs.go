@@ -55,25 +55,48 @@ type Log struct {
 	Epoch, AliasEra       int64
 	Size, Pruned, Expired int64
 	// Queued counts the rows of its inbox.
-	Queued int64
+	Queued     int64
+	KeyChanges KeyChanges
 }
 
-const selectLogs = `SELECT l.number, name, id, created_at, coalesce(epoch, 1), coalesce(alias_era, 0),
-	coalesce(size, 0), coalesce(pruned, 0), coalesce(expired, 0), (SELECT count(*) FROM lethe_inbox i WHERE i.log = l.number)
-	FROM lethe_logs l LEFT JOIN lethe_heads ON log = number `
+// KeyChanges is counted by triggers in its lower half. Its upper half is [KeyChanges.Copy].
+type KeyChanges int64
+
+// Copy changes when a backup takes the database's place under connections that stay open.
+func (k KeyChanges) Copy() int32 { return int32(k >> 32) }
+
+// On PostgreSQL, a table that was dropped and loaded from a dump is another copy too.
+const postgresKeyChanges = `(key_changes # (lethe_heads.tableoid::bigint << 32))`
+
+func (q Queries) selectHead() string {
+	if q.dialect.forUpdate() != "" {
+		return `SELECT ` + postgresKeyChanges + afterKeyChanges
+	}
+	return `SELECT key_changes` + afterKeyChanges
+}
+
+func (q Queries) selectLogs() string {
+	keyChanges := "key_changes"
+	if q.dialect.forUpdate() != "" {
+		keyChanges = postgresKeyChanges
+	}
+	return `SELECT l.number, name, id, created_at, coalesce(epoch, 1), coalesce(alias_era, 0),
+		coalesce(size, 0), coalesce(pruned, 0), coalesce(expired, 0), (SELECT count(*) FROM lethe_inbox i WHERE i.log = l.number),
+		coalesce(` + keyChanges + `, 0) FROM lethe_logs l LEFT JOIN lethe_heads ON log = number `
+}
 
 func logTargets(l *Log) []any {
-	return []any{&l.Number, &l.Name, &l.ID, &l.CreatedAt, &l.Epoch, &l.AliasEra, &l.Size, &l.Pruned, &l.Expired, &l.Queued}
+	return []any{&l.Number, &l.Name, &l.ID, &l.CreatedAt, &l.Epoch, &l.AliasEra, &l.Size, &l.Pruned, &l.Expired, &l.Queued, &l.KeyChanges}
 }
 
 // Log returns the log of a name, or nil.
 func (q Queries) Log(ctx context.Context, name string) (*Log, error) {
-	return first(ctx, q, logTargets, selectLogs+`WHERE name = $1`, name)
+	return first(ctx, q, logTargets, q.selectLogs()+`WHERE name = $1`, name)
 }
 
 // Logs returns every log, by name.
 func (q Queries) Logs(ctx context.Context) ([]Log, error) {
-	return collect(ctx, q, logTargets, selectLogs+`WHERE name NOT LIKE '~%' ORDER BY name`)
+	return collect(ctx, q, logTargets, q.selectLogs()+`WHERE name NOT LIKE '~%' ORDER BY name`)
 }
 
 // CreateLog adds a log's row and returns its number, or nil if the name is taken.
@@ -108,8 +131,8 @@ type Head struct {
 	// that a recovery found, or the event that began a destruction.
 	Phase, Restored int64
 	MAC             []byte
-	// KeyChanges is counted by triggers, and so is outside the MAC.
-	KeyChanges int64
+	// KeyChanges is outside the MAC.
+	KeyChanges KeyChanges
 }
 
 // Numbers returns the head's numeric fields, in the order of their columns.
@@ -134,8 +157,8 @@ func (h *Head) SameNumbers(other *Head) bool {
 const (
 	headColumns = `frontier, mac, epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds, alias_sum,
 		next_sum, alias_era, archive_keep, context_keep, expired, phase, restored`
-	headValues = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19`
-	selectHead = `SELECT key_changes, ` + headColumns + ` FROM lethe_heads WHERE log = $1`
+	headValues      = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19`
+	afterKeyChanges = `, ` + headColumns + ` FROM lethe_heads WHERE log = $1`
 )
 
 func headTargets(h *Head) []any {
@@ -159,7 +182,7 @@ func (q Queries) Head(ctx context.Context, log LogNumber) (*Head, error) {
 	if err := q.dialect.checkInPlace(); err != nil {
 		return nil, err
 	}
-	return first(ctx, q, headTargets, selectHead, int64(log))
+	return first(ctx, q, headTargets, q.selectHead(), int64(log))
 }
 
 // Wanted is what a transaction asks along with a head lock, to save round trips.
@@ -186,7 +209,7 @@ type Locked struct {
 func (tx *Tx) LockHead(ctx context.Context, log LogNumber, wanted Wanted) (locked Locked, err error) {
 	var heads []Head
 	var places []int64
-	err = selection[Head]{headTargets, selectHead + tx.dialect.forUpdate(), []any{int64(log)}}.into(ctx, tx.Queries, &heads)
+	err = selection[Head]{headTargets, tx.selectHead() + tx.dialect.forUpdate(), []any{int64(log)}}.into(ctx, tx.Queries, &heads)
 	if err == nil && wanted.Cursors {
 		err = cursors(log).into(ctx, tx.Queries, &locked.Cursors)
 	}

@@ -31,10 +31,6 @@ func (q Queries) Declarations(ctx context.Context) (declarations []*projection.D
 
 // Declare stores a declaration, and makes its tables.
 func (tx *Tx) Declare(ctx context.Context, declaration *projection.Declaration, schema string) error {
-	text, err := json.Marshal(declaration)
-	if err != nil {
-		return err
-	}
 	for i, personal := range declaration.Personal {
 		// An erasure then costs the same however large the table is.
 		name := fmt.Sprintf("lethe_subject_%d_%x", i, sha256.Sum256([]byte(personal.Table)))[:40]
@@ -43,7 +39,17 @@ func (tx *Tx) Declare(ctx context.Context, declaration *projection.Declaration, 
 	if err := tx.Script(ctx, schema); err != nil {
 		return err
 	}
-	return tx.exec(ctx, `INSERT INTO lethe_projections (name, version, declaration) VALUES ($1, $2, $3)`,
+	return tx.SaveDeclaration(ctx, declaration)
+}
+
+// SaveDeclaration stores a declaration, in place of any of its name.
+func (tx *Tx) SaveDeclaration(ctx context.Context, declaration *projection.Declaration) error {
+	text, err := json.Marshal(declaration)
+	if err != nil {
+		return err
+	}
+	return tx.exec(ctx, `INSERT INTO lethe_projections (name, version, declaration) VALUES ($1, $2, $3)
+		ON CONFLICT (name) DO UPDATE SET version = excluded.version, declaration = excluded.declaration`,
 		declaration.Name, int64(declaration.Version), string(text))
 }
 

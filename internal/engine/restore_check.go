@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lethe/lethe/internal/backup"
+	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/sqlstore"
+	"github.com/lethe/lethe/internal/tree"
+)
+
+// check refuses whatever it can while nothing has changed, and says what a restore undoes.
+func (r *restoration) check(ctx context.Context, reader *backup.Reader) error {
+	if err := reader.Finish(); err != nil {
+		return err
+	}
+	r.Backup, r.Recoveries, r.Behind = summaryOf(reader.StoreID, reader.MasterID, &reader.Manifest), []model.Recovery{}, []model.Behind{}
+	current, err := r.currentLogs(ctx)
+	if err != nil {
+		return err
+	}
+	switch id, err := segment.StoreID(ctx, r.Archive); {
+	case err != nil:
+		return err
+	case id == "":
+		return fmt.Errorf("%w: it is empty or missing. A backup does not hold the archive, and store %s cannot be restored without its own", model.ErrWrongArchive, r.Store)
+	case id != r.Store:
+		return fmt.Errorf("%w: it belongs to store %s, and the backup is of store %s", model.ErrWrongArchive, id, r.Store)
+	}
+	for _, log := range reader.Logs {
+		newest, err := r.newestArchived(ctx, log)
+		if err != nil {
+			return fmt.Errorf("log %q could not be recovered from this backup: %w", log.Name, err)
+		}
+		if newest = max(newest, current[log.ID].Size); newest > log.Events {
+			r.Behind = append(r.Behind, model.Behind{Log: log.Name, Events: log.Events, Newest: newest})
+		}
+		delete(current, log.ID)
+	}
+	for _, row := range current {
+		r.Behind = append(r.Behind, model.Behind{Log: row.Name, Newest: row.Size, Gone: true})
+	}
+	slices.SortStableFunc(r.Behind, func(a, b model.Behind) int { return strings.Compare(a.Log, b.Log) })
+	return nil
+}
+
+// currentLogs returns, by id, the logs that the database has now.
+func (r *restoration) currentLogs(ctx context.Context) (map[string]sqlstore.Log, error) {
+	db, err := sqlstore.Open(ctx, r.Database, sqlstore.Options{ReadOnly: true, MustExist: true})
+	if errors.Is(err, model.ErrNoStore) {
+		return nil, nil
+	} else if err != nil {
+		return nil, unreadableDatabase(err)
+	}
+	defer db.Close() //nolint:errcheck // it was only read
+	if version, err := db.TablesVersion(ctx); version == 0 {
+		return nil, unreadableDatabase(err)
+	}
+	if r.Replaces, err = r.holdsStore(ctx, db.Queries); err != nil {
+		return nil, err
+	}
+	rows, err := db.Logs(ctx)
+	logs := map[string]sqlstore.Log{}
+	for _, row := range rows {
+		logs[row.ID] = row
+	}
+	return logs, unreadableDatabase(err)
+}
+
+func unreadableDatabase(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w; if the database is damaged, move it away and restore into a new one", err)
+}
+
+// holdsStore refuses a database that holds another store than the backup's.
+func (r *restoration) holdsStore(ctx context.Context, q sqlstore.Queries) (bool, error) {
+	row, err := q.Store(ctx)
+	if row != nil && row.ID != r.Store {
+		return false, fmt.Errorf("the database holds store %s, and the backup is of store %s; restore into that store's database or an empty one", row.ID, r.Store)
+	}
+	return row != nil, unreadableDatabase(err)
+}
+
+// newestArchived returns how many events the archive says that a log has had.
+func (r *restoration) newestArchived(ctx context.Context, log backup.Log) (int64, error) {
+	if log.PublicKey == "" {
+		return 0, nil
+	}
+	verifier, err := tree.NewVerifier(log.PublicKey)
+	if err != nil {
+		return 0, err
+	}
+	archived, err := segment.Files{Archive: r.Archive, Verifier: verifier}.Follow(ctx)
+	if err == nil {
+		err = checkNotGivenUp(archived, verifier.Origin.Epoch, log.Events)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return archived.NewestSize(ctx)
+}

@@ -1,0 +1,240 @@
+package restoring
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/directory"
+)
+
+// history is a store in which much has happened since a copy of its database.
+type history struct {
+	*site
+	putBack            func(*site)
+	publicKey, account string
+	policy             lethe.Retention
+	holds              []string
+}
+
+func newHistory(s *site) *history {
+	t := s.t
+	s.projections = []lethe.Projection{people}
+	f := s.open()
+	h := &history{site: s, publicKey: f.log.PublicKey(), policy: lethe.Retention{Keep: 9 * lethe.Day, LateWindow: 3 * lethe.Day}}
+	hold := func(name string) string { return must(f.log.PlaceHold(f.ctx, who(name), "about "+name))(t).ID }
+	release := func(id string) { must(f.log.ReleaseHold(f.ctx, id))(t) }
+	accounts := must(account.New(f.store, account.Options{}))(t)
+	writer, key, err := accounts.Create(f.ctx, f.log, account.Spec{Name: "app", Role: account.Writer})
+	check(t, err)
+	f.keep(lethe.Retention{Keep: lethe.Day})
+	f.add("ana", "ben", "cyd", "dee")
+	must(f.log.AppendStream(f.ctx, "team-1", 0, signIn("dee")))(t)
+	early := hold("dee")
+	f.in("destroyed").add("ana")
+	f.close()
+	h.putBack, h.account = s.plainCopy(), key
+
+	f = s.open()
+	accounts = must(account.New(f.store, account.Options{}))(t)
+	must(f.log.AppendStream(f.ctx, "team-1", 1, signIn("eve")))(t)
+	f.erase("ana")
+	release(early)
+	f.prune()
+	h.holds = append(h.holds, hold("ben"))
+	equal(t, "Ben's erasure", f.erase("ben").State, lethe.ReceiptHeld)
+	late := hold("dee")
+	f.add("dee")
+	f.prune()
+	// The rest is in no segment.
+	release(late)
+	f.erase("cyd")
+	f.add("fay")
+	h.holds = append(h.holds, hold("fay"))
+	must(accounts.Revoke(f.ctx, f.log, writer.ID))(t)
+	f.keep(h.policy)
+	must(f.store.DestroyLog(f.ctx, "destroyed"))(t)
+	f.in("destroyed").add("gus")
+	f.close()
+	return h
+}
+
+func (h *history) checkRecovered(s *site) {
+	t, f := s.t, s.open()
+	equal(t, "the names", f.names(), "- ben - dee dee - dee")
+	equal(t, "the projection", f.projected(), "- ben - dee dee - dee")
+	equal(t, "the policy", must(f.log.Retention(f.ctx))(t), h.policy)
+	var holds []string
+	for _, hold := range must(f.log.Holds(f.ctx))(t) {
+		holds = append(holds, hold.ID)
+	}
+	equal(t, "the holds", holds, h.holds)
+	fails(t, errOf(must(account.New(f.store, account.Options{}))(t).Authenticate(f.ctx, h.account)), account.ErrBadKey, "")
+	must(f.log.AppendStream(f.ctx, "team-1", 2, signIn("dee")))(t)
+	must(f.log.ReleaseHold(f.ctx, h.holds[0]))(t)
+	equal(t, "once Ben's hold is released", f.names(), "- - - dee dee - dee dee")
+	report := f.verify(h.publicKey)
+	equal(t, "the lost keys", len(report.LostKeys), 2)
+	equal(t, "the log whose name was used again", f.in("destroyed").size(), 0)
+	equal(t, "its rows", f.in("destroyed").projected(), "")
+	f.close()
+}
+
+func TestRecoveryAppliesAllThatTheArchiveKnows(t *testing.T) {
+	each(t, func(t *testing.T, s *site) {
+		h := newHistory(s)
+		// The second is from the same copy, and gives up what the first did.
+		for range 2 {
+			h.putBack(s)
+			f := s.connect()
+			var outcomes []string
+			for _, r := range f.recover() {
+				outcomes = append(outcomes, fmt.Sprintf("%s %v %v", r.Log, r.Destroyed, r.Gone))
+			}
+			if got := strings.Join(outcomes, ", "); !strings.HasPrefix(got, "default false false, destroyed true false") || !strings.HasSuffix(got, "lethe false true") {
+				t.Errorf("the outcomes are %s", got)
+			}
+			f.close()
+		}
+		h.checkRecovered(s)
+		f := s.open()
+		s.advance(10 * day)
+		f.prune()
+		must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true}))(t)
+		equal(t, "rebuilt", f.projected(), f.names())
+		equal(t, "losses", len(f.verify(h.publicKey).Losses), 2)
+	})
+}
+
+func TestRecoveryAfterExpiry(t *testing.T) {
+	each(t, func(t *testing.T, s *site) {
+		s.projections = []lethe.Projection{people}
+		f := s.open()
+		f.keep(lethe.Retention{Keep: lethe.Day, ArchiveKeep: 5 * lethe.Day, ContextKeep: lethe.Day})
+		f.add("ana")
+		publicKey, file := f.log.PublicKey(), f.backup()
+		for _, name := range []string{"ben", "cyd", "ana", "ana", "ana"} {
+			event := signIn(name)
+			event.Context = []byte(`{"ip":"203.0.113.7"}`)
+			must(f.log.Append(f.ctx, event))(t)
+			f.prune()
+		}
+		info, names := must(f.log.Info(f.ctx))(t), f.names()
+		if info.Expired == 0 {
+			t.Fatal("nothing has expired")
+		}
+		for range 2 {
+			s.restore(file)
+			equal(t, "expired", must(f.log.Info(f.ctx))(t).Expired, info.Expired)
+			equal(t, "the names", f.names(), names)
+			equal(t, "the projection", f.projected(), "ana - - ana ana ana")
+			f.verify(publicKey)
+			file = f.backup()
+		}
+		f.add("ana")
+		f.prune()
+		f.verify(publicKey)
+	})
+}
+
+func TestSigningKeys(t *testing.T) {
+	each(t, func(t *testing.T, s *site) {
+		f, replica := s.open(), s.open()
+		f.keep(lethe.Retention{Keep: lethe.Day})
+		f.add("ana", "ben")
+		first, oldest, kept := f.log.PublicKey(), f.backup(), [][]byte{f.checkpoint()}
+		f.prune()
+		second := must(f.log.ChangeSigningKey(f.ctx))(t)
+		replica.erase("ana")
+		equal(t, "the replica's key", replica.log.PublicKey(), second)
+		file := f.backup()
+		kept = append(kept, replica.checkpoint())
+		f.add("ben")
+		f.prune()
+		f.verify(second, kept...)
+
+		restored := s.restore(file).Recoveries[0]
+		equal(t, "unvouched", restored.Unvouched, false)
+		f.verify(first, append(kept, f.checkpoint())...)
+
+		restored = s.restore(oldest).Recoveries[0]
+		equal(t, "unvouched, from before the change", restored.Unvouched, true)
+		equal(t, "the names", replica.names(), "- ben ben")
+		f.verify(restored.PublicKey, kept...)
+		if must(f.log.Verify(f.ctx, lethe.VerifyOptions{PublicKey: first}))(t).OK {
+			t.Error("the first key vouches for one that nothing has signed")
+		}
+		fails(t, errOf(s.tryRestore(oldest)), nil, "has not signed it")
+	})
+}
+
+func TestNoRestoreGivesADeletedUserAnAccount(t *testing.T) {
+	each(t, func(t *testing.T, s *site) {
+		f := s.open(directory.With)
+		users, on := directory.Of(f.log), true
+		create := func(name string) string {
+			id := must(users.CreateUser(f.ctx, directory.Profile{Name: name, Email: address(name)}))(t).ID
+			must(users.UpdateUser(f.ctx, id, directory.UserChange{Provisioning: &on, AccountName: &name}))(t)
+			return id
+		}
+		f.keep(lethe.Retention{Keep: lethe.Day})
+		deleted := []string{create("ana"), create("ben"), create("cyd")}
+		create("dee")
+		file := f.backup()
+		must(users.DeleteUser(f.ctx, deleted[0], ""))(t)
+		deleted = append(deleted, create("eve"))
+		f.prune()
+		must(f.log.PlaceHold(f.ctx, who("cyd"), "case 7"))(t)
+		for _, id := range deleted[1:] {
+			must(users.DeleteUser(f.ctx, id, ""))(t)
+		}
+		// The first restoring program lacks the directory.
+		for _, options := range []lethe.Options{s.options(), directory.With(s.options())} {
+			must(lethe.Restore(f.ctx, options, strings.NewReader(string(file)), lethe.RestoreOptions{}))(t)
+			var present []string
+			for _, a := range must(users.Feed(f.ctx, "", 100))(t).Accounts {
+				if a.State == directory.Present {
+					present = append(present, a.Name)
+				}
+			}
+			equal(t, "the accounts", present, []string{"dee"})
+			f.verify(f.log.PublicKey())
+		}
+	})
+}
+
+func TestARevokedAccountOfAllLogsStaysOut(t *testing.T) {
+	each(t, func(t *testing.T, s *site) {
+		f := s.open()
+		admin, key, err := must(account.New(f.store, account.Options{}))(t).Create(f.ctx, must(f.store.OwnLog(f.ctx))(t), account.Spec{Name: "ops", Role: account.Admin, AllLogs: true})
+		check(t, err)
+		f.close()
+		putBack := s.plainCopy()
+		f = s.open()
+		must(must(account.New(f.store, account.Options{}))(t).Revoke(f.ctx, must(f.store.OwnLog(f.ctx))(t), admin.ID))(t)
+		f.close()
+		putBack(s)
+
+		f = s.open()
+		accounts := must(account.New(f.store, account.Options{}))(t)
+		fails(t, errOf(accounts.Authenticate(f.ctx, key)), lethe.ErrBehindArchive, "lethe recover")
+		f.recover()
+		fails(t, errOf(accounts.Authenticate(f.ctx, key)), account.ErrBadKey, "")
+	})
+}
+
+func TestRestoreWithANewerProjection(t *testing.T) {
+	each(t, func(t *testing.T, s *site) {
+		s.projections = []lethe.Projection{people}
+		f := s.open()
+		f.add("ana", "ben")
+		file := f.backup()
+		f.erase("ana")
+		f.close()
+		s.projections[0].Version = 2
+		s.restore(file)
+		equal(t, "the projection", s.open().projected(), "- ben")
+	})
+}
