@@ -78,7 +78,7 @@ var nextSteps = []struct {
 	{lethe.ErrNoStore, "Point --data or --database at the store, or make one with `lethe import PATH`."},
 	{lethe.ErrNoLog, "`lethe log list` shows the logs; choose one with --log, or make one with `lethe log create NAME`."},
 	{lethe.ErrNewerStore, "Upgrade lethe. The store has not been changed."},
-	{lethe.ErrWrongMasterKey, "Point --master-key at the key that this store was made with. No other key can open it."},
+	{lethe.ErrWrongMasterKey, "Point --master-key at the key that this store was made with, or was last rotated to. A backup needs the key of its time."},
 	{lethe.ErrWrongArchive, "Point --archive at the archive that this store was made with."},
 	{lethe.ErrKeyLost, "`lethe doctor` names the subjects. Restore their keys from a backup of the database, or give them up with `lethe subject acknowledge-loss`."},
 	{lethe.ErrMissingProjection, "Run this command from the application that has the projection. If none has it any more, remove it with `lethe projection drop NAME`."},

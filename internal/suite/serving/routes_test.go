@@ -137,7 +137,7 @@ var promised = map[account.Role][]string{
 	"privacy": {"POST /erasures"},
 	"admin": {
 		"POST /accounts", "GET /accounts", "POST /accounts/{id}/revoke", "DELETE /accounts/{id}", "PATCH /retention",
-		"POST /prune", "POST /repair", "POST /rebuild", "POST /losses",
+		"POST /prune", "POST /repair", "POST /rebuild", "POST /losses", "POST /signing-key",
 	},
 }
 
