@@ -20,9 +20,9 @@ import (
 	"github.com/lethe/lethe/masterkey"
 )
 
-func (f *fixture) column(query string, args ...any) (values [][]byte) {
+func (f *fixture) column(query string) (values [][]byte) {
 	f.t.Helper()
-	rows, err := f.store.DB().Query(query, args...)
+	rows, err := f.store.DB().Query(query)
 	check(f.t, err)
 	defer rows.Close()
 	for rows.Next() {
