@@ -29,6 +29,7 @@ var OwnTables = map[string]model.Table{
 	"lethe_admissions":    operational("when the last key accounts were made, whether or not they still exist"),
 	"lethe_answers":       operational("the first answers to requests that may be repeated"),
 	"lethe_sign_ins":      operational("users' sign-ins, whose verifiers are in no event"),
+	"lethe_destinations":  operational("where each log is forwarded to, and how far that has come"),
 	"lethe_upkeep":        operational("how far background work has verified each log, and when it must prune"),
 	"lethe_prune_guard":   operational("empty outside the transaction of a prune"),
 	migrationsTable:       operational("the version of these tables"),

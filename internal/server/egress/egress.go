@@ -3,6 +3,7 @@
 package egress
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -59,20 +60,33 @@ func (p Policy) Allows(address netip.Addr) bool {
 	return isPublic || p.contains(address)
 }
 
-// Client returns a client that checks each address as it dials, so that a name cannot lead
-// elsewhere by then. It follows no redirect, and uses no proxy, which would dial unchecked.
-func (p Policy) Client(timeout time.Duration) *http.Client {
-	dialer := &net.Dialer{Timeout: timeout, Control: func(_, address string, _ syscall.RawConn) error {
-		if to, err := netip.ParseAddrPort(address); err != nil || !p.Allows(to.Addr()) {
+// Lists reports whether the operator has named an address's network.
+func (p Policy) Lists(address netip.Addr) bool { return p.contains(address.Unmap().WithZone("")) }
+
+// Dialer checks each address as it dials, so that a name cannot lead elsewhere by then.
+func Dialer(allows func(netip.Addr) bool, timeout time.Duration) *net.Dialer {
+	return &net.Dialer{Timeout: timeout, Control: func(_, address string, _ syscall.RawConn) error {
+		if to, err := netip.ParseAddrPort(address); err != nil || !allows(to.Addr()) {
 			return ErrRefused
 		}
 		return nil
 	}}
+}
+
+// Client returns a client that dials only what the policy allows.
+func (p Policy) Client(timeout time.Duration) *http.Client {
+	return ClientOver(Dialer(p.Allows, timeout), nil)
+}
+
+// ClientOver returns a client with a dialer's timeout. It follows no redirect, and uses no
+// proxy, which would dial unchecked.
+func ClientOver(dialer *net.Dialer, config *tls.Config) *http.Client {
 	return &http.Client{
-		Timeout:       timeout,
+		Timeout:       dialer.Timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: bounded{&http.Transport{
-			DialContext: dialer.DialContext, ForceAttemptHTTP2: true, MaxIdleConns: 64, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: 64 << 10,
+			DialContext: dialer.DialContext, TLSClientConfig: config, TLSHandshakeTimeout: dialer.Timeout,
+			ForceAttemptHTTP2: true, MaxIdleConns: 64, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: 64 << 10,
 		}},
 	}
 }

@@ -1,0 +1,144 @@
+package forward
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/appdb"
+)
+
+const columns = `id, name, kind, origin, settings, secret, state, sent, confirmed, missed, disclosed_at, delivered_at, failures, failure, failed_at, retry_at`
+
+// withHeads joins each destination d to its log l and that log's head h, so that one query
+// finds the work in a store. A log without a destination is never touched.
+const withHeads = ` FROM lethe_destinations d CROSS JOIN lethe_logs l CROSS JOIN lethe_heads h WHERE l.id = d.log AND h.log = l.number`
+
+// row is a destination as it is stored.
+type row struct {
+	Destination
+	// secret is the id of what is wrapped. Every change makes a new one.
+	secret string
+	// confirmed is the log's size when an admin last asked for the sending.
+	confirmed   int64
+	disclosedAt time.Time
+}
+
+func scanRow(source lethe.Row) (r row, err error) {
+	var settings []byte
+	var disclosed, delivered, failed, retry int64
+	err = source.Scan(&r.ID, &r.Name, &r.Kind, &r.Origin, &settings, &r.secret, &r.State, &r.Sent, &r.confirmed, &r.Missed,
+		&disclosed, &delivered, &r.Failures, &r.LastFailure, &failed, &retry)
+	if errors.Is(err, sql.ErrNoRows) {
+		return r, ErrNoDestination
+	} else if err == nil {
+		err = json.Unmarshal(settings, &r.Settings)
+	}
+	if err != nil {
+		return r, fmt.Errorf("reading a destination: %w", err)
+	}
+	r.disclosedAt, r.DeliveredAt, r.FailedAt, r.RetryAt = timeOf(disclosed), timeOf(delivered), timeOf(failed), timeOf(retry)
+	return r, nil
+}
+
+// timeOf reads a time as the table holds it, with 0 for none.
+func timeOf(micros int64) (at time.Time) {
+	if micros != 0 {
+		at = time.UnixMicro(micros).UTC()
+	}
+	return at
+}
+
+func find(ctx context.Context, db appdb.Tx, logID, name string) (row, error) {
+	if err := checkName(name); err != nil {
+		return row{}, err
+	}
+	return scanRow(db.QueryRowContext(ctx, `SELECT `+columns+` FROM lethe_destinations WHERE log = $1 AND name = $2`, logID, name))
+}
+
+func queryAll[T any](ctx context.Context, db appdb.Tx, scan func(lethe.Row) (T, error), query string, args ...any) (all []T, err error) {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, fmt.Errorf("reading the destinations: %w", err)
+	}
+	defer rows.Close()
+	for err == nil && rows.Next() {
+		var one T
+		one, err = scan(rows)
+		all = append(all, one)
+	}
+	return all, errors.Join(err, rows.Err())
+}
+
+// wrapped is what the master key keeps of a destination.
+type wrapped struct {
+	URL, Secret string
+	// OldSecret is a webhook's key before the last one was set.
+	OldSecret string
+	OldUntil  time.Time
+	// Digest vouches for the row, so that someone who can write to the database cannot have
+	// personal values sent.
+	Digest []byte
+}
+
+func (r row) digest() []byte {
+	text, _ := json.Marshal(Destination{ID: r.ID, Name: r.Name, Kind: r.Kind, Origin: r.Origin, Settings: r.Settings}) // it is all strings
+	sum := sha256.Sum256(text)
+	return sum[:]
+}
+
+func (r row) unwrap(ctx context.Context, log *lethe.Log) (w wrapped, err error) {
+	text, err := log.ReadSecret(ctx, r.secret)
+	if errors.Is(err, lethe.ErrKeyLost) || err == nil && (json.Unmarshal(text, &w) != nil || !slices.Equal(w.Digest, r.digest())) {
+		return wrapped{}, fmt.Errorf("%w: the settings of destination %s are not as they were saved; delete it, and create it again", lethe.ErrDamaged, r.ID)
+	}
+	return w, err
+}
+
+func (r row) spec(w wrapped) Spec {
+	return Spec{Name: r.Name, Kind: r.Kind, URL: w.URL, Secret: w.Secret, Settings: r.Settings}
+}
+
+// save wraps w anew, and stores the row. It leaves a sender's lease, so that the next one
+// starts only when that one has stopped.
+func (r *row) save(ctx context.Context, tx *lethe.Tx, logID string, w wrapped) (err error) {
+	w.Digest = r.digest()
+	text, _ := json.Marshal(w)              // it is strings and a time
+	settings, _ := json.Marshal(r.Settings) // it is all strings
+	if r.secret, err = tx.PutSecret(ctx, text); err != nil {
+		return err
+	}
+	r.Failures, r.RetryAt = 0, time.Time{}
+	_, err = tx.ExecContext(ctx, `INSERT INTO lethe_destinations (id, log, name, kind, origin, settings, secret, state, sent, confirmed)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+		ON CONFLICT (id) DO UPDATE SET origin = $5, settings = $6, secret = $7, state = $8, sent = $9, confirmed = $10, disclosed_at = 0, failures = 0, retry_at = 0`,
+		r.ID, logID, r.Name, string(r.Kind), r.Origin, string(settings), r.secret, string(r.State), r.Sent, r.confirmed)
+	return err
+}
+
+// exec runs one statement, and counts the rows that it changed.
+func (f *Forwarder) exec(ctx context.Context, statement string, args ...any) (changed int64, err error) {
+	err = f.store.Transact(ctx, func(ctx context.Context, tx *sql.Conn) error {
+		result, err := tx.ExecContext(ctx, statement, args...)
+		if err == nil {
+			changed, err = result.RowsAffected()
+		}
+		return err
+	})
+	return changed, err
+}
+
+// record appends the event lethe.destination.DEED.
+func record[Data any](ctx context.Context, tx *lethe.Tx, deed string, d Destination, data Data) error {
+	text, err := json.Marshal(data)
+	if err != nil {
+		return err
+	}
+	return tx.Record(ctx, lethe.Activity{Name: "destination." + deed, Targets: []lethe.Party{d.party()}, Data: text})
+}
