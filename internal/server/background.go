@@ -12,6 +12,7 @@ import (
 // workInBackground does a round at once, and another an interval after each one's start.
 // It is one goroutine, so rounds never overlap and hold few connections.
 func (s *Server) workInBackground(ctx context.Context) {
+	defer s.startForwarding(ctx)()
 	ticker := time.NewTicker(s.options.Interval)
 	defer ticker.Stop()
 	for {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/forward"
 	"github.com/lethe/lethe/internal/server/api"
 	"github.com/lethe/lethe/internal/server/egress"
 	"github.com/lethe/lethe/internal/server/gate"
@@ -50,6 +51,8 @@ type Server struct {
 	logger  *slog.Logger
 	metrics *metrics
 	sweeps  sweeps
+
+	forwarder *forward.Forwarder
 }
 
 // New makes a server's routes. It starts nothing.
@@ -65,12 +68,15 @@ func New(store *lethe.Store, options Options) (*Server, error) {
 	if s.sweeps, err = s.newSweeps(); err != nil {
 		return nil, err
 	}
+	if err := s.setUpForwarding(); err != nil {
+		return nil, err
+	}
 	s.Gate = gate.New(store, s.withSignIns(gate.ByAccount(accounts)), options.Limits, s.logger, s.metrics.observe)
 	for path, handler := range map[string]gate.Handler{"/healthz": healthy, "/readyz": s.ready, "/metrics": s.metrics.handler(store), "/{$}": toDocs} {
 		s.Handle(gate.Route{Method: http.MethodGet, Path: path, Public: true}, handler)
 	}
 	s.mountDirectory()
-	return s, (&api.API{Store: store, Accounts: accounts, Version: cmp.Or(options.Version, "(devel)")}).Mount(s.Gate)
+	return s, (&api.API{Store: store, Accounts: accounts, Forwarder: s.forwarder, Version: cmp.Or(options.Version, "(devel)")}).Mount(s.Gate)
 }
 
 func healthy(call *gate.Call, _ *http.Request) error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/forward"
 	"github.com/lethe/lethe/internal/server/gate"
 )
 
@@ -22,6 +23,8 @@ type API struct {
 	Store    *lethe.Store
 	Accounts *account.Accounts
 	Version  string
+
+	Forwarder *forward.Forwarder
 
 	huma huma.API
 }
@@ -56,6 +59,7 @@ func (a *API) Mount(g *gate.Gate) error {
 	a.restore()
 	a.accounts()
 	a.directory()
+	a.destinations()
 	return a.publish(g)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/admission"
 	"github.com/lethe/lethe/directory"
+	"github.com/lethe/lethe/forward"
 )
 
 // MediaType is that of every problem.
@@ -107,6 +108,7 @@ var told = []struct {
 	{lethe.ErrKeyReused, http.StatusUnprocessableEntity, "idempotency_key_reused"},
 	{lethe.ErrMissingProjection, http.StatusConflict, "missing_projection"},
 	{directory.ErrTaken, http.StatusConflict, "taken"},
+	{forward.ErrTaken, http.StatusConflict, "taken"},
 	{directory.ErrDeleted, http.StatusConflict, "deleted"},
 	{directory.ErrRefused, http.StatusForbidden, "sign_in_refused"},
 	{lethe.ErrInvalid, http.StatusBadRequest, "invalid"},
@@ -153,7 +155,7 @@ func ofCaller(err error) *Problem {
 	if errors.Is(err, lethe.ErrNoLog) || errors.Is(err, lethe.ErrUnknownPerson) || errors.Is(err, account.ErrNoAccount) {
 		return NotFound()
 	}
-	if errors.Is(err, directory.ErrNoUser) || errors.Is(err, directory.ErrNoGroup) || errors.Is(err, directory.ErrNoProvider) {
+	if errors.Is(err, directory.ErrNoUser) || errors.Is(err, directory.ErrNoGroup) || errors.Is(err, directory.ErrNoProvider) || errors.Is(err, forward.ErrNoDestination) {
 		return NotFound()
 	}
 	return nil
