@@ -73,8 +73,10 @@ func (r row) described(ctx context.Context, log *lethe.Log, info lethe.LogInfo) 
 	d := r.at(info)
 	if d.Lag > 0 {
 		// An event that cannot be read leaves the time out. The sender meets it too, and says why.
-		for event := range log.Search(ctx, lethe.Query{After: d.Sent, OldestFirst: true, Limit: 1, Pseudonyms: true}) {
-			d.WaitingSince = event.RecordedAt
+		for event, err := range log.Search(ctx, lethe.Query{After: d.Sent, OldestFirst: true, Limit: 1, Pseudonyms: true}) {
+			if err == nil {
+				d.WaitingSince = event.RecordedAt
+			}
 		}
 	}
 	return d
