@@ -92,6 +92,7 @@ func (s *Store) eachOpenLog(work func(*Log) error) error {
 
 func (s *Store) drainAll(ctx context.Context) {
 	names, _ := s.db.LogsWithQueued(ctx)
+	_ = s.dropStrays(ctx, names)
 	s.eachLog(ctx, names, func(log *Log) error { return log.drain(ctx) })
 }
 

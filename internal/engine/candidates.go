@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/lethe/lethe/internal/index"
@@ -148,7 +149,9 @@ func (v *view) eachCandidate(ctx context.Context, q *query.Query, first, last in
 			}
 			seqs = seqs[len(events):]
 		}
-		if err != nil {
+		if errors.Is(err, model.ErrExpired) {
+			return nil // meanwhile, and so have all before them
+		} else if err != nil {
 			return err
 		}
 	}

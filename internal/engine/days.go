@@ -37,16 +37,25 @@ func (v *view) date(ctx context.Context, events []pendingEvent) (err error) {
 			at = now
 		}
 		prefix := record.DayPrefix(at)
-		if days[prefix].ID == "" && !now.Before(dayExpires(at, keep)) {
-			days[prefix] = seal.Owner{ID: record.ExpiredDay, Key: seal.NewKey()} // which nobody keeps
-		} else if days[prefix].ID == "" {
-			if days[prefix], err = v.dayKey(ctx, prefix); err != nil {
+		if days[prefix].ID == "" {
+			if days[prefix], err = v.ownerOfDay(ctx, prefix, !now.Before(dayExpires(at, keep))); err != nil {
 				return err
 			}
 		}
 		event.day = days[prefix]
 	}
 	return nil
+}
+
+// ownerOfDay gives a day that has expired a key that nobody keeps. While a hold stands it
+// gets a real one, and the next prune finds out whether the hold covers it.
+func (v *view) ownerOfDay(ctx context.Context, prefix string, expired bool) (seal.Owner, error) {
+	if expired {
+		if holds, err := v.q.Holds(ctx, v.number); err != nil || len(holds) == 0 {
+			return seal.Owner{ID: record.ExpiredDay, Key: seal.NewKey()}, err
+		}
+	}
+	return v.dayKey(ctx, prefix)
 }
 
 // dayKey makes a day's key only under the lock. Its id is unique, so that a key made after

@@ -130,7 +130,8 @@ func (v *view) emptyArchive(ctx context.Context) (kept string, err error) {
 	if err := errors.Join(v.finishErasures(ctx), v.sendNotices(ctx)); err != nil {
 		return "", err
 	}
-	if _, canDelete := v.store.archive.(archive.Deleter); !canDelete {
+	deleter, canDelete := v.store.archive.(archive.Deleter)
+	if !canDelete {
 		return "this archive cannot delete", nil
 	}
 	prunes, err := v.prunes(ctx)
@@ -149,12 +150,24 @@ func (v *view) emptyArchive(ctx context.Context) (kept string, err error) {
 		}
 	}
 	if err == nil {
-		err = v.deleteExpired(ctx, v.head.Pruned, false)
+		err = v.files.DeleteData(ctx, deleter)
 	}
 	if errors.Is(err, archive.ErrLocked) {
 		return "Object Lock keeps them until its period ends", nil
 	}
 	return "", err
+}
+
+// dropStrays deletes what callers' transactions put in the inbox of a log that was destroyed
+// before they committed.
+func (s *Store) dropStrays(ctx context.Context, queued []string) error {
+	if !slices.ContainsFunc(queued, sqlstore.IsRetired) {
+		return nil
+	}
+	if err := s.write(ctx, func(tx *sqlstore.Tx) error { return tx.DeleteStrays(ctx) }); err != nil {
+		return err
+	}
+	return s.db.Scrub(ctx, []string{sqlstore.InboxTable})
 }
 
 // retire frees the name, and destroys the last keys.

@@ -2,10 +2,12 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 
 	"github.com/lethe/lethe/internal/index"
+	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
@@ -30,7 +32,7 @@ func (v *view) markArchivedDuplicates(ctx context.Context, b *batch) error {
 		}
 		for _, prune := range prunes {
 			if prune.Last > max(b.archiveChecked, v.head.Expired) {
-				if err := v.markInSegment(ctx, prune.Anchor, timed); err != nil {
+				if err := v.markInSegment(ctx, prune.Anchor, timed); err != nil && !errors.Is(err, model.ErrExpired) {
 					return err
 				}
 			}

@@ -107,11 +107,8 @@ func (t *logTx) erase(ctx context.Context, e *erasure) error {
 	if err != nil {
 		return err
 	}
-	if person.Ambiguity != "" {
-		for i := range person.Subjects {
-			person.Subjects[i].Aliases = nil
-		}
-		return &model.AmbiguousError{Ambiguity: person.Ambiguity, Subjects: person.Subjects}
+	if err := checkCertain(person); err != nil {
+		return err
 	}
 	erased := slices.DeleteFunc(slices.Clone(person.Subjects), func(subject model.Subject) bool { return !isErased(subject) })
 	subjects := slices.DeleteFunc(person.Subjects, isErased)

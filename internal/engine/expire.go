@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -25,29 +27,39 @@ type expiryData struct {
 	Keep    model.Period `json:"archive_keep"`
 }
 
-// expire destroys what is past the archive's period, or the context's.
-func (p *pruning) expire(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{p.expireDays, p.expireSegments} {
-		err := step(ctx)
-		for errors.Is(err, errOvertaken) {
-			if p.view, err = p.read(ctx); err == nil {
-				err = step(ctx)
-			}
-		}
-		if err != nil {
-			return err
+// untilSettled runs a step again, on the log as it is now, for as long as it is overtaken.
+func (p *pruning) untilSettled(ctx context.Context, step func(context.Context) error) error {
+	err := step(ctx)
+	for errors.Is(err, errOvertaken) {
+		if err = p.reread(ctx); err == nil {
+			err = step(ctx)
 		}
 	}
-	if p.DryRun || p.head.Expired == 0 {
-		return nil
+	return err
+}
+
+func (p *pruning) reread(ctx context.Context) error {
+	v, err := p.read(ctx)
+	if err == nil {
+		p.view = v
+	}
+	return err
+}
+
+// expireArchive destroys the segments that are past the archive's period.
+func (p *pruning) expireArchive(ctx context.Context) error {
+	if err := p.untilSettled(ctx, p.expireSegments); err != nil || p.DryRun || p.head.Expired == 0 {
+		return err
 	}
 	// No file goes before the archive has the notice that excuses it.
 	if err := p.sendNotices(ctx); err != nil {
 		return err
 	}
-	err := p.deleteExpired(ctx, p.head.Expired, true)
+	err := p.deleteExpired(ctx)
 	if errors.Is(err, archive.ErrLocked) {
-		p.result.Kept, p.expiresAt, err = "Object Lock keeps files whose events have expired; a later prune deletes them", p.now.Add(day), nil
+		p.result.Kept = "Object Lock keeps files whose events have expired; a later prune deletes them"
+		p.isOld(p.now.Add(day))
+		return nil
 	}
 	return err
 }
@@ -75,10 +87,9 @@ func (p *pruning) expireUnderLock(ctx context.Context, held heldBy, work func(*l
 	if err != nil {
 		return err
 	}
-	if p.view, err = p.read(ctx); err != nil {
-		return err
-	}
-	return p.finishErasures(ctx)
+	// If the keys' notice or the scrub fails, the erasure is pending, and any process finishes it.
+	_ = p.finishErasures(ctx)
+	return p.reread(ctx)
 }
 
 func (t *logTx) expireKeys(ctx context.Context, ids []string) error {
@@ -86,80 +97,102 @@ func (t *logTx) expireKeys(ctx context.Context, ids []string) error {
 }
 
 func (p *pruning) expireSegments(ctx context.Context) error {
-	keep := p.head.retention().ArchiveKeep
-	if keep == 0 {
-		return nil
-	}
-	for done := p.head.Expired; ; {
+	// Each round has a newer head, and so perhaps another policy.
+	for done := p.head.Expired; p.head.retention().ArchiveKeep != 0; {
 		held, err := p.heldSubjects(ctx)
 		if err != nil {
 			return err
 		}
-		through, named, err := p.planExpiry(ctx, done, keep, held)
+		through, named, err := p.planExpiry(ctx, done, held)
 		if err != nil || through == done {
 			return err
 		}
 		var unneeded []string
 		if !p.DryRun {
-			if unneeded, err = p.commitExpiry(ctx, expiryData{done + 1, through, keep}, named, held); err != nil {
+			if unneeded, err = p.commitExpiry(ctx, expiryData{done + 1, through, p.head.retention().ArchiveKeep}, named, held); err != nil {
 				return err
 			}
 		}
 		p.result.Expired, p.result.ExpiredSubjects, done = p.result.Expired+through-done, p.result.ExpiredSubjects+len(unneeded), through
 	}
+	return nil
 }
 
 // planExpiry returns the last event of the next segments that may expire, and the subjects
 // that they name. It stores their leaves.
-func (p *pruning) planExpiry(ctx context.Context, after int64, keep model.Period, held heldBy) (through int64, named map[string]bool, err error) {
-	prunes, err := p.prunes(ctx)
-	if err != nil {
-		return after, nil, err
-	}
-	limit, err := p.expiryLimit(ctx)
-	through, named, prunes = after, map[string]bool{}, prunes[pruneOf(prunes, after+1):]
-	for i := 0; err == nil && i < min(len(prunes), expiredAtOnce); i++ {
-		var manifest *segment.Manifest
-		if manifest, err = p.manifest(ctx, prunes[i].Anchor); err != nil {
-			break
+func (p *pruning) planExpiry(ctx context.Context, after int64, held heldBy) (through int64, named map[string]bool, err error) {
+	through, named = after, map[string]bool{}
+	for range expiredAtOnce {
+		manifest, err := p.nextToExpire(ctx, through, held)
+		if manifest == nil {
+			return through, named, err
 		}
-		// A time in the future does not make an event younger than its prune.
-		newest := time.UnixMicro(min(manifest.Latest, manifest.PrunedAt.UnixMicro()))
-		if !p.isOld(newest.Add(time.Duration(keep))) {
-			break
-		}
-		if manifest.Last > limit {
-			p.result.Kept = "old segments stay until a later prune makes a snapshot of every projection"
-			break
-		}
-		var events []segment.Event
-		if events, err = p.files.Check(ctx, manifest); err != nil {
-			break
-		}
-		for j := range events {
-			// A hold's own event has a notice, and need not stay.
-			if held.coversLog() || !events[j].Facts.IsOwn() && held.covers(&events[j]) {
-				p.result.Kept = "a hold keeps old segments"
-				return through, named, nil
+		if !p.DryRun {
+			if err := p.keepLeaves(ctx, manifest, named); err != nil {
+				return after, nil, err
 			}
 		}
-		for j := range events {
-			for _, subject := range events[j].Facts.Subjects {
-				if !named[subject] && held[subject] == nil {
-					named[strings.Clone(subject)] = true
-				}
-			}
-		}
-		if through = manifest.Last; !p.DryRun {
-			err = p.keepLeaves(ctx, manifest, events)
-		}
+		through = manifest.Last
 	}
-	return through, named, err
+	return through, named, nil
 }
 
-func (p *pruning) keepLeaves(ctx context.Context, manifest *segment.Manifest, events []segment.Event) error {
+// nextToExpire returns the segment after an event, unless it has to stay. A dry run also
+// looks at those that it would have made.
+func (p *pruning) nextToExpire(ctx context.Context, after int64, held heldBy) (manifest *segment.Manifest, err error) {
+	if at := slices.IndexFunc(p.planned, func(m *segment.Manifest) bool { return m.First == after+1 }); at >= 0 {
+		manifest = p.planned[at]
+	} else if after < p.head.Pruned {
+		manifest, err = p.manifestFor(ctx, after+1)
+	}
+	if manifest == nil || err != nil || !p.isOld(segmentExpires(manifest, p.head.retention().ArchiveKeep)) {
+		return nil, err
+	}
+	if isHeld, err := p.holdCovers(ctx, held, manifest.First, manifest.Last); err != nil {
+		return nil, err
+	} else if isHeld {
+		p.result.Kept = "a hold keeps old segments"
+		return nil, nil
+	}
+	// The prune of a dry run's last segment would make a snapshot.
+	if limit, err := p.expiryLimit(ctx); err != nil {
+		return nil, err
+	} else if manifest.Last > limit && len(p.planned) == 0 {
+		p.result.Kept = "old segments stay until a later prune makes a snapshot of every projection"
+		return nil, nil
+	}
 	if _, canDelete := p.store.archive.(archive.Deleter); !canDelete {
-		return errors.New("this archive cannot delete, so nothing can expire")
+		return nil, errors.New("this archive cannot delete, so nothing can expire")
+	}
+	return manifest, nil
+}
+
+// segmentExpires is when all of a segment is older than the period. A time in the future
+// does not make an event younger than its prune.
+func segmentExpires(manifest *segment.Manifest, keep model.Period) time.Time {
+	return time.UnixMicro(min(manifest.Latest, manifest.PrunedAt.UnixMicro())).Add(time.Duration(keep))
+}
+
+func latestOf(events []segment.Event) int64 {
+	latest := int64(math.MinInt64)
+	for i := range events {
+		latest = max(latest, events[i].Facts.When(events[i].RecordedAt).UnixMicro())
+	}
+	return latest
+}
+
+// keepLeaves checks a segment, stores its leaves, and adds the subjects that it names.
+func (p *pruning) keepLeaves(ctx context.Context, manifest *segment.Manifest, named map[string]bool) error {
+	events, err := p.files.Check(ctx, manifest)
+	if err != nil {
+		return fmt.Errorf("nothing expires while a segment cannot be checked: %w", err)
+	}
+	for i := range events {
+		for _, subject := range events[i].Facts.Subjects {
+			if !named[subject] {
+				named[strings.Clone(subject)] = true
+			}
+		}
 	}
 	return manifest.PutLeaves(ctx, events)
 }
@@ -185,8 +218,8 @@ func (v *view) expiryLimit(ctx context.Context) (int64, error) {
 
 // commitExpiry appends the event, and destroys the keys of those who appear nowhere else.
 func (p *pruning) commitExpiry(ctx context.Context, data expiryData, named map[string]bool, held heldBy) (unneeded []string, err error) {
-	// An event is read from its notice once it has expired.
-	if err := errors.Join(p.finishErasures(ctx), p.sendNotices(ctx)); err != nil {
+	// An event is read from its notice once it has expired, and the inbox may name someone.
+	if err := errors.Join(p.finishErasures(ctx), p.sendNotices(ctx), p.drain(ctx)); err != nil {
 		return nil, err
 	}
 	if unneeded, err = p.notNamedFrom(ctx, slices.Sorted(maps.Keys(named)), data.Through+1); err != nil {

@@ -8,18 +8,19 @@ import (
 	"github.com/lethe/lethe/internal/segment"
 )
 
-// deleteExpired deletes the data files of the segments up to an event, the oldest first, so
-// that the first one found without records is where an earlier run got to.
-func (v *view) deleteExpired(ctx context.Context, through int64, keepSnapshot bool) error {
-	deleter, canDelete := v.store.archive.(archive.Deleter)
-	prunes, err := v.prunes(ctx)
+// deleteExpired deletes the data files of expired segments, the oldest first, so that the
+// newest one without records is where an earlier run got to.
+func (p *pruning) deleteExpired(ctx context.Context) error {
+	deleter, canDelete := p.store.archive.(archive.Deleter)
+	prunes, err := p.prunes(ctx)
 	if err != nil || !canDelete {
 		return err
 	}
+	remaining := pruneOf(prunes, p.head.Expired+1)
 	var manifests []*segment.Manifest
-	reached, snapshots := false, 0
-	for _, prune := range slices.Backward(prunes[:pruneOf(prunes, through+1)]) {
-		manifest, err := v.manifest(ctx, prune.Anchor)
+	reached, replaced := false, p.snapshotted
+	for _, prune := range slices.Backward(prunes[:remaining]) {
+		manifest, err := p.manifest(ctx, prune.Anchor)
 		if err != nil {
 			return err
 		}
@@ -29,15 +30,17 @@ func (v *view) deleteExpired(ctx context.Context, through int64, keepSnapshot bo
 				return err
 			}
 		}
-		// The snapshot that the earlier run kept is the first one from there on.
-		if manifests = append(manifests, manifest); reached && manifest.Snapshot != nil {
-			snapshots++
+		if reached && !replaced {
+			break
 		}
-		if reached && (snapshots > 0 || len(manifests) == 1 && keepSnapshot) {
+		// The snapshot that an earlier run kept is the first one from there on, and goes once
+		// there is a newer one.
+		manifests, replaced = append(manifests, manifest), replaced || manifest.Snapshot != nil
+		if reached && manifest.Snapshot != nil {
 			break
 		}
 	}
-	staying, err := v.snapshotsAfter(ctx, prunes[pruneOf(prunes, through+1):], manifests, keepSnapshot)
+	staying, err := p.snapshotsAfter(ctx, prunes[remaining:], manifests)
 	for i := len(manifests) - 1; err == nil && i >= 0; i-- {
 		if err = manifests[i].Snapshot.Delete(ctx, deleter, staying); err == nil {
 			err = manifests[i].DeleteRecords(ctx, deleter)
@@ -46,9 +49,9 @@ func (v *view) deleteExpired(ctx context.Context, through int64, keepSnapshot bo
 	return err
 }
 
-// snapshotsAfter returns the snapshots of later segments or, if there is none and one is
-// wanted, the newest of some expired ones.
-func (v *view) snapshotsAfter(ctx context.Context, later []segment.PruneNotice, expired []*segment.Manifest, wanted bool) (staying []*segment.Snapshot, err error) {
+// snapshotsAfter returns the snapshots of later segments or, if there is none, the newest of
+// some expired ones.
+func (v *view) snapshotsAfter(ctx context.Context, later []segment.PruneNotice, expired []*segment.Manifest) (staying []*segment.Snapshot, err error) {
 	if !slices.ContainsFunc(expired, func(m *segment.Manifest) bool { return m.Snapshot != nil }) {
 		return nil, nil
 	}
@@ -60,7 +63,7 @@ func (v *view) snapshotsAfter(ctx context.Context, later []segment.PruneNotice, 
 			staying = append(staying, manifest.Snapshot)
 		}
 	}
-	for i := 0; wanted && len(staying) == 0; i++ {
+	for i := 0; len(staying) == 0; i++ {
 		if expired[i].Snapshot != nil {
 			staying = append(staying, expired[i].Snapshot)
 		}

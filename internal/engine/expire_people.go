@@ -5,12 +5,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/query"
 	"github.com/lethe/lethe/internal/segment"
 )
 
-// stillUnneeded leaves out subjects that have ended, that wait for an erasure, or that a
-// recent event or a projection names.
+// stillUnneeded leaves out subjects that have ended, that wait for an erasure, that a recent
+// event or a projection names, or that are an application's users.
 func (t *logTx) stillUnneeded(ctx context.Context, subjects []string, first int64) ([]string, error) {
 	subjects, err := t.notNamedFrom(ctx, subjects, first)
 	if err != nil {
@@ -27,6 +28,15 @@ func (t *logTx) stillUnneeded(ctx context.Context, subjects []string, first int6
 	needed := map[string]bool{}
 	for _, row := range waiting {
 		needed[row.Subject] = true
+	}
+	// The application may have such an id in tables of its own. Its later events would
+	// be stored redacted.
+	aliases, err := t.q.AliasesOf(ctx, t.aliasLog, subjects)
+	if err != nil {
+		return nil, err
+	}
+	for _, alias := range aliases {
+		needed[alias.Subject] = needed[alias.Subject] || alias.Kind == model.AliasSelf
 	}
 	followers, err := t.followers(ctx)
 	for i := 0; err == nil && i < len(followers); i++ {

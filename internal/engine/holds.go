@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -166,7 +165,7 @@ func (l *Log) ReleaseHold(ctx context.Context, id string) (released model.Releas
 	}
 	ctx, cancel := afterCommit(ctx)
 	defer cancel()
-	receipts, _ := l.runWaiting(ctx) // the hold is released; the doctor reports what still waits
+	receipts, _ := l.runWaiting(ctx) // the hold is released, and a receipt says what still waits
 	released.Erasures = append(released.Erasures, receipts...)
 	return released, nil
 }
@@ -176,91 +175,4 @@ func (t *logTx) releaseHold(ctx context.Context, id string) error {
 		return err
 	}
 	return t.tx.DeleteHold(ctx, t.number, id)
-}
-
-// heldBy has the holds on each subject, and under "" those on the log.
-type heldBy map[string][]string
-
-func (h heldBy) coversLog() bool { return h[""] != nil }
-
-func (h heldBy) subjects() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(h)), func(id string) bool { return id == "" })
-}
-
-func (h heldBy) covers(event *segment.Event) bool {
-	return h.coversLog() || slices.ContainsFunc(event.Facts.Subjects, func(id string) bool { return h[id] != nil })
-}
-
-// heldSubjects follows each hold's person to subjects that they have gained since.
-func (v *view) heldSubjects(ctx context.Context) (heldBy, error) {
-	rows, err := v.q.Holds(ctx, v.number)
-	held, links := heldBy{}, map[string][]sqlstore.Alias{}
-	for _, row := range rows {
-		links[row.ID] = append(links[row.ID], sqlstore.Alias{Subject: row.Subject})
-	}
-	for id, start := range links {
-		g := &group{members: map[string]*member{}}
-		if err := v.grow(ctx, g, start, nil); err != nil {
-			return nil, err
-		}
-		for subject := range g.members {
-			held[subject] = append(held[subject], id)
-		}
-	}
-	return held, err
-}
-
-// sharing is what has been found out, up to an event, about the values that some subjects
-// share with held ones. The search is then not repeated under the lock.
-type sharing struct {
-	subjects, held []string
-	through        int64
-	found          map[string]bool
-}
-
-// holdsOn returns the holds that keep some subjects from being erased.
-func (v *view) holdsOn(ctx context.Context, subjects []string, known *sharing) ([]string, error) {
-	held, err := v.heldSubjects(ctx)
-	if err != nil || len(held) == 0 {
-		return nil, err
-	}
-	others := slices.DeleteFunc(held.subjects(), func(id string) bool { return slices.Contains(subjects, id) })
-	if !slices.Equal(known.subjects, subjects) || !slices.Equal(known.held, others) {
-		*known = sharing{subjects: subjects, held: others, found: map[string]bool{}}
-	}
-	if err := v.findSharers(ctx, known); err != nil {
-		return nil, err
-	}
-	var holds []string
-	for _, subject := range slices.Concat([]string{""}, subjects, slices.Collect(maps.Keys(known.found))) {
-		holds = append(holds, held[subject]...)
-	}
-	slices.Sort(holds)
-	return slices.Compact(holds), nil
-}
-
-func (v *view) findSharers(ctx context.Context, s *sharing) error {
-	if len(s.held) == 0 {
-		return nil
-	}
-	err := v.eachCandidate(ctx, query.Person(s.subjects, s.held), s.through+1, v.head.Size, func(event *segment.Event) bool {
-		for _, envelope := range event.Envelopes {
-			s.note(envelope.Owners)
-		}
-		return true
-	})
-	if err == nil {
-		s.through = v.head.Size
-	}
-	return err
-}
-
-func (s *sharing) note(owners []string) {
-	if slices.ContainsFunc(owners, func(owner string) bool { return slices.Contains(s.subjects, owner) }) {
-		for _, owner := range owners {
-			if _, isHeld := slices.BinarySearch(s.held, owner); isHeld {
-				s.found[strings.Clone(owner)] = true
-			}
-		}
-	}
 }

@@ -149,6 +149,9 @@ func (s *Store) replace(ctx context.Context, replaced []*projection.Declaration,
 			}
 			for _, p := range changed {
 				if slices.Contains(replays[i].projectors, p) {
+					if err := replays[i].checkWhole(&t.view, p); err != nil {
+						return err
+					}
 					if err := tx.SaveCursor(ctx, t.number, sqlstore.Cursor{Projection: p.Name, Seq: t.head.Size, Since: replays[i].since[p], Distrusted: t.head.snapshotsThrough()}); err != nil {
 						return err
 					}

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"errors"
 
+	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
@@ -39,12 +41,11 @@ func (v *view) ownEventAt(ctx context.Context, seq int64) (*segment.Event, error
 	if seq < 1 || seq > v.head.Size {
 		return nil, missingRows(seq, seq)
 	}
-	if seq <= v.head.Expired {
+	events, err := v.derive(ctx, []int64{seq})
+	if errors.Is(err, model.ErrExpired) {
 		event, err := v.files.NoticedEvent(ctx, seq)
 		return &event, err
-	}
-	events, err := v.derive(ctx, []int64{seq})
-	if err != nil {
+	} else if err != nil {
 		return nil, err
 	}
 	return &events[0], nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/query"
@@ -44,6 +45,17 @@ func (v *view) person(ctx context.Context, who model.Who, exact bool) (person mo
 	person.Doubtful = slices.DeleteFunc(slices.Compact(person.Doubtful), func(id string) bool { return all.members[id] != nil })
 	person.Subjects, err = v.describe(ctx, &all, typed)
 	return person, err
+}
+
+// checkCertain refuses subjects that may be more than one person.
+func checkCertain(person model.Person) error {
+	if person.Ambiguity == "" {
+		return nil
+	}
+	for i := range person.Subjects {
+		person.Subjects[i].Aliases = nil
+	}
+	return &model.AmbiguousError{Ambiguity: person.Ambiguity, Subjects: person.Subjects}
 }
 
 // subjectsByID describes subjects, whether or not the log knows them.
@@ -148,29 +160,50 @@ func (l *Log) Person(ctx context.Context, who model.Who) (model.Person, error) {
 		return model.Person{}, err
 	}
 	ids := idsOf(person.Subjects)
-	isTheirs := func(id string) bool { return slices.Contains(ids, id) }
 	if person.Holds, err = v.holdsOn(ctx, ids, &sharing{}); err != nil {
 		return person, err
 	}
 	err = l.eachEventOf(ctx, person.Subjects, func(event *model.StoredEvent, actor, targets []model.Party) {
-		person.Events++
-		if slices.ContainsFunc(event.Owners, func(owners []string) bool {
-			return slices.ContainsFunc(owners, isTheirs) && slices.ContainsFunc(owners, func(id string) bool { return !isTheirs(id) })
-		}) {
-			person.Shared++
-		}
-		person.AsActor += int64(len(actor))
-		person.AsTarget += int64(min(len(targets), 1))
-		if event.Archived {
-			person.Archived++
-		}
-		when := event.When()
-		if !when.IsZero() && (person.First.IsZero() || when.Before(person.First)) {
-			person.First = when
-		}
-		if when.After(person.Last) {
-			person.Last = when
-		}
+		countRoles(&person, event, int64(len(actor)), int64(min(len(targets), 1)))
+		countShared(&person, event, ids)
 	})
+	slices.Sort(person.SharedWith)
 	return person, err
+}
+
+func countRoles(person *model.Person, event *model.StoredEvent, asActor, asTarget int64) {
+	mentioned := 1 - max(asActor, asTarget)
+	person.Events++
+	person.AsActor, person.AsTarget, person.Mentioned = person.AsActor+asActor, person.AsTarget+asTarget, person.Mentioned+mentioned
+	if event.Archived {
+		person.Archived++
+		person.ArchivedAsActor += asActor
+		person.ArchivedAsTarget += asTarget
+		person.ArchivedMentioned += mentioned
+	}
+	when := event.When()
+	if !when.IsZero() && (person.First.IsZero() || when.Before(person.First)) {
+		person.First = when
+	}
+	if when.After(person.Last) {
+		person.Last = when
+	}
+}
+
+func countShared(person *model.Person, event *model.StoredEvent, theirs []string) {
+	isTheirs, shared := func(id string) bool { return slices.Contains(theirs, id) }, int64(0)
+	for _, owners := range event.Owners {
+		if !slices.ContainsFunc(owners, isTheirs) {
+			continue
+		}
+		for _, owner := range owners {
+			if isTheirs(owner) {
+				continue
+			}
+			if shared = 1; len(person.SharedWith) < maxListedSubjects && !slices.Contains(person.SharedWith, owner) {
+				person.SharedWith = append(person.SharedWith, strings.Clone(owner))
+			}
+		}
+	}
+	person.Shared += shared
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -28,7 +29,9 @@ func (v *view) nodes(ctx context.Context) tree.Nodes {
 			known[tree.NodeID{Index: uint64(seq - 1)}] = tree.LeafHash(line)
 			return nil
 		})
-		if err != nil {
+		if errors.Is(err, model.ErrExpired) {
+			return v.nodes(ctx)(ids) // the view now knows which leaves to read
+		} else if err != nil {
 			return nil, err
 		}
 		hashes := make([]tree.Hash, len(ids))

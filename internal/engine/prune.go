@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +37,10 @@ type pruning struct {
 	oldFrom time.Time
 	// expiresAt is when something next expires.
 	expiresAt time.Time
+	// planned are the segments that a dry run would have made, and snapshotted is set once
+	// a real one has made a snapshot.
+	planned     []*segment.Manifest
+	snapshotted bool
 }
 
 // Prune moves old events to the archive, a segment at a time.
@@ -74,9 +77,19 @@ func (p *pruning) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if p.view, p.newest, p.now = v, newest, v.store.now(); p.newest == nil {
+	p.view, p.newest, p.now = v, newest, v.store.now()
+	// The context does not outlive its period because events cannot be pruned.
+	daysErr := p.untilSettled(ctx, p.expireDays)
+	if err = p.pruneOld(ctx); err == nil {
+		err = p.expireArchive(ctx)
+	}
+	return errors.Join(daysErr, err)
+}
+
+func (p *pruning) pruneOld(ctx context.Context) error {
+	if p.newest == nil {
 		p.result.Reason = "the archive has no checkpoint of this log yet"
-		return p.expire(ctx)
+		return nil
 	}
 	if err := p.announce(ctx); err != nil {
 		return err
@@ -103,7 +116,7 @@ func (p *pruning) run(ctx context.Context) (err error) {
 			return err
 		}
 		if last == 0 {
-			return cmp.Or(p.explain(ctx, done, young), p.expire(ctx))
+			return p.explain(ctx, done, young)
 		}
 		done = last
 	}
@@ -121,19 +134,20 @@ func (p *pruning) step(ctx context.Context, first int64) (last, young int64, err
 			return 0, next.young, err
 		}
 		manifest = &segment.Manifest{First: first, Last: first + int64(len(next.events)) - 1}
-		if !p.DryRun {
-			if manifest, err = p.write(ctx, manifest, next.events); err != nil {
-				return 0, 0, err
-			}
+		if p.DryRun {
+			manifest.Latest, manifest.PrunedAt = latestOf(next.events), p.now
+		} else if manifest, err = p.write(ctx, manifest, next.events); err != nil {
+			return 0, 0, err
 		}
 	} else if err != nil {
 		return 0, 0, err
 	}
-	if !p.DryRun {
-		if err := p.commit(ctx, manifest); err != nil {
-			return 0, 0, err
-		}
+	if p.DryRun {
+		p.planned = append(p.planned, manifest)
+	} else if err := p.commit(ctx, manifest); err != nil {
+		return 0, 0, err
 	}
+	p.snapshotted = p.snapshotted || manifest.Snapshot != nil
 	p.result.Pruned += manifest.Last - first + 1
 	p.result.Segments++
 	return manifest.Last, 0, p.announce(ctx)

@@ -140,9 +140,9 @@ func (v *view) open(ctx context.Context, seqs []int64) ([]storedEvent, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v.withholds {
+	if v.withholds != nil {
 		for owner, state := range keys {
-			state.Withheld = true
+			state.Withheld = v.withholds(owner)
 			keys[owner] = state
 		}
 	}

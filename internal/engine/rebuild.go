@@ -48,6 +48,9 @@ func (l *Log) Rebuild(ctx context.Context, options model.RebuildOptions) (model.
 		for _, c := range t.cursors {
 			// Snapshots so far may hold what the mended handler no longer makes.
 			if options.FromArchive && slices.Contains(targets, c.projector) {
+				if err := r.checkWhole(&t.view, c.projector); err != nil {
+					return err
+				}
 				c.Distrusted = t.head.snapshotsThrough()
 			}
 		}

@@ -15,8 +15,9 @@ import (
 type replay struct {
 	scratch    *sqlstore.Scratch
 	projectors []*projector
-	// since has, for each projection, the last event that it is not given. upTo sets it.
-	since map[*projector]int64
+	// since has, for each projection, the last event from before it followed the log, and from
+	// the last that it is not given. upTo sets them.
+	since, from map[*projector]int64
 }
 
 func (s *Store) schemaOf(p *projector) string {
@@ -116,7 +117,7 @@ func (r *replay) run(ctx context.Context, v *view, after, last int64, progress m
 func (r *replay) apply(ctx context.Context, events []model.StoredEvent) error {
 	for i := range events {
 		for _, p := range r.projectors {
-			if events[i].Seq <= r.since[p] {
+			if events[i].Seq <= r.from[p] {
 				continue
 			}
 			if err := p.apply(ctx, &r.scratch.Tx, &events[i]); err != nil {
@@ -134,50 +135,96 @@ func (r *replay) upTo(ctx context.Context, v *view, last int64, options model.Re
 	if err != nil {
 		return result, err
 	}
-	start := last
-	r.since = map[*projector]int64{}
+	r.since, r.from = map[*projector]int64{}, map[*projector]int64{}
 	for _, p := range r.projectors {
 		c := cursorNamed(cursors, p.Name)
 		if r.since[p] = c.Since; c.Projection == "" {
 			r.since[p] = v.head.Expired // a new projection starts from what remains
 		}
-		start = min(start, r.since[p])
 	}
-	var manifest *segment.Manifest
-	if !options.FromArchive {
-		if manifest, err = v.newestSnapshot(ctx); err != nil {
-			return result, err
-		}
+	if result, err = r.useSnapshot(ctx, v, cursors, options.FromArchive); err != nil {
+		return result, err
 	}
-	if manifest != nil && manifest.Last > start {
-		if result.Note = r.objection(cursors, manifest); result.Note == "" {
-			if err := r.restore(ctx, v, manifest.Snapshot); err != nil {
-				return result, err
+	start := last
+	for i, p := range r.projectors {
+		needed := v.head.Expired
+		// It must not find the tables that it reads ahead of its events.
+		for _, earlier := range r.projectors[:i] {
+			if p.needs(earlier) && r.from[earlier] > r.since[earlier] {
+				needed = max(needed, r.from[earlier])
 			}
-			result.Snapshot = manifest.Last
 		}
+		if cursorNamed(cursors, p.Name).Projection == "" {
+			r.since[p] = needed
+		}
+		if r.from[p] = max(r.from[p], r.since[p]); r.from[p] < needed {
+			return result, v.errUnreplayable(p)
+		}
+		start = min(start, r.from[p])
 	}
-	if max(result.Snapshot, start) < v.head.Expired {
-		return result, fmt.Errorf("%w, and no snapshot can stand in for them. A projection with another name would start from what remains", v.errExpired())
+	if result.Events = last - result.Snapshot; v.head.Expired > 0 {
+		result.Note = fmt.Sprintf("the events up to %d have expired, so only a snapshot holds what came of them", v.head.Expired)
 	}
-	if result.Events = last - result.Snapshot; v.head.Expired > 0 && result.Note == "" {
-		result.Note = fmt.Sprintf("the events up to %d have expired", v.head.Expired)
+	return result, r.run(ctx, v, start, last, options.Progress)
+}
+
+// useSnapshot restores all projections from the newest snapshot or, if that is not wanted or
+// not possible, those that have nothing else for their first events.
+func (r *replay) useSnapshot(ctx context.Context, v *view, cursors []sqlstore.Cursor, unwanted bool) (result model.Rebuilt, err error) {
+	if unwanted && v.head.Expired == 0 {
+		return result, nil
 	}
-	return result, r.run(ctx, v, max(result.Snapshot, start), last, options.Progress)
+	manifest, err := v.newestSnapshot(ctx)
+	if manifest == nil {
+		return result, err
+	}
+	restored := r.startingBefore(manifest.Last)
+	if result.Note = restored.objection(cursors, manifest); result.Note != "" || unwanted {
+		restored = r.startingBefore(min(v.head.Expired, manifest.Last))
+		restored.projectors = slices.DeleteFunc(restored.projectors, func(p *projector) bool { return !isIn(manifest, p, cursors) })
+	}
+	if len(restored.projectors) == 0 {
+		return result, nil
+	}
+	for _, p := range restored.projectors {
+		r.from[p], result.Snapshot = manifest.Last, manifest.Last
+	}
+	return result, restored.restore(ctx, v, manifest.Snapshot)
+}
+
+// startingBefore returns the replay of the projections that have had an event.
+func (r *replay) startingBefore(seq int64) *replay {
+	return &replay{scratch: r.scratch, projectors: slices.DeleteFunc(slices.Clone(r.projectors), func(p *projector) bool { return r.since[p] >= seq })}
+}
+
+func isIn(manifest *segment.Manifest, p *projector, cursors []sqlstore.Cursor) bool {
+	return manifest.Snapshot.Projections[p.Name] == p.Version && cursorNamed(cursors, p.Name).Distrusted < manifest.Last
 }
 
 // objection says why a snapshot must not be used, or is empty.
 func (r *replay) objection(cursors []sqlstore.Cursor, manifest *segment.Manifest) string {
 	for _, p := range r.projectors {
 		switch {
-		case r.since[p] >= manifest.Last: // it has no rows that old
 		case manifest.Snapshot.Projections[p.Name] != p.Version:
 			return fmt.Sprintf("the newest snapshot does not hold version %d of projection %q, so the whole history was replayed", p.Version, p.Name)
-		case cursorNamed(cursors, p.Name).Distrusted >= manifest.Last:
+		case !isIn(manifest, p, cursors):
 			return fmt.Sprintf("the newest snapshot is from before projection %q was last built from the whole archive, so the whole history was replayed", p.Name)
 		}
 	}
 	return ""
+}
+
+func (v *view) errUnreplayable(p *projector) error {
+	return fmt.Errorf("%w, so projection %q cannot be made from its events. One with another name would start from what remains", v.errExpired(), p.Name)
+}
+
+// checkWhole refuses to give up a projection's snapshots once some of its events have expired,
+// which they may have during the replay. Nothing could then rebuild it.
+func (r *replay) checkWhole(v *view, p *projector) error {
+	if r.since[p] < v.head.Expired {
+		return v.errUnreplayable(p)
+	}
+	return nil
 }
 
 // copyTo adds the scratch rows of some projections to their live tables.

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"iter"
 	"slices"
 	"strconv"
@@ -82,6 +81,8 @@ type search struct {
 	model.Query
 	query *query.Query
 	yield func(model.StoredEvent, error) bool
+	// withheld is given to each view as its withholds.
+	withheld func(owner string) bool
 
 	planner planner
 	// queue holds candidates that have not been read yet.
@@ -100,6 +101,9 @@ type search struct {
 func (l *Log) newSearch(parsed *query.Query, options model.Query, yield func(model.StoredEvent, error) bool) *search {
 	s := &search{view: l.unread(), Query: options, query: parsed, yield: yield, pageSize: firstPage, last: segment.MaxLogSize}
 	s.planner.descending = !options.OldestFirst && !options.Follow
+	if options.Pseudonyms {
+		s.withheld = func(string) bool { return true }
+	}
 	return s
 }
 
@@ -122,8 +126,8 @@ func (s *search) run(ctx context.Context) error {
 			s.Progress.Report(total, total)
 			return nil
 		}
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, model.ErrExpired) {
-			// An expiry may have taken the file, and has then changed the token.
+		if errors.Is(err, model.ErrExpired) {
+			// The expiry has changed the token.
 			if restarted, _ := s.refresh(ctx); restarted {
 				continue
 			}
@@ -177,7 +181,7 @@ func (s *search) refresh(ctx context.Context) (restarted bool, err error) {
 	previous := s.scope
 	s.checked = time.Now()
 	s.view, err = s.read(ctx)
-	if s.withholds = s.Pseudonyms; err != nil || s.scope == previous {
+	if s.withholds = s.withheld; err != nil || s.scope == previous {
 		return false, err
 	}
 	s.rewind()

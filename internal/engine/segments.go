@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/lethe/lethe/internal/index"
@@ -107,7 +109,8 @@ func (v *view) segmentIndex(ctx context.Context, anchor segment.Anchor) (*index.
 		if err != nil {
 			return nil, err
 		}
-		return v.files.Index(ctx, manifest)
+		block, err := v.files.Index(ctx, manifest)
+		return block, v.orExpired(ctx, anchor, err)
 	})
 }
 
@@ -117,6 +120,21 @@ func (v *view) segmentLines(ctx context.Context, anchor segment.Anchor) ([]strin
 		if err != nil {
 			return nil, err
 		}
-		return v.files.Lines(ctx, manifest)
+		lines, err := v.files.Lines(ctx, manifest)
+		return lines, v.orExpired(ctx, anchor, err)
 	})
+}
+
+// orExpired explains a segment's missing file by an expiry since the head was read, if there
+// was one. The view then knows of it.
+func (v *view) orExpired(ctx context.Context, anchor segment.Anchor, err error) error {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	now, unread := v.readHead(ctx, v.q)
+	if unread != nil || now.Expired < anchor.Last {
+		return cmp.Or(unread, err)
+	}
+	v.head.Expired = min(now.Expired, v.head.Pruned)
+	return v.errExpired()
 }

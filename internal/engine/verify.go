@@ -108,6 +108,7 @@ func (c *verification) run(ctx context.Context) error {
 	case c.head.Phase != inService:
 		return c.checkPhase()
 	}
+	c.audit.NoteExpired(c.head.Expired)
 	c.audit.OnEvent = c.see
 	c.audit.OnExpired = func(manifest *segment.Manifest) {
 		c.expired = manifest.Last

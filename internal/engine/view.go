@@ -44,8 +44,8 @@ type view struct {
 	tx *sqlstore.Tx
 	// private is set inside a transaction, whose reads must not reach the caches.
 	private bool
-	// withholds is set for a reader who may not see what is sealed.
-	withholds bool
+	// withholds, if set, reports an owner whose values the reader may not see.
+	withholds func(owner string) bool
 }
 
 // unread returns a view with no head, for what needs none.

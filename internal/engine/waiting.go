@@ -18,7 +18,7 @@ func (t *logTx) waitIfNeeded(ctx context.Context, e *erasure, subjects []string)
 		_, err := t.tearDown(ctx, subjects, false)
 		return false, err
 	}
-	holds, err := t.holdsOn(ctx, subjects, &e.sharing)
+	holds, err := t.holdsOn(ctx, subjects, &e.sharing, t.rows...)
 	if err != nil {
 		return false, err
 	}
@@ -26,9 +26,8 @@ func (t *logTx) waitIfNeeded(ctx context.Context, e *erasure, subjects []string)
 	if err != nil || len(holds) == 0 && lacking == "" {
 		return false, err
 	}
-	e.receipt = model.Receipt{State: model.ReceiptHeld, Log: t.name, Subjects: subjects, OutOfReach: slices.Clone(outOfReach)}
-	if e.receipt.Waiting = "the release of hold " + strings.Join(holds, ", "); len(holds) == 0 {
-		e.receipt.State, e.receipt.Waiting = model.ReceiptPending, fmt.Sprintf("a process in which projection %q is current, to run its teardown", lacking)
+	if e.receipt = t.waitingReceipt(subjects, model.ReceiptHeld, "the release of hold "+strings.Join(holds, ", ")); len(holds) == 0 {
+		e.receipt = t.waitingReceipt(subjects, model.ReceiptPending, fmt.Sprintf("a process in which projection %q is current, to run its teardown", lacking))
 	}
 	rows, err := t.q.Waiting(ctx, t.number)
 	if err != nil {
@@ -44,6 +43,11 @@ func (t *logTx) waitIfNeeded(ctx context.Context, e *erasure, subjects []string)
 		}
 	}
 	return true, t.tx.SaveWaiting(ctx, t.number, subjects, e.receipt.Seq, lacking == "")
+}
+
+// waitingReceipt is that of an erasure that has destroyed nothing yet.
+func (l *Log) waitingReceipt(subjects []string, state model.ReceiptState, awaited string) model.Receipt {
+	return model.Receipt{State: state, Log: l.name, Subjects: subjects, Waiting: awaited, OutOfReach: slices.Clone(outOfReach)}
 }
 
 // tearDown runs every teardown, or none if it returns a projection whose own is needed
@@ -97,11 +101,12 @@ func (l *Log) runWaiting(ctx context.Context) (receipts []model.Receipt, failure
 		for ; len(rows) > 0 && rows[0].Seq == seq; rows = rows[1:] {
 			subjects = append(subjects, rows[0].Subject)
 		}
-		if receipt, err := l.runRequest(ctx, seq, subjects); err != nil {
-			failures = errors.Join(failures, err)
-		} else {
-			receipts = append(receipts, receipt)
+		receipt, err := l.runRequest(ctx, seq, subjects)
+		if err != nil {
+			receipt = l.waitingReceipt(subjects, model.ReceiptPending, "another try, which any process that writes to the log makes")
+			receipt.Seq, failures = seq, errors.Join(failures, err)
 		}
+		receipts = append(receipts, receipt)
 	}
 	return receipts, failures
 }

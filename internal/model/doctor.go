@@ -52,6 +52,8 @@ type Health struct {
 	// Pruned is the last event that a prune took, at PrunedAt.
 	Pruned   int64     `json:"pruned"`
 	PrunedAt time.Time `json:"pruned_at,omitzero"`
+	// Expired is the last event that has left the archive too.
+	Expired int64 `json:"expired,omitempty"`
 	// Checkpoint is the size that the archive's newest checkpoint states. The
 	// archive took it at CheckpointAt.
 	Checkpoint   int64     `json:"checkpoint"`

@@ -68,12 +68,20 @@ type Person struct {
 	// Shared counts the events in which a sealed value is also someone else's, and would
 	// be hidden from them too.
 	Shared int64 `json:"shared"`
+	// SharedWith are the first 100 of those others' subjects.
+	SharedWith []string `json:"shared_with,omitempty"`
 	// Events counts the events that name the person in any role, and Archived
-	// those of them that are in the archive. AsActor and AsTarget overlap.
-	Events   int64 `json:"events"`
-	Archived int64 `json:"archived"`
-	AsActor  int64 `json:"as_actor"`
-	AsTarget int64 `json:"as_target"`
+	// those of them that are in the archive. AsActor and AsTarget overlap, and
+	// Mentioned counts the rest.
+	Events    int64 `json:"events"`
+	Archived  int64 `json:"archived"`
+	AsActor   int64 `json:"as_actor"`
+	AsTarget  int64 `json:"as_target"`
+	Mentioned int64 `json:"mentioned"`
+	// These three count the archived events alone.
+	ArchivedAsActor   int64 `json:"archived_as_actor"`
+	ArchivedAsTarget  int64 `json:"archived_as_target"`
+	ArchivedMentioned int64 `json:"archived_mentioned"`
 	// First and Last are the earliest and latest times of those events.
 	First time.Time `json:"first,omitzero"`
 	Last  time.Time `json:"last,omitzero"`

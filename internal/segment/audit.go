@@ -136,6 +136,10 @@ func (a *Audit) NoteErasure(notice *ErasureNotice) {
 	}
 }
 
+// NoteExpired notes in the report that the events up to one have expired, whether or not
+// their files have gone yet.
+func (a *Audit) NoteExpired(through int64) { a.report.Expired = max(a.report.Expired, through) }
+
 // Full reports that more faults would not be kept.
 func (a *Audit) Full() bool { return len(a.report.Faults) == maxFaults }
 
@@ -243,7 +247,7 @@ func (a *Audit) readSegment(ctx context.Context, manifest *Manifest) (leaves []t
 		}
 		a.noticed, events = noticed, nil
 	}
-	if a.report.Expired = manifest.Last; a.OnExpired != nil {
+	if a.NoteExpired(manifest.Last); a.OnExpired != nil {
 		a.OnExpired(manifest)
 	}
 	if leaves, err = manifest.Leaves(ctx); err != nil {

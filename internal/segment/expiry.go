@@ -91,6 +91,28 @@ func (s *Snapshot) Delete(ctx context.Context, deleter archive.Deleter, staying 
 	return remove(ctx, deleter, s.name)
 }
 
+// DeleteData deletes the records, indexes and snapshots of every epoch, also those that no
+// manifest names. It goes on past files that are locked.
+func (f Files) DeleteData(ctx context.Context, deleter archive.Deleter) (locked error) {
+	for epoch := range f.epochs() {
+		var names []string
+		for file, err := range f.Archive.List(ctx, epoch.folder("data")) {
+			if err != nil {
+				return fmt.Errorf("listing the archive: %w", err)
+			}
+			names = append(names, file.Name)
+		}
+		for _, name := range names {
+			if err := remove(ctx, deleter, name); errors.Is(err, archive.ErrLocked) {
+				locked = err
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	return locked
+}
+
 func remove(ctx context.Context, deleter archive.Deleter, name string) error {
 	if err := deleter.Delete(ctx, name); err != nil {
 		return fmt.Errorf("deleting from the archive: %w", err)

@@ -1,6 +1,9 @@
 package sqlstore
 
-import "context"
+import (
+	"context"
+	"strings"
+)
 
 // DestroyValueKeys writes zeros over the keys that open any of the log's values, and
 // deletes whatever leads to a person or lets someone in.
@@ -9,8 +12,10 @@ func (tx *Tx) DestroyValueKeys(ctx context.Context, log LogNumber, name string) 
 	if err == nil {
 		err = tx.deleteFrom(ctx, -log, "lethe_aliases")
 	}
-	if err == nil {
-		err = tx.exec(ctx, `DELETE FROM lethe_accounts WHERE log = $1`, name)
+	for _, table := range []string{"lethe_accounts", "lethe_sign_ins"} {
+		if err == nil {
+			err = tx.exec(ctx, `DELETE FROM `+table+` WHERE log = $1`, name)
+		}
 	}
 	if err != nil {
 		return err
@@ -30,6 +35,14 @@ func (tx *Tx) RetireLog(ctx context.Context, log LogNumber) error {
 		return err
 	}
 	return tx.exec(ctx, `UPDATE lethe_logs SET name = '~' || id WHERE number = $1`, int64(log))
+}
+
+// IsRetired reports the name that a destroyed log's row has.
+func IsRetired(name string) bool { return strings.HasPrefix(name, "~") }
+
+// DeleteStrays empties the inboxes of destroyed logs.
+func (tx *Tx) DeleteStrays(ctx context.Context) error {
+	return tx.exec(ctx, `DELETE FROM lethe_inbox WHERE log IN (SELECT number FROM lethe_logs WHERE name = '~' || id)`)
 }
 
 func (tx *Tx) deleteFrom(ctx context.Context, log LogNumber, tables ...string) error {

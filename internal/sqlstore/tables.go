@@ -135,13 +135,29 @@ func quoteNames(names []string, format string) string {
 
 // Dump yields a table's rows. No other statement may run on tx meanwhile.
 func (tx *Tx) Dump(ctx context.Context, table projection.Table) iter.Seq2[[]projection.Cell, error] {
+	return tx.cells(ctx, table, "")
+}
+
+// RowsOfSubjects yields the rows of a table that any of its declarations gives to some subjects.
+func (q Queries) RowsOfSubjects(ctx context.Context, table projection.Table, owned []projection.Personal, subjects []string) iter.Seq2[[]projection.Cell, error] {
+	if len(owned) == 0 {
+		return func(func([]projection.Cell, error) bool) {}
+	}
+	var conditions []string
+	for _, personal := range owned {
+		conditions = append(conditions, q.dialect.in(quoteName(personal.Subject), "$1"))
+	}
+	return q.cells(ctx, table, " WHERE "+strings.Join(conditions, " OR "), q.dialect.texts(subjects))
+}
+
+func (q Queries) cells(ctx context.Context, table projection.Table, where string, args ...any) iter.Seq2[[]projection.Cell, error] {
 	return func(yield func([]projection.Cell, error) bool) {
 		values, targets := make([]any, len(table.Columns)), make([]any, len(table.Columns))
 		for i := range values {
 			targets[i] = &values[i]
 		}
-		query := "SELECT " + quoteNames(table.Columns, tx.dialect.cell()) + " FROM " + quoteName(table.Name)
-		err := tx.scan(ctx, query, nil, targets, func() (err error) {
+		query := "SELECT " + quoteNames(table.Columns, q.dialect.cell()) + " FROM " + quoteName(table.Name) + where
+		err := q.scan(ctx, query, args, targets, func() (err error) {
 			row := make([]projection.Cell, len(values))
 			for i, value := range values {
 				if row[i], err = projection.NewCell(value); err != nil {
