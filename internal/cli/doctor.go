@@ -99,6 +99,9 @@ func (a *app) describeFigures(health lethe.Health) {
 	if !health.PrunedAt.IsZero() {
 		prune += ", " + when(health.PrunedAt)
 	}
+	if health.Expired > 0 {
+		prune += fmt.Sprintf("; events up to %d have expired", health.Expired)
+	}
 	if health.Checkpoint > 0 {
 		checkpoint = fmt.Sprintf("at event %d", health.Checkpoint)
 	}

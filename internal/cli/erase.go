@@ -19,6 +19,8 @@ func (a *app) eraseCommand() *cobra.Command {
 		Long: `Destroy a person's keys and aliases. Their events stay and still verify, but their
 values read [redacted] for ever, in the database and in the archive.
 
+Under a hold only the request is recorded, and the erasure runs at the release.
+
 It shows whom it would erase and asks. Without a terminal it needs --yes.`,
 		Example: `  lethe erase ana@example.org --dry-run
   lethe erase u_17 --source billing-api --reason 'request 2291' --yes`,
@@ -69,7 +71,12 @@ func (a *app) previewErasure(ctx context.Context, log *lethe.Log, who lethe.Who)
 	}
 	return show(a, person, func(person foundPerson) error {
 		err := describePerson(a.out, person)
-		a.out.linef("Would erase %s from log %s. Nothing was changed.", display.Count(len(person.Subjects), "subject"), a.settings.Log)
+		subjects := display.Count(len(person.Subjects), "subject")
+		if len(person.Holds) > 0 {
+			a.out.linef("Would record the request, and erase %s from log %s once no hold is in the way. Nothing was changed.", subjects, a.settings.Log)
+		} else {
+			a.out.linef("Would erase %s from log %s. Nothing was changed.", subjects, a.settings.Log)
+		}
 		return err
 	})
 }
@@ -91,7 +98,21 @@ func (a *app) confirmErasure(ctx context.Context, log *lethe.Log, who lethe.Who)
 	return shown, nil
 }
 
+// describeRequest shows the receipt of an erasure that has destroyed nothing yet.
+func (a *app) describeRequest(receipt lethe.Receipt) {
+	a.out.linef("Not erased yet: %s of log %s can still be read. The request is recorded, and runs by itself.", display.Count(len(receipt.Subjects), "subject"), receipt.Log)
+	a.out.line("")
+	a.out.linef("State        %s", receipt.State)
+	a.out.linef("Waiting for  %s", receipt.Waiting)
+	a.out.linef("Subjects     %s", strings.Join(receipt.Subjects, " "))
+	a.out.linef("Request      event %d", receipt.Seq)
+}
+
 func (a *app) describeReceipt(receipt lethe.Receipt) error {
+	if receipt.ErasedAt.IsZero() {
+		a.describeRequest(receipt)
+		return nil
+	}
 	a.out.linef("Erased %s from log %s.", display.Count(len(receipt.Subjects), "subject"), receipt.Log)
 	a.out.line("")
 	a.out.linef("State        %s", receipt.State)
@@ -100,7 +121,12 @@ func (a *app) describeReceipt(receipt lethe.Receipt) error {
 	}
 	a.out.linef("Subjects     %s", strings.Join(receipt.Subjects, " "))
 	a.out.linef("Event        %d, at %s", receipt.Seq, display.Time(receipt.ErasedAt))
-	a.out.linef("Late events  stored redacted until %s", display.Time(receipt.LateUntil))
+	if !receipt.LateUntil.IsZero() {
+		a.out.linef("Late events  stored redacted until %s", display.Time(receipt.LateUntil))
+	}
+	if len(receipt.Doubtful) > 0 {
+		a.out.linef("Left         %s, which may be someone else's", strings.Join(receipt.Doubtful, " "))
+	}
 	a.out.line("")
 	a.out.line("An erasure cannot reach:")
 	for _, copies := range receipt.OutOfReach {

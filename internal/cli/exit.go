@@ -83,6 +83,8 @@ var nextSteps = []struct {
 	{lethe.ErrKeyLost, "`lethe doctor` names the subjects. Restore their keys from a backup of the database, or give them up with `lethe subject acknowledge-loss`."},
 	{lethe.ErrMissingProjection, "Run this command from the application that has the projection. If none has it any more, remove it with `lethe projection drop NAME`."},
 	{account.ErrNoAccount, "`lethe account list` shows the accounts."},
+	{lethe.ErrNoHold, "`lethe hold list` shows the holds that stand."},
+	{lethe.ErrHeld, "`lethe hold list --log NAME` shows the log's holds, and `lethe hold release` ends one."},
 	{lethe.ErrDamaged, "`lethe verify` lists the damage."},
 	{lethe.ErrUnknownPerson, "Give an id, a login or an e-mail address exactly as `lethe search --json` shows it. Nothing leads to someone who was erased."},
 }

@@ -46,6 +46,7 @@ the clear, and a later erasure cannot reach it.
 			return err
 		}
 		return a.withLog(ctx, searches, func(log *lethe.Log) error {
+			defer a.noteExpired(ctx, log)
 			return a.export(ctx, log, text, format, path)
 		})
 	})

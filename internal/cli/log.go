@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) logCommand() *cobra.Command {
-	return parent("log", "Create or list logs, one for each tenant", a.logCreateCommand(), a.logListCommand())
+	return parent("log", "Create, list or destroy logs, one for each tenant", a.logCreateCommand(), a.logListCommand(), a.logDestroyCommand())
 }
 
 func (a *app) logCreateCommand() *cobra.Command {
@@ -68,10 +68,11 @@ func (a *app) describeLogs(logs []lethe.LogInfo) error {
 		display.Column{Title: "NAME"},
 		display.Column{Title: "EVENTS", Right: true},
 		display.Column{Title: "ARCHIVED", Right: true},
+		display.Column{Title: "EXPIRED", Right: true},
 		display.Column{Title: "CREATED"},
 	)
 	for _, log := range logs {
-		if err := table.Add(log.Name, display.Number(log.Events), display.Number(log.Pruned), display.Time(log.CreatedAt)); err != nil {
+		if err := table.Add(log.Name, display.Number(log.Events), display.Number(log.Pruned-log.Expired), display.Number(log.Expired), display.Time(log.CreatedAt)); err != nil {
 			return err
 		}
 	}

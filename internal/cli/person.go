@@ -24,7 +24,7 @@ type foundPerson struct {
 func findPerson(ctx context.Context, log *lethe.Log, who lethe.Who) (foundPerson, error) {
 	person, err := log.Person(ctx, who)
 	if err != nil && len(person.Subjects) > 0 && ctx.Err() == nil {
-		return foundPerson{lethe.Person{Subjects: person.Subjects, Ambiguity: person.Ambiguity}, true}, err
+		return foundPerson{lethe.Person{Subjects: person.Subjects, Ambiguity: person.Ambiguity, Doubtful: person.Doubtful, Holds: person.Holds}, true}, err
 	}
 	return foundPerson{Person: person}, err
 }
@@ -78,19 +78,38 @@ func describePerson(w io.Writer, person foundPerson) error {
 	if person.Uncounted {
 		add("Their events could not be counted.")
 	} else {
-		add("Named in %s: %s as actor, %s as target, %s in the archive.", display.Count(person.Events, "event"),
-			display.Number(person.AsActor), display.Number(person.AsTarget), display.Number(person.Archived))
+		add("Named in %s, %s in the archive.", display.Count(person.Events, "event"), display.Number(person.Archived))
+		add("  %-14s  %9s  %9s", "", "LIVE", "ARCHIVED")
+		role := func(name string, all, archived int64) {
+			add("  %-14s  %9s  %9s", name, display.Number(all-archived), display.Number(archived))
+		}
+		role("As actor", person.AsActor, person.ArchivedAsActor)
+		role("As target", person.AsTarget, person.ArchivedAsTarget)
+		role("Only mentioned", person.Mentioned, person.ArchivedMentioned)
 	}
 	if !person.First.IsZero() {
 		add("They run from %s to %s.", display.Time(person.First), display.Time(person.Last))
 	}
+	if person.Shared > 0 {
+		add("In %s a value is shared with others, who lose it too in an erasure: %s", display.Count(person.Shared, "event"), strings.Join(person.SharedWith, " "))
+	}
+	if len(person.Doubtful) > 0 {
+		add("Left out, because they may be someone else's: %s", strings.Join(person.Doubtful, " "))
+	}
+	if len(person.Holds) > 0 {
+		add("An erasure waits for the release of hold %s.", strings.Join(person.Holds, ", "))
+	}
 	if person.Ambiguity != "" {
 		add("This may be more than one person: %s.", person.Ambiguity)
 	}
+	_, err := io.WriteString(w, escapeLines(lines))
+	return err
+}
+
+func escapeLines(lines []string) string {
+	var text strings.Builder
 	for _, line := range lines {
-		if _, err := fmt.Fprintln(w, display.Escape(line)); err != nil {
-			return err
-		}
+		text.WriteString(display.Escape(line) + "\n")
 	}
-	return nil
+	return text.String()
 }

@@ -45,10 +45,20 @@ func (a *app) searchCommand() *cobra.Command {
 			if err == nil && !a.settings.JSON {
 				a.explainExtent(query, list.whole+list.damaged, command.Flags().Changed("limit"))
 			}
-			return both(err, list.finish())
+			if err = both(err, list.finish()); err == nil && (query.Limit == 0 || list.whole < int64(query.Limit)) {
+				a.noteExpired(ctx, log)
+			}
+			return err
 		})
 	})
 	return command
+}
+
+// noteExpired says that a read which reached the start of the log has not seen all that it ever had.
+func (a *app) noteExpired(ctx context.Context, log *lethe.Log) {
+	if info, _ := log.Info(ctx); info.Expired > 0 {
+		a.notef("Events up to %d have expired, and can no longer be found.", info.Expired)
+	}
 }
 
 func (a *app) explainExtent(query lethe.Query, found int64, limitGiven bool) {

@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) subjectCommand() *cobra.Command {
-	return parent("subject", "See what is held about a person, or give up a lost key", a.subjectShowCommand(), a.acknowledgeLossCommand())
+	return parent("subject", "See or export what is held about a person, or give up a lost key", a.subjectShowCommand(), a.subjectExportCommand(), a.acknowledgeLossCommand())
 }
 
 func (a *app) subjectShowCommand() *cobra.Command {

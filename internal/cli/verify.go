@@ -138,6 +138,9 @@ func (a *app) showReport(report lethe.Report, archiveOnly bool) error {
 			a.out.linef("OK: log %s holds %s (%s archived, in %s) and agrees with %s.",
 				a.settings.Log, events, display.Number(report.Archived), segments, checkpoints)
 		}
+		if report.Expired > 0 {
+			a.out.linef("Events up to %d have expired: their hashes were checked, and their records are gone.", report.Expired)
+		}
 		return nil
 	})
 	if !report.OK {

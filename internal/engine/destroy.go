@@ -19,7 +19,7 @@ const removedAtOnce = 2 * segment.MaxEvents
 func (s *Store) checkOwner(ctx context.Context, deed string) error {
 	allowed, err := s.db.MayDestroy(ctx)
 	if err == nil && !allowed {
-		return fmt.Errorf("%s takes the PostgreSQL role that owns the tables", deed)
+		return model.Invalidf("%s takes the PostgreSQL role that owns the tables", deed)
 	}
 	return err
 }

@@ -42,6 +42,9 @@ func (l *Log) PlaceHold(ctx context.Context, who model.Who, reason string) (hold
 	if strings.TrimSpace(reason) == "" {
 		return hold, model.Invalidf("a hold needs a reason")
 	}
+	if len(who.Names) == 0 && who.Source != nil {
+		return hold, model.Invalidf("a source needs a name; a hold with neither is on the whole log")
+	}
 	if err := checkReason(reason); err != nil {
 		return hold, err
 	}

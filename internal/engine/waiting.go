@@ -89,6 +89,19 @@ func (t *logTx) tearDown(ctx context.Context, subjects []string, held bool) (lac
 	return "", nil
 }
 
+// WaitingErasures lists the subjects whose erasure waits.
+func (l *Log) WaitingErasures(ctx context.Context) (subjects []string, err error) {
+	v, err := l.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := v.q.Waiting(ctx, l.number)
+	for _, row := range rows {
+		subjects = append(subjects, row.Subject)
+	}
+	return subjects, err
+}
+
 // runWaiting tries the erasures that wait, unless they are known to be held.
 func (l *Log) runWaiting(ctx context.Context) (receipts []model.Receipt, failures error) {
 	rows, err := l.store.db.Waiting(ctx, l.number)

@@ -94,7 +94,10 @@ func (r Retention) Check() error {
 			return Invalidf("a period must be a whole number of seconds")
 		}
 	}
-	if r.ArchiveKeep != 0 && (r.Keep == 0 || r.ArchiveKeep < r.Keep) {
+	if r.ArchiveKeep != 0 && r.Keep == 0 {
+		return Invalidf("the archive's period of %s needs one for the database too: events expire only once they are archived", r.ArchiveKeep)
+	}
+	if r.ArchiveKeep != 0 && r.ArchiveKeep < r.Keep {
 		return Invalidf("the archive's period of %s is shorter than the database's, which is %s", r.ArchiveKeep, r.Keep)
 	}
 	return nil
@@ -116,7 +119,7 @@ type Pruned struct {
 	Waiting int64 `json:"waiting"`
 	// Expired counts the events that left the archive for good, ExpiredSubjects the people
 	// whose keys went because nothing names them any more, and ExpiredDays the days whose
-	// context and IP addresses did.
+	// context and IP addresses did. A dry run does not count the people.
 	Expired         int64 `json:"expired,omitempty"`
 	ExpiredSubjects int   `json:"expired_subjects,omitempty"`
 	ExpiredDays     int   `json:"expired_days,omitempty"`

@@ -61,6 +61,9 @@ func (s *Server) upkeep(ctx context.Context, name string) (pruned int64) {
 		s.metrics.pruned.Add(float64(pruned))
 		s.logger.Info("pruned", "log", name, "events", pruned, "segments", done.Pruned.Segments)
 	}
+	if gone := done.Pruned; gone.Expired > 0 || gone.ExpiredDays > 0 {
+		s.logger.Info("expired", "log", name, "events", gone.Expired, "subjects", gone.ExpiredSubjects, "days", gone.ExpiredDays)
+	}
 	if errors.Is(err, lethe.ErrMissingProjection) {
 		s.logger.Warn("only the application can prune this log", "log", name, "error", err.Error())
 	} else {

@@ -22,6 +22,16 @@ type createLogInput struct {
 	Body newLog
 }
 
+type destruction struct {
+	Log string `json:"log" doc:"The name of the log to destroy."`
+}
+
+// destroyLogInput has the name in the body, so that a repeat is answered once the log is gone.
+type destroyLogInput struct {
+	Repeatable
+	Body destruction
+}
+
 func (a *API) logs() {
 	serve(a, operation{
 		Route: route("GET /v1/logs", account.Reader, gate.Search), id: "listLogs", tag: "Logs", summary: "List the logs that the key reaches",
@@ -29,6 +39,13 @@ func (a *API) logs() {
 	create := route("POST /v1/logs", account.Admin, gate.Change)
 	create.AllLogs = true
 	serve(a, operation{Route: create, id: "createLog", tag: "Logs", status: http.StatusCreated, summary: "Create a log, unless it exists"}, a.createLog)
+	destroy := route("POST /v1/destructions", account.Admin, gate.Check)
+	destroy.AllLogs = true
+	serve(a, operation{
+		Route: destroy, id: "destroyLog", tag: "Logs", summary: "Destroy a log",
+		description: "Destroys its keys, events, projected rows and accounts, which cannot be undone. Checkpoints and a signed notice stay. " +
+			"While a hold stands it is 409. If it fails part of the way, send it again.",
+	}, a.destroyLog)
 	serve(a, operation{
 		Route: route("GET /v1/logs/{log}", account.Reader, gate.Quick), id: "getLog", tag: "Logs", summary: "Describe a log",
 	}, func(ctx context.Context, call *gate.Call, _ *InLog) (lethe.LogInfo, error) { return call.Log.Info(ctx) })
@@ -59,4 +76,13 @@ func (a *API) createLog(ctx context.Context, _ *gate.Call, in *createLogInput) (
 		}
 		return log.Info(ctx)
 	})
+}
+
+func (a *API) destroyLog(ctx context.Context, _ *gate.Call, in *destroyLogInput) (lethe.Destroyed, error) {
+	own, err := a.Store.OwnLog(ctx)
+	if err != nil {
+		return lethe.Destroyed{}, err
+	}
+	// A caller who stops waiting must not leave half a log.
+	return once(context.WithoutCancel(ctx), own, in.Repeatable, in, func(ctx context.Context) (lethe.Destroyed, error) { return a.Store.DestroyLog(ctx, in.Body.Log) })
 }

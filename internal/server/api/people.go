@@ -2,12 +2,14 @@ package api
 
 import (
 	"context"
+	"io"
 	"slices"
 
 	"github.com/oklog/ulid/v2"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/export"
 	"github.com/lethe/lethe/internal/server/gate"
 	"github.com/lethe/lethe/internal/server/problem"
 )
@@ -41,6 +43,12 @@ type erasure struct {
 	Reason string `json:"reason,omitempty" doc:"Kept, sealed, with the erasure event."`
 }
 
+type personExportInput struct {
+	InLog
+	Format export.Format `query:"format" default:"json" enum:"json,html"`
+	Body   Someone
+}
+
 type lossRequest struct {
 	Subjects []string `json:"subjects" minItems:"1" maxItems:"10000"`
 	Reason   string   `json:"reason,omitempty"`
@@ -58,7 +66,8 @@ func (a *API) people() {
 		Route: route("POST /erasures", account.Privacy, gate.Change), id: "erase", tag: "People",
 		summary: "Erase a person",
 		description: "Destroys their keys and aliases, which cannot be undone. To see first whom it would erase, use findPerson. " +
-			"A name that may be several people is 409. Erasing by subject id again returns the same receipt, and writes nothing.",
+			"A name that may be several people is 409. Erasing by subject id again returns the same receipt, and writes nothing. " +
+			"Under a hold the state is held: only the request is recorded, and the person can still be read.",
 	}, func(ctx context.Context, call *gate.Call, in *writing[erasure]) (lethe.Receipt, error) {
 		who, err := in.Body.who()
 		if err != nil {
@@ -68,7 +77,7 @@ func (a *API) people() {
 	})
 	serve(a, operation{
 		Route: route("POST /subjects/search", account.Auditor, gate.Search), id: "findPerson", tag: "People",
-		summary: "Show what is held about a person", description: "Their subjects, aliases and number of events. It is recorded.",
+		summary: "Show what is held about a person", description: "Their subjects and aliases, their events by role, the values that they share, and the holds that an erasure would wait for. It is recorded.",
 	}, func(ctx context.Context, call *gate.Call, in *struct {
 		InLog
 		Body Someone
@@ -81,6 +90,13 @@ func (a *API) people() {
 	}, func(ctx context.Context, call *gate.Call, in *byID) (lethe.Person, error) {
 		return showPerson(ctx, call.Log, Someone{Subjects: []string{in.ID}})
 	})
+	serveRaw(a, operation{
+		Route: route("POST /subjects/export", account.Privacy, gate.Export), id: "exportPerson", tag: "People",
+		response: textOf(exportTypes[export.JSON], exportTypes[export.HTML]),
+		summary:  "Export all that is held about a person",
+		description: "Streams their aliases, events and projected rows, as JSON or as a page for them to read, and is recorded. Other people's personal values " +
+			"are left out. A name that may be several people is 409. If it fails part of the way, the connection is cut.",
+	}, exportPerson)
 	serve(a, operation{
 		Route: route("POST /losses", account.Admin, gate.Change), id: "acknowledgeLoss", tag: "People",
 		summary:     "Give up keys that are lost",
@@ -110,11 +126,35 @@ func showPerson(ctx context.Context, log *lethe.Log, someone Someone) (lethe.Per
 	if err != nil {
 		return lethe.Person{}, err
 	}
-	var read struct {
-		Subjects []string `json:"subjects"`
+	return person, record(ctx, log, "subject.read", readingOf(person.Subjects, ""))
+}
+
+func exportPerson(ctx context.Context, call *gate.Call, in *personExportInput) error {
+	who, err := in.Body.who()
+	if err != nil {
+		return err
 	}
-	for _, subject := range person.Subjects {
+	person, err := call.Log.ExportPerson(ctx, who)
+	if err != nil {
+		return err
+	}
+	recordIt := func() error { return record(ctx, call.Log, "subject.exported", readingOf(person.Subjects, in.Format)) }
+	return sendExport(ctx, call, in.Format, recordIt, func(w io.Writer) error {
+		_, err := export.WritePerson(w, in.Format, person)
+		return err
+	})
+}
+
+// subjectReading is the data of the event that records a read of a person.
+type subjectReading struct {
+	Subjects []string      `json:"subjects"`
+	Format   export.Format `json:"format,omitempty"`
+}
+
+func readingOf(subjects []lethe.Subject, format export.Format) subjectReading {
+	read := subjectReading{Format: format}
+	for _, subject := range subjects {
 		read.Subjects = append(read.Subjects, subject.ID)
 	}
-	return person, record(ctx, log, "subject.read", read)
+	return read
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"strconv"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
@@ -36,6 +38,7 @@ type page struct {
 	Events     []eventJSON   `json:"events"`
 	NextCursor string        `json:"next_cursor" doc:"Leads to older events. Empty on the last page."`
 	Faults     []lethe.Fault `json:"faults,omitempty" doc:"Events that are damaged, and so could not be read or matched."`
+	Expired    int64         `json:"expired,omitempty" doc:"On the last page: the events up to this one have expired, and were not searched."`
 }
 
 type exportInput struct {
@@ -44,7 +47,7 @@ type exportInput struct {
 	Format export.Format `query:"format" default:"ndjson" enum:"ndjson,csv"`
 }
 
-var exportTypes = map[export.Format]string{export.NDJSON: "application/x-ndjson", export.CSV: "text/csv"}
+var exportTypes = map[export.Format]string{export.NDJSON: "application/x-ndjson", export.CSV: "text/csv", export.JSON: "application/json", export.HTML: "text/html"}
 
 func (a *API) reading() {
 	serve(a, operation{
@@ -58,7 +61,7 @@ func (a *API) reading() {
 		response: textOf(exportTypes[export.NDJSON], exportTypes[export.CSV]),
 		summary:  "Export events, oldest first",
 		description: "Streams every match, and is recorded. A later erasure cannot reach the copy. " +
-			"If it fails part of the way, the connection is cut, so that the part cannot pass for the whole.",
+			"The header Lethe-Expired has the last event that has expired, if any has. If it fails part of the way, the connection is cut, so that the part cannot pass for the whole.",
 	}, exportEvents)
 }
 
@@ -98,6 +101,12 @@ func search(ctx context.Context, call *gate.Call, in *searchInput) (found page, 
 		found.Events = append(found.Events, eventJSON(event.JSON))
 		unsealed, bytes = unsealed || event.Unsealed, bytes+len(event.JSON)
 	}
+	if found.NextCursor == "" {
+		info, err := call.Log.Info(ctx)
+		if found.Expired = info.Expired; err != nil {
+			return page{}, err
+		}
+	}
 	if err := call.Reserve(int64(bytes)); err != nil || query.Pseudonyms {
 		return found, err
 	}
@@ -115,9 +124,19 @@ func exportEvents(ctx context.Context, call *gate.Call, in *exportInput) error {
 	if err != nil {
 		return err
 	}
-	out := &exportWriter{ctx: ctx, call: call, format: in.Format, unrecorded: &reading{QuerySummary: summary, Pseudonyms: query.Pseudonyms, Format: in.Format}}
+	read := reading{QuerySummary: summary, Pseudonyms: query.Pseudonyms, Format: in.Format}
+	return sendExport(ctx, call, in.Format, func() error { return record(ctx, call.Log, "events.exported", read) }, func(w io.Writer) error {
+		_, err := export.Write(w, in.Format, call.Log.Search(ctx, query))
+		return err
+	})
+}
+
+// sendExport streams a file as the answer.
+func sendExport(ctx context.Context, call *gate.Call, format export.Format, recordIt func() error, write func(io.Writer) error) error {
+	out := &exportWriter{ctx: ctx, call: call, format: format, unrecorded: recordIt}
 	buffer := bufio.NewWriterSize(out, 64<<10)
-	if _, err = export.Write(buffer, in.Format, call.Log.Search(ctx, query)); err == nil {
+	err := write(buffer)
+	if err == nil {
 		err = buffer.Flush()
 	}
 	if err == nil && out.unrecorded != nil {
@@ -132,7 +151,24 @@ type exportWriter struct {
 	ctx        context.Context
 	call       *gate.Call
 	format     export.Format
-	unrecorded *reading
+	unrecorded func() error
+}
+
+func (w *exportWriter) begin() error {
+	info, err := w.call.Log.Info(w.ctx)
+	if err == nil {
+		err = w.unrecorded()
+	}
+	if err != nil {
+		return err
+	}
+	w.unrecorded = nil
+	w.call.Header().Set("Content-Type", exportTypes[w.format]+"; charset=utf-8")
+	w.call.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="%s.%s"`, w.call.Log.Name(), w.format))
+	if info.Expired > 0 {
+		w.call.Header().Set("Lethe-Expired", strconv.FormatInt(info.Expired, 10))
+	}
+	return nil
 }
 
 func (w *exportWriter) Write(content []byte) (int, error) {
@@ -140,12 +176,9 @@ func (w *exportWriter) Write(content []byte) (int, error) {
 		return 0, err
 	}
 	if w.unrecorded != nil {
-		if err := record(w.ctx, w.call.Log, "events.exported", w.unrecorded); err != nil {
+		if err := w.begin(); err != nil {
 			return 0, err
 		}
-		w.unrecorded = nil
-		w.call.Header().Set("Content-Type", exportTypes[w.format]+"; charset=utf-8")
-		w.call.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="%s.%s"`, w.call.Log.Name(), w.format))
 	}
 	n, err := w.call.Write(content)
 	if err == nil {

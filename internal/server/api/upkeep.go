@@ -11,12 +11,14 @@ import (
 )
 
 type retentionChange struct {
-	Keep       *string `json:"keep,omitempty" doc:"How long events stay in the database, such as 90d or 7y, or none."`
-	LateWindow *string `json:"late_window,omitempty" doc:"How long after an erasure a late event about the person is stored redacted."`
+	Keep        *string `json:"keep,omitempty" doc:"How long events stay in the database, such as 90d or 7y, or none."`
+	ArchiveKeep *string `json:"archive_keep,omitempty" doc:"The age at which events are destroyed in the archive too. It is at least keep."`
+	ContextKeep *string `json:"context_keep,omitempty" doc:"The age at which the context and IP addresses of events appended from now on are destroyed."`
+	LateWindow  *string `json:"late_window,omitempty" doc:"How long after an erasure a late event about the person is stored redacted."`
 }
 
 type pruning struct {
-	DryRun bool `json:"dry_run,omitempty" doc:"Says what would move, and changes nothing."`
+	DryRun bool `json:"dry_run,omitempty" doc:"Says what would move or expire, and changes nothing."`
 }
 
 type rebuilding struct {
@@ -42,7 +44,7 @@ func (a *API) upkeep() {
 	}, changeRetention)
 	serve(a, operation{
 		Route: route("POST /prune", account.Admin, gate.Check), id: "prune", tag: "Retention",
-		summary: "Move old events to the archive now", description: "Searches, erasures and proofs still reach them.",
+		summary: "Move old events to the archive now", description: "Searches, erasures and proofs still reach them. It also destroys what is past archive_keep or context_keep, unless a hold keeps it.",
 	}, func(ctx context.Context, call *gate.Call, in *writing[*pruning]) (lethe.Pruned, error) {
 		return once(ctx, call.Log, in.Repeatable, in, func(ctx context.Context) (lethe.Pruned, error) {
 			return call.Log.Prune(ctx, lethe.PruneOptions{DryRun: cmp.Or(in.Body, &pruning{}).DryRun})
@@ -76,13 +78,19 @@ func (a *API) upkeep() {
 
 func changeRetention(ctx context.Context, call *gate.Call, in *writing[retentionChange]) (lethe.Retention, error) {
 	keep, keepErr := readPeriod("keep", in.Body.Keep)
+	archiveKeep, archiveErr := readPeriod("archive_keep", in.Body.ArchiveKeep)
+	contextKeep, contextErr := readPeriod("context_keep", in.Body.ContextKeep)
 	lateWindow, lateErr := readPeriod("late_window", in.Body.LateWindow)
-	if keep == nil && lateWindow == nil || keepErr != nil || lateErr != nil {
-		return lethe.Retention{}, cmp.Or[error](keepErr, lateErr, problem.Invalid("nothing to change: give keep or late_window"))
+	if err := cmp.Or(keepErr, archiveErr, contextErr, lateErr); err != nil {
+		return lethe.Retention{}, err
+	}
+	if in.Body == (retentionChange{}) {
+		return lethe.Retention{}, problem.Invalid("nothing to change: give keep, archive_keep, context_keep or late_window")
 	}
 	return once(ctx, call.Log, in.Repeatable, in, func(ctx context.Context) (lethe.Retention, error) {
 		return call.Log.UpdateRetention(ctx, func(policy *lethe.Retention) {
 			policy.Keep, policy.LateWindow = *cmp.Or(keep, &policy.Keep), *cmp.Or(lateWindow, &policy.LateWindow)
+			policy.ArchiveKeep, policy.ContextKeep = *cmp.Or(archiveKeep, &policy.ArchiveKeep), *cmp.Or(contextKeep, &policy.ContextKeep)
 		})
 	})
 }

@@ -111,6 +111,8 @@ var told = []struct {
 	{forward.ErrTaken, http.StatusConflict, "taken"},
 	{directory.ErrDeleted, http.StatusConflict, "deleted"},
 	{directory.ErrRefused, http.StatusForbidden, "sign_in_refused"},
+	{lethe.ErrHeld, http.StatusConflict, "held"},
+	{lethe.ErrExpired, http.StatusGone, "expired"},
 	{lethe.ErrInvalid, http.StatusBadRequest, "invalid"},
 	{lethe.ErrKeyLost, http.StatusInternalServerError, "key_lost"},
 	{lethe.ErrDamaged, http.StatusInternalServerError, "damaged"},
@@ -152,7 +154,7 @@ func ofCaller(err error) *Problem {
 	if refused, ok := errors.AsType[*admission.RefusedError](err); ok {
 		return New(http.StatusTooManyRequests, "budget_spent", "no more accounts for now: "+refused.Error()).After(refused.RetryAfter)
 	}
-	if errors.Is(err, lethe.ErrNoLog) || errors.Is(err, lethe.ErrUnknownPerson) || errors.Is(err, account.ErrNoAccount) {
+	if errors.Is(err, lethe.ErrNoLog) || errors.Is(err, lethe.ErrUnknownPerson) || errors.Is(err, lethe.ErrNoHold) || errors.Is(err, account.ErrNoAccount) {
 		return NotFound()
 	}
 	if errors.Is(err, directory.ErrNoUser) || errors.Is(err, directory.ErrNoGroup) || errors.Is(err, directory.ErrNoProvider) || errors.Is(err, forward.ErrNoDestination) {
