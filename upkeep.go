@@ -22,9 +22,17 @@ func (s *Store) DueForUpkeep(ctx context.Context) ([]string, error) {
 
 // Upkeep is a log's background work: it finishes pending erasures, makes a checkpoint,
 // verifies the events that are new since the last time, and prunes once a whole segment
-// is old or an event has been old for a day. If another process is doing so, it returns
-// at once. A fault is an error, stops the prune, and is reported by [Log.Doctor].
+// is old or an event has been old for a day. It also expires what is past its period. If
+// another process is doing so, it returns at once.
+//
+// A fault is an error, stops the prune, and is reported by [Log.Doctor].
 func (l *Log) Upkeep(ctx context.Context) (Upkept, error) { return l.engine.Upkeep(ctx) }
+
+// ExpireContext destroys the keys of the days that are past [Retention.ContextKeep], and
+// counts them. A prune does so too; this does not wait for a backlog of other work.
+func (l *Log) ExpireContext(ctx context.Context) (days int, err error) {
+	return l.engine.ExpireContext(ctx)
+}
 
 // ExpireLateHashes deletes the hashes of erased aliases whose late window has ended, and
 // counts them. An open Store also does so by itself every minute.

@@ -45,6 +45,7 @@ func (s *Store) tick(ctx context.Context, minutes <-chan time.Time) {
 		case <-moments:
 			s.drainAll(ctx)
 		case <-minutes:
+			_ = s.forgetDestroyed(ctx)
 			s.drainAll(ctx)
 			s.catchUpAll(ctx)
 			_ = s.eachOpenLog(func(log *Log) error { return log.checkpointIfDue(ctx) })

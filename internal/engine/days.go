@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -95,6 +96,26 @@ func (v *view) dayKey(ctx context.Context, prefix string) (seal.Owner, error) {
 		return owner, err
 	}
 	return owner, v.tx.InsertKeys(ctx, v.number, []sqlstore.Key{{Purpose: seal.PurposeSubject, Subject: owner.ID, Wrapped: wrapped}})
+}
+
+// ExpireContext is the part of a prune that expires days. It leaves them to a prune that is under way.
+func (l *Log) ExpireContext(ctx context.Context) (days int, err error) {
+	v, err := l.read(ctx)
+	if err != nil || v.head.ContextSeconds == 0 {
+		return 0, err
+	}
+	unlock, err := l.tryLock(ctx, "prune")
+	if errors.Is(err, sqlstore.ErrLocked) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	defer unlock()
+	p := &pruning{now: l.store.now()}
+	if p.view, _, err = l.readChecked(ctx); err == nil {
+		err = p.untilSettled(ctx, p.expireDays)
+	}
+	return p.result.ExpiredDays, err
 }
 
 // expireDays destroys the keys of the days that are past the period.

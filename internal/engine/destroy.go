@@ -158,6 +158,18 @@ func (v *view) emptyArchive(ctx context.Context) (kept string, err error) {
 	return "", err
 }
 
+// forgetDestroyed lets go of the logs that other processes have destroyed, whose names may
+// be taken again.
+func (s *Store) forgetDestroyed(ctx context.Context) error {
+	retired, err := s.db.RetiredLogs(ctx)
+	for _, log := range s.openLogs() {
+		if _, isRetired := slices.BinarySearch(retired, int64(log.number)); isRetired {
+			s.forget(log)
+		}
+	}
+	return err
+}
+
 // dropStrays deletes what callers' transactions put in the inbox of a log that was destroyed
 // before they committed.
 func (s *Store) dropStrays(ctx context.Context, queued []string) error {

@@ -166,6 +166,12 @@ func (s *Store) CreateLog(ctx context.Context, name string) (*Log, error) {
 	if err := CheckLogName(name); err != nil {
 		return nil, err
 	}
+	s.mu.Lock()
+	opened := s.logs[name]
+	s.mu.Unlock()
+	if opened != nil {
+		_, _ = opened.readHead(ctx, s.db.Queries) // which forgets a log that has been destroyed
+	}
 	return s.createLog(ctx, name)
 }
 

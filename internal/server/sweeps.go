@@ -51,7 +51,6 @@ var handledTables = map[string]string{
 }
 
 var exemptTables = map[string]string{
-	"lethe_keys":     "old checkpoints verify only with their keys, and a destroyed key's row stays as zeros",
 	"lethe_ledger":   "it tells an erased key from a lost one, for ever",
 	"lethe_erasures": "it goes with the ledger",
 	"lethe_epochs":   "old checkpoints verify only with the keys that it names",
@@ -98,6 +97,7 @@ func (s *Server) newSweeps() (sweeps, error) {
 	}
 	failures = append(failures, s.sweepDirectory(all),
 		all.Register(sweep.Participant{Class: classSecurity, Tables: []string{"lethe_late"}, Purge: s.expireLateHashes}, sweep.Varies),
+		all.Register(sweep.Participant{Class: classAudit, Tables: []string{"lethe_keys"}, Purge: s.expireContexts}, sweep.Varies),
 		// It is last, because a backlog may take the rest of the time.
 		all.Register(sweep.Participant{Class: classAudit, Tables: []string{"lethe_events", "lethe_blocks"}, Purge: s.upkeepLogs}, sweep.Varies))
 	for table, job := range handledTables {
@@ -112,6 +112,21 @@ func (s *Server) newSweeps() (sweeps, error) {
 func (s *Server) expireLateHashes(ctx context.Context, _ time.Time, _ int) (sweep.Purged, error) {
 	deleted, err := s.store.ExpireLateHashes(ctx)
 	return sweep.Purged{Deleted: deleted}, err
+}
+
+// expireContexts is the audit class's second period. A destroyed key's row stays, as zeros.
+func (s *Server) expireContexts(ctx context.Context, _ time.Time, _ int) (purged sweep.Purged, err error) {
+	names, err := s.store.DueForUpkeep(ctx)
+	for i := 0; i < len(names) && ctx.Err() == nil; i++ {
+		// The log's upkeep comes next, tries again, and reports what fails.
+		if log, err := s.store.Log(ctx, names[i]); err == nil {
+			days, _ := log.ExpireContext(ctx)
+			if purged.Blanked += int64(days); days > 0 {
+				s.logger.Info("expired", "log", names[i], "days", days)
+			}
+		}
+	}
+	return purged, err
 }
 
 // Coverage says what becomes of each of Lethe's tables, by the registry that the server runs.

@@ -40,9 +40,16 @@ func (tx *Tx) RetireLog(ctx context.Context, log LogNumber) error {
 // IsRetired reports the name that a destroyed log's row has.
 func IsRetired(name string) bool { return strings.HasPrefix(name, "~") }
 
+const retiredLogs = `SELECT number FROM lethe_logs WHERE name = '~' || id ORDER BY number`
+
+// RetiredLogs returns the numbers of the logs that were destroyed, in order.
+func (q Queries) RetiredLogs(ctx context.Context) ([]int64, error) {
+	return collect(ctx, q, column[int64], retiredLogs)
+}
+
 // DeleteStrays empties the inboxes of destroyed logs.
 func (tx *Tx) DeleteStrays(ctx context.Context) error {
-	return tx.exec(ctx, `DELETE FROM lethe_inbox WHERE log IN (SELECT number FROM lethe_logs WHERE name = '~' || id)`)
+	return tx.exec(ctx, `DELETE FROM lethe_inbox WHERE log IN (`+retiredLogs+`)`)
 }
 
 func (tx *Tx) deleteFrom(ctx context.Context, log LogNumber, tables ...string) error {

@@ -16,7 +16,7 @@ import (
 
 // Someone names a person in a body, because a URL ends up in other systems' logs.
 type Someone struct {
-	Alias    string   `json:"alias,omitempty" maxLength:"1024" doc:"An id, a login, an e-mail address or a subject id."`
+	Alias    string   `json:"alias,omitempty" minLength:"1" maxLength:"1024" doc:"An id, a login, an e-mail address or a subject id."`
 	Source   *string  `json:"source,omitempty" doc:"The source whose id or login is meant. Empty is events without one."`
 	Subjects []string `json:"subjects,omitempty" maxItems:"10000" doc:"Subject ids, in place of an alias."`
 }

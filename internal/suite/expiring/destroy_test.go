@@ -1,0 +1,141 @@
+package expiring
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/testdb"
+)
+
+func TestDestroyingALog(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		other, replica := f.in("other"), f.open(members)
+		other.append(cleo.does("user.login"))
+		accounts := must(account.New(f.store, account.Options{}))(t)
+		_, key, err := accounts.Create(f.ctx, f.log, account.Spec{Name: "tenant-pipeline", Role: account.Admin})
+		check(t, err)
+		f.exec(`INSERT INTO lethe_sign_ins VALUES ('s', $1, 'signed-in-user', 'p', 'admin', 1, $2, 1, 1)`, logName, []byte{1})
+		f.keep(lethe.Retention{Keep: lethe.Day, ArchiveKeep: 10 * lethe.Day, ContextKeep: lethe.Year})
+		f.segment(ben.does("member.joined"))
+		f.advance(9 * day)
+		f.segment(ana.does("member.joined"))
+		f.append(ana.does("member.joined"), lethe.Event{Action: "secret.project_named", Stream: "stream-of-the-tenant"})
+		f.erase(ben)
+		shows(t, replica.text(""), ana.name)
+		id, publicKey := f.info().ID, f.log.PublicKey()
+		check(t, f.archive.Put(f.ctx, "logs/"+id+"/1/data/left-by-a-crash.ndjson.zst", strings.NewReader("x"), 1))
+
+		hold := f.hold(ana.who())
+		failsWith(t, errOf(f.store.DestroyLog(f.ctx, logName)), lethe.ErrHeld)
+		f.release(hold)
+		failsWith(t, errOf(f.store.DestroyLog(f.ctx, lethe.StoreLog)), lethe.ErrInvalid)
+		events := f.info().Events
+		destroyed := must(f.store.DestroyLog(f.ctx, logName))(t)
+		equal(t, "what is said of it", destroyed, lethe.Destroyed{Log: logName, ID: id, Events: events + 1, Notice: f.files(destroyed.Notice)[0], PublicKey: publicKey})
+
+		hides(t, string(testdb.Dump(t, f.database)), append(ana.values(), "tenant-pipeline", "signed-in-user", "secret.project_named", "stream-of-the-tenant")...)
+		equal(t, "data files", f.files("/data/"), nil)
+		for _, wrapped := range f.column(`SELECT wrapped FROM lethe_keys WHERE log IN (SELECT number FROM lethe_logs WHERE id = $1)`, id) {
+			equal(t, "what is left of a key", strings.Trim(wrapped, "\x00"), "")
+		}
+		equal(t, "faults in the archive", f.verifyArchive(publicKey).Faults, []lethe.Fault{})
+		failsWith(t, errOf(accounts.Authenticate(f.ctx, key)), account.ErrBadKey)
+		failsWith(t, errOf(collect(replica.log.Search(f.ctx, lethe.Query{}))), lethe.ErrNoLog)
+		failsWith(t, errOf(replica.log.Append(f.ctx, ana.does("user.login"))), lethe.ErrNoLog)
+		failsWith(t, errOf(f.store.DestroyLog(f.ctx, logName)), lethe.ErrNoLog)
+		shows(t, other.text(""), cleo.values()...)
+		shows(t, (&fixture{f.site, f.store, must(f.store.OwnLog(f.ctx))(t)}).text("action:lethe.log.destroyed"), id)
+		must(other.log.Checkpoint(f.ctx))(t)
+		other.isSound()
+
+		again := replica.in(logName)
+		equal(t, "the new log's first event", again.append(ana.does("member.joined")).LastSeq, 1)
+		failsWith(t, errOf(accounts.Authenticate(f.ctx, key)), account.ErrBadKey)
+		failsWith(t, errOf(f.log.Append(f.ctx, ana.does("user.login"))), lethe.ErrNoLog)
+		must(again.log.Checkpoint(f.ctx))(t)
+		again.isSound()
+		check(t, f.store.Close())
+	}, members)
+}
+
+func TestAnIdleReplicaFindsTheLogThatHasTakenTheName(t *testing.T) {
+	f := onPostgres(t).open()
+	replica := f.open()
+	replica.append(ana.does("user.login"))
+	must(f.store.DestroyLog(f.ctx, logName))(t)
+	equal(t, "the first event", replica.in(logName).append(ben.does("user.login")).LastSeq, 1)
+}
+
+func TestADestructionIsFinishedAfterAFailureAtAnyStep(t *testing.T) {
+	process := onPostgres(t).open()
+	for nth, failed := int64(2), true; failed; nth++ {
+		name := fmt.Sprint("log", nth)
+		f := process.in(name)
+		f.keep(tenDays)
+		f.segment(ana.does("user.login"))
+		f.append(ben.does("user.login"))
+		id, publicKey := f.info().ID, f.log.PublicKey()
+		hasFailed := f.archive.failFrom(nth/2, nth%2 == 1)
+		_, err := f.store.DestroyLog(f.ctx, name)
+		failed = hasFailed()
+		f.archive.mend()
+		equal(t, "faults after the failure", f.verifyArchive(publicKey).Faults, []lethe.Fault{})
+		if err != nil {
+			restarted := f.open()
+			must(restarted.store.DestroyLog(f.ctx, name))(t)
+			check(t, restarted.store.Close())
+		}
+		equal(t, "data files", f.files(id+"/1/data/"), nil)
+		equal(t, "expired", f.verifyArchive(publicKey).Expired, 2)
+		equal(t, "aliases", f.count("lethe_aliases"), "0")
+		equal(t, "the new log's events", f.in(name).info().Events, 0)
+	}
+}
+
+// The statement that fails stands for a crash in the transaction that has it.
+func TestADestructionIsFinishedAfterAFailureInTheDatabase(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		f.append(ana.does("member.joined"))
+		for i, table := range []string{"lethe_aliases", "lethe_events", "lethe_heads"} {
+			mend := f.refuse("DELETE", table)
+			shows(t, fmt.Sprint(errOf(f.store.DestroyLog(f.ctx, logName))), "refused")
+			mend()
+			if _, err := collect(f.log.Search(f.ctx, lethe.Query{})); i == 0 {
+				check(t, err)
+			} else {
+				failsWith(t, err, lethe.ErrNoLog)
+			}
+		}
+		must(f.store.DestroyLog(f.ctx, logName))(t)
+		hides(t, string(testdb.Dump(t, f.database)), ana.name, `"member.joined"`)
+	}, members)
+}
+
+func TestAnExpiryThatFailsInTheDatabaseChangesNothing(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		first, _ := f.twoSegments()
+		f.advance(time.Second)
+		mend := f.refuse("DELETE", "lethe_aliases")
+		shows(t, fmt.Sprint(errOf(f.tryPrune())), "refused")
+		mend()
+		shows(t, f.open().text(""), ana.values()...)
+		f.isSound()
+		equal(t, "expired", f.prune().Expired, first)
+	})
+}
+
+// refuse fails each statement of a kind on a table.
+func (s *site) refuse(statement, table string) (mend func()) {
+	s.t.Helper()
+	if !testdb.IsPostgres(s.database) {
+		s.exec(fmt.Sprintf(`CREATE TRIGGER refuse BEFORE %s ON %s BEGIN SELECT RAISE(ABORT, 'refused'); END`, statement, table))
+		return func() { s.exec(`DROP TRIGGER refuse`) }
+	}
+	s.exec(fmt.Sprintf(`CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'refused'; END $$;
+		CREATE TRIGGER refuse BEFORE %s ON %s FOR EACH ROW EXECUTE FUNCTION refuse()`, statement, table))
+	return func() { s.exec(`DROP FUNCTION refuse CASCADE`) }
+}

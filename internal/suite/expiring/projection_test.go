@@ -1,0 +1,105 @@
+package expiring
+
+import (
+	"testing"
+	"time"
+
+	"github.com/lethe/lethe"
+)
+
+func (f *fixture) rebuildsTheMembers(want ...string) {
+	f.t.Helper()
+	f.exec(`DELETE FROM members`)
+	shows(f.t, must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(f.t).Note, "have expired")
+	equal(f.t, "members", f.column(`SELECT name FROM members ORDER BY seq`), want)
+}
+
+func TestTheNewestSnapshotStays(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		f.twoSegments()
+		f.advance(time.Second)
+		f.prune()
+		f.rebuildsTheMembers(ana.name, ben.name, cleo.name)
+		failsWith(t, errOf(f.log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true})), lethe.ErrExpired)
+
+		f.advance(100 * day)
+		f.prune()
+		equal(t, "expired", f.info().Expired, f.info().Pruned)
+		equal(t, "data files", len(f.files("/data/")), 1)
+		f.erase(ben)
+		f.rebuildsTheMembers(ana.name, lethe.Redacted, cleo.name)
+		f.isSound()
+
+		kept := f.files("/data/")[0]
+		f.segment(ben.does("member.joined"))
+		equal(t, "the snapshot that a newer one replaces", f.files(kept), nil)
+		f.rebuildsTheMembers(ana.name, lethe.Redacted, cleo.name, ben.name)
+		f.isSound()
+	}, members)
+}
+
+func TestProjectionsThatAreNewAfterAnExpiry(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		f.twoSegments()
+		f.advance(time.Second)
+		f.append(ana.does("member.joined"))
+		f.prune()
+
+		changed := members
+		changed.Version = 2
+		failsWith(t, errOf(lethe.Open(f.ctx, f.options(changed))), lethe.ErrExpired)
+		equal(t, "members after the refusal", f.count("members"), "4")
+
+		// One that reads another starts at that one's snapshot.
+		f = f.open(members, counter("alone"), counter("reading", "members"))
+		counts := func() []string { return []string{f.count("members"), f.count("alone"), f.count("reading")} }
+		equal(t, "rows", counts(), []string{"4", "2", "1"})
+		must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(t)
+		equal(t, "rows after a rebuild", counts(), []string{"4", "2", "1"})
+
+		f.segment(ben.does("member.joined"))
+		f.advance(100 * day)
+		f.prune()
+		equal(t, "expired", f.info().Expired, f.info().Pruned)
+		must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(t)
+		equal(t, "rows from the snapshot", counts(), []string{"5", "3", "2"})
+		f.isSound()
+	}, members)
+}
+
+func TestEventsStayUntilASnapshotCanStandInForThem(t *testing.T) {
+	f := onPostgres(t).open(members)
+	f.keep(tenDays)
+	first := f.segment(ana.does("member.joined"))
+	f.append(lethe.Event{Action: "from.the.future", Time: start.AddDate(1, 0, 0)})
+	f.keep(lethe.Retention{Keep: 10 * lethe.Day, ArchiveKeep: 10 * lethe.Day})
+	must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true}))(t)
+	f.advance(9 * day)
+	pruned := f.prune()
+	equal(t, "expired", pruned.Expired, 0)
+	shows(t, pruned.Kept, "snapshot")
+	f.advance(2 * day)
+	equal(t, "expired after a new snapshot", f.prune().Expired, first)
+	f.rebuildsTheMembers(ana.name)
+}
+
+// Either would leave a projection with neither its events nor a snapshot.
+func TestAReplayThatAnExpiryOvertakesChangesNothing(t *testing.T) {
+	for _, version := range []int{1, 2} {
+		t.Run([]string{1: "rebuild", 2: "new version"}[version], func(t *testing.T) {
+			f := onPostgres(t).open(members)
+			f.twoSegments()
+			f.advance(time.Second)
+			slow := members
+			slow.Version, slow.Handlers = version, append([]lethe.Handler{{Action: "user.login", Apply: func(lethe.Tables, lethe.StoredEvent) error {
+				return errOf(f.tryPrune())
+			}}}, members.Handlers...)
+			if version == 1 {
+				failsWith(t, errOf(f.open(slow).log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true})), lethe.ErrExpired)
+			} else {
+				failsWith(t, errOf(lethe.Open(f.ctx, f.options(slow))), lethe.ErrExpired)
+			}
+			f.rebuildsTheMembers(ana.name, ben.name, cleo.name)
+		})
+	}
+}
