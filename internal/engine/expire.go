@@ -16,8 +16,8 @@ import (
 	"github.com/lethe/lethe/internal/segment"
 )
 
-// expiredAtOnce is the most segments that one event expires, which bounds the subjects
-// held in memory.
+// expiredAtOnce is the most segments that one event expires. They are fewer if they name
+// many people, whose keys go under the head lock.
 const expiredAtOnce = 16
 
 // expiryData is the data of the event that expires a start of the archive.
@@ -122,7 +122,7 @@ func (p *pruning) expireSegments(ctx context.Context) error {
 // that they name. It stores their leaves.
 func (p *pruning) planExpiry(ctx context.Context, after int64, held heldBy) (through int64, named map[string]bool, err error) {
 	through, named = after, map[string]bool{}
-	for range expiredAtOnce {
+	for count := 0; count < expiredAtOnce && len(named) < maxEnded; count++ {
 		manifest, err := p.nextToExpire(ctx, through, held)
 		if manifest == nil {
 			return through, named, err

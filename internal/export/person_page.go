@@ -21,10 +21,7 @@ import (
 var pageText string
 
 var page = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{
-		"when":  func(at time.Time) string { return at.UTC().Format("2 January 2006, 15:04:05 UTC") },
-		"words": words,
-	}).Parse(pageText))
+	return template.Must(template.New("").Funcs(template.FuncMap{"when": when, "words": words}).Parse(pageText))
 })
 
 // detail is one labelled value. Gap, in place of Text, says why there is none.
@@ -50,13 +47,7 @@ func writePage(w io.Writer, person model.PersonExport) (counts PersonCounts, err
 		return slices.ContainsFunc(person.Subjects, func(subject model.Subject) bool { return subject.ID == id })
 	}
 	counts.Rows, err = each(person.Rows, func(_ int64, row model.ProjectedRow) error {
-		shown := pageRow{Table: row.Table}
-		for i, column := range row.Columns {
-			if value := gjson.ParseBytes(row.Values[i]); !isTheirs(value.Str) {
-				shown.Details = appendDetails(shown.Details, words(column), value)
-			}
-		}
-		return page().ExecuteTemplate(w, "row", shown)
+		return page().ExecuteTemplate(w, "row", describeRow(row, isTheirs))
 	})
 	if err == nil {
 		err = page().ExecuteTemplate(w, "middle", counts)
@@ -72,6 +63,25 @@ func writePage(w io.Writer, person model.PersonExport) (counts PersonCounts, err
 	}
 	return counts, page().ExecuteTemplate(w, "closing", counts)
 }
+
+func describeRow(row model.ProjectedRow, isTheirs func(subject string) bool) pageRow {
+	table, isOwn := strings.CutPrefix(row.Table, "lethe_")
+	shown := pageRow{Table: table}
+	for i, column := range row.Columns {
+		switch value := gjson.ParseBytes(row.Values[i]); {
+		case isTheirs(value.Str) || value.Raw == `""`:
+		case isOwn && strings.HasSuffix(column, "_at"): // in microseconds, with 0 for none
+			if value.Int() != 0 {
+				shown.Details = append(shown.Details, detail{Label: words(column), Text: when(time.UnixMicro(value.Int()))})
+			}
+		default:
+			shown.Details = appendDetails(shown.Details, words(column), value)
+		}
+	}
+	return shown
+}
+
+func when(at time.Time) string { return at.UTC().Format("2 January 2006, 15:04:05 UTC") }
 
 var ownTitles = map[string]string{
 	model.ActionHoldPlaced:       "Data was placed under a legal hold",
@@ -118,13 +128,13 @@ func appendParty(details []detail, label string, party gjson.Result, isTheirs fu
 	if subject != "" && !isTheirs(subject) {
 		return append(details, detail{Label: label, Gap: "another person"})
 	}
+	prefix := label + pathSeparator
 	if subject != "" {
-		details = append(details, detail{Label: label, Text: "You"})
-		label = "You"
+		details, prefix = append(details, detail{Label: label, Text: "You"}), "Your "
 	}
 	for key, value := range party.ForEach {
 		if subject == "" || key.Str != "subject" && key.Str != "type" {
-			details = appendDetails(details, label+pathSeparator+key.Str, value)
+			details = appendDetails(details, prefix+key.Str, value)
 		}
 	}
 	return details

@@ -2,13 +2,16 @@ package expiring
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/engine"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/masterkey"
 )
 
 func TestDestroyingALog(t *testing.T) {
@@ -68,6 +71,25 @@ func TestAnIdleReplicaFindsTheLogThatHasTakenTheName(t *testing.T) {
 	replica.append(ana.does("user.login"))
 	must(f.store.DestroyLog(f.ctx, logName))(t)
 	equal(t, "the first event", replica.in(logName).append(ben.does("user.login")).LastSeq, 1)
+}
+
+func TestAMinutesWorkClearsUpAfterADestruction(t *testing.T) {
+	f, minutes := onPostgres(t).open(), make(chan time.Time)
+	replica := must(engine.Open(f.ctx, engine.Config{
+		Database: f.database, Archive: f.archive, MasterKey: masterkey.File(filepath.Join(f.dir, "master.key")), Now: f.now, Ticks: minutes,
+	}))(t)
+	defer func() { check(t, replica.Close()) }()
+	must(replica.Log(f.ctx, logName))(t)
+	late := must(testdb.Open(t, f.database).BeginTx(f.ctx, nil))(t)
+	check(t, f.log.AppendTx(f.ctx, late, ana.does("user.login")))
+	must(f.store.DestroyLog(f.ctx, logName))(t)
+	check(t, f.store.Close())
+	check(t, late.Commit())
+	equal(t, "rows in the inbox", f.count("lethe_inbox"), "1")
+	minutes <- start
+	minutes <- start // which is taken once the first is done
+	equal(t, "rows in the inbox", f.count("lethe_inbox"), "0")
+	failsWith(t, errOf(replica.Log(f.ctx, logName)), lethe.ErrNoLog)
 }
 
 func TestADestructionIsFinishedAfterAFailureAtAnyStep(t *testing.T) {

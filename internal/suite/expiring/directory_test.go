@@ -40,6 +40,7 @@ func TestAHeldLeaverLosesAccessAndKeepsTheirName(t *testing.T) {
 		copied := f.export(ana, export.JSON)
 		shows(t, copied, "lethe_directory_users", ana.name, ana.id)
 		hides(t, copied, ben.values()...)
+		shows(t, f.export(ana, export.HTML), "Directory users", "<bdi>Deleted at</bdi></dt><dd><bdi>1 June 2026, 12:00:00 UTC")
 
 		equal(t, "the erasure", f.release(hold)[0].State, lethe.ReceiptComplete)
 		user = must(users.User(f.ctx, id))(t)
