@@ -139,7 +139,7 @@ func TestADestructionIsFinishedAfterAFailureInTheDatabase(t *testing.T) {
 
 func TestAnExpiryThatFailsInTheDatabaseChangesNothing(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
-		first, _ := f.twoSegments()
+		first := f.twoSegments()
 		f.advance(time.Second)
 		mend := f.refuse("DELETE", "lethe_aliases")
 		shows(t, fmt.Sprint(errOf(f.tryPrune())), "refused")

@@ -13,18 +13,18 @@ import (
 )
 
 // twoSegments leaves Ana in the first alone and Ben in both, a moment before the first expires.
-func (f *fixture) twoSegments() (first, second int64) {
+func (f *fixture) twoSegments() (first int64) {
 	f.t.Helper()
 	f.keep(tenDays)
 	first = f.segment(ana.does("member.joined"), ben.does("member.joined"))
-	second = f.segment(ben.does("user.login"), cleo.does("member.joined"))
+	f.segment(ben.does("user.login"), cleo.does("member.joined"))
 	f.advance(6*day - time.Microsecond)
-	return first, second
+	return first
 }
 
 func TestASegmentExpiresAtItsTime(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
-		first, _ := f.twoSegments()
+		first := f.twoSegments()
 		subject := f.subject(ana)
 		equal(t, "expired a moment early", f.prune().Expired, 0)
 		f.advance(time.Microsecond)
@@ -58,7 +58,7 @@ func TestProofsAndKeptCheckpointsOutlastTheEvents(t *testing.T) {
 		f.append(cleo.does("user.login"))
 		kept := must(f.log.Checkpoint(f.ctx))(t)
 		f.erase(cleo)
-		first, _ := f.twoSegments()
+		first := f.twoSegments()
 		f.advance(time.Second)
 		f.prune()
 		f = f.open()

@@ -70,7 +70,7 @@ func TestAHoldFollowsItsPersonToANewSource(t *testing.T) {
 
 func TestAHoldStopsExpiryAtItsPersonsFirstSegment(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
-		first, _ := f.twoSegments()
+		first := f.twoSegments()
 		ofLog, ofCleo := f.hold(lethe.Who{}), f.hold(cleo.who())
 		f.advance(100 * day)
 		equal(t, "expired under a hold on the log", f.prune().Expired, 0)
