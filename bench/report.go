@@ -71,6 +71,7 @@ func medians(runs []measurement) measurement {
 		DiskPerEvent:    median(func(m measurement) float64 { return m.DiskPerEvent }),
 		LastOverFirst:   median(func(m measurement) float64 { return m.LastOverFirst }),
 		LastOverFastest: median(func(m measurement) float64 { return m.LastOverFastest }),
+		LongestAppendMs: median(func(m measurement) float64 { return m.LongestAppendMs }),
 	}
 }
 

@@ -42,6 +42,8 @@ type measurement struct {
 	// fastest. They are zero where the side does not record its progress.
 	LastOverFirst   float64
 	LastOverFastest float64
+	// LongestAppendMs is set where a writer runs beside the work.
+	LongestAppendMs float64
 }
 
 func serveTrial(ctx context.Context) error {
