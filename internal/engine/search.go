@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -90,6 +91,8 @@ type search struct {
 	// position is the last event dealt with, in the order of the search.
 	// last is the last event to consider.
 	position, last int64
+	// positionEpoch is that of the history in which position was reached.
+	positionEpoch int64
 	// idle, if set, is called before a search that follows waits.
 	idle     func(position int64) error
 	pageSize int
@@ -143,7 +146,9 @@ func (s *search) run(ctx context.Context) error {
 func (s *search) start(ctx context.Context) (err error) {
 	if s.Cursor != "" {
 		digits, ok := strings.CutPrefix(s.Cursor, s.cursorPrefix())
-		if s.position, err = strconv.ParseInt(digits, 10, 41); !ok || err != nil || s.position < 1 {
+		digits, epoch, _ := strings.Cut(digits, ".")
+		s.positionEpoch, _ = strconv.ParseInt(cmp.Or(epoch, "1"), 10, 64)
+		if s.position, err = strconv.ParseInt(digits, 10, 41); !ok || err != nil || s.position < 1 || s.positionEpoch < 1 {
 			return model.Invalidf("the cursor is not one that a search of this log gave")
 		}
 	}
@@ -164,7 +169,26 @@ func (s *search) start(ctx context.Context) (err error) {
 // cursorPrefix ties a cursor to its log.
 func (l *Log) cursorPrefix() string { return l.id[len(l.id)-6:] + "-" }
 
-func (l *Log) cursorAt(seq int64) string { return l.cursorPrefix() + strconv.FormatInt(seq, 10) }
+func (l *Log) cursorAt(seq int64) string {
+	cursor := l.cursorPrefix() + strconv.FormatInt(seq, 10)
+	if epoch := l.current.Load().epoch; epoch > 1 {
+		cursor += "." + strconv.FormatInt(epoch, 10)
+	}
+	return cursor
+}
+
+// leaveLostEvents steps back from events that a recovery has given up, whose sequence
+// numbers are now those of others.
+func (s *search) leaveLostEvents() {
+	if 0 < s.positionEpoch && s.positionEpoch < s.epoch {
+		end := s.files.End(s.positionEpoch)
+		if s.planner.descending {
+			end++
+		}
+		s.position, s.planner.last = min(s.position, end), min(s.planner.last, s.head.Size)
+	}
+	s.positionEpoch = s.epoch
+}
 
 // rewind plans again from the last event dealt with.
 func (s *search) rewind() {
@@ -184,6 +208,7 @@ func (s *search) refresh(ctx context.Context) (restarted bool, err error) {
 	if s.withholds = s.withheld; err != nil || s.scope == previous {
 		return false, err
 	}
+	s.leaveLostEvents()
 	s.rewind()
 	if err := s.resolve(ctx); err != nil || s.keys.nextAlias == nil {
 		return true, err

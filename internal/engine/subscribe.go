@@ -28,15 +28,23 @@ type subscription struct {
 	name string
 	// handled is the last event dealt with, and unsaved counts those since saved.
 	handled, saved int64
-	unsaved        int
-	savedAt        time.Time
+	// epoch is that in which handled was reached.
+	epoch   int64
+	unsaved int
+	savedAt time.Time
 }
 
 func (s *subscription) save(ctx context.Context) error {
 	if s.handled == s.saved {
 		return nil
 	}
-	err := s.log.store.write(ctx, func(tx *sqlstore.Tx) error { return tx.SaveSubscription(ctx, s.log.number, s.name, s.handled) })
+	// A database that has been restored must not get a cursor in the events that it lacks.
+	v, err := s.log.read(ctx)
+	if err != nil {
+		return err
+	}
+	s.handled = min(s.handled, v.files.End(s.epoch))
+	err = s.log.store.write(ctx, func(tx *sqlstore.Tx) error { return tx.SaveSubscription(ctx, s.log.number, s.name, s.handled) })
 	if err == nil {
 		s.saved, s.unsaved, s.savedAt = s.handled, 0, time.Now()
 	}
@@ -73,14 +81,15 @@ func (l *Log) Subscribe(ctx context.Context, name, text string, handle func(cont
 
 func (s *subscription) follow(ctx context.Context, parsed *query.Query, handle func(context.Context, model.StoredEvent) error) error {
 	var failure error
-	search := s.log.newSearch(parsed, model.Query{Follow: true}, func(event model.StoredEvent, err error) bool {
+	var search *search
+	search = s.log.newSearch(parsed, model.Query{Follow: true}, func(event model.StoredEvent, err error) bool {
 		if failure = cmp.Or(err, ctx.Err()); failure == nil {
 			failure = handle(ctx, event)
 		}
 		if failure != nil {
 			return false
 		}
-		if s.handled, s.unsaved = event.Seq, s.unsaved+1; s.unsaved >= saveEvery || time.Since(s.savedAt) > saveInterval {
+		if s.handled, s.epoch, s.unsaved = event.Seq, search.positionEpoch, s.unsaved+1; s.unsaved >= saveEvery || time.Since(s.savedAt) > saveInterval {
 			failure = s.save(ctx)
 		}
 		return failure == nil
@@ -91,7 +100,7 @@ func (s *subscription) follow(ctx context.Context, parsed *query.Query, handle f
 		if s.unsaved == 0 && position-s.saved < index.BlockSize {
 			return nil
 		}
-		s.handled = position
+		s.handled, s.epoch = position, search.positionEpoch
 		return s.save(ctx)
 	}
 	err := search.run(ctx)
