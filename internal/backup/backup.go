@@ -34,9 +34,11 @@ const (
 type Manifest struct {
 	CreatedAt time.Time `json:"created_at"`
 	// Version is that of the tables.
-	Version int64   `json:"version"`
-	Logs    []Log   `json:"logs"`
-	Tables  []Table `json:"tables"`
+	Version int64 `json:"version"`
+	// KeyCheck is the store's wrapped key, which vouches for the logs that are gone.
+	KeyCheck []byte  `json:"key_check"`
+	Logs     []Log   `json:"logs"`
+	Tables   []Table `json:"tables"`
 }
 
 // Log is what can be compared with the archive before anything is restored.

@@ -28,7 +28,8 @@ var ErrDamaged = errors.New("the backup is damaged or cut short")
 // Reader reads a backup, and returns nothing that is not authentic. Only Finish says that
 // the backup is whole.
 type Reader struct {
-	StoreID, MasterID string
+	StoreID string
+	Master  masterkey.Key
 	Manifest
 
 	opener  *opener
@@ -89,7 +90,7 @@ func (r *Reader) readHeader(ctx context.Context, in *bufio.Reader, source master
 	case master.ID() != wanted:
 		return nil, fmt.Errorf("%w: the backup was made with the key %q, and this is the key %q", model.ErrWrongMasterKey, wanted, master.ID())
 	}
-	r.StoreID, r.MasterID = lines[1], wanted
+	r.StoreID, r.Master = lines[1], master
 	key, err := seal.Unwrap(ctx, master, slotOf(r.StoreID), wrapped)
 	if errors.Is(err, masterkey.ErrUnwrap) {
 		return nil, ErrDamaged

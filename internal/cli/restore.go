@@ -146,7 +146,7 @@ func describeRestore(linef printer, r lethe.Restored) {
 	}
 	for _, log := range r.Behind {
 		if log.Gone {
-			linef("Log %s is newer than the backup. It would be lost, with its %s.", log.Log, display.Count(log.Newest, "event"))
+			linef("Log %s is newer than the backup. All of it would be lost.", log.Log)
 		} else {
 			linef("Log %s has had %s since. Those that are not in a segment would be lost.", log.Log, display.Count(log.Newest-log.Events, "event"))
 		}

@@ -23,10 +23,10 @@ func (s *Store) Backup(ctx context.Context, out io.Writer, progress model.Progre
 		return made, err
 	}
 	err = s.db.Snapshot(ctx, func(q sqlstore.Queries) error {
-		masterID, err := s.onlyMasterKey(ctx, q)
-		if err != nil {
+		if manifest.KeyCheck, err = s.onlyKeyCheck(ctx, q); err != nil {
 			return err
 		}
+		masterID, _ := seal.MasterID(manifest.KeyCheck)
 		live, err := s.describeBackup(ctx, q, manifest)
 		if err != nil {
 			return err
@@ -61,20 +61,19 @@ func countEvents(table backup.Table, total int64, progress model.Progress) func(
 	}
 }
 
-// onlyMasterKey returns the id of the key that wraps every other, which the process then has.
-func (s *Store) onlyMasterKey(ctx context.Context, q sqlstore.Queries) (string, error) {
+// onlyKeyCheck returns the store's wrapped key, whose master key the process then has.
+func (s *Store) onlyKeyCheck(ctx context.Context, q sqlstore.Queries) ([]byte, error) {
 	row, err := q.Store(ctx)
 	switch {
 	case err != nil:
-		return "", err
+		return nil, err
 	case row == nil:
-		return "", errNoStoreRow
+		return nil, errNoStoreRow
 	case row.NextCheck != nil:
-		return "", errors.New("a rotation of the master key is not finished, so a backup would need both keys; wait for it, or run `lethe master-key rotate` again")
+		return nil, errors.New("a rotation of the master key is not finished, so a backup would need both keys; wait for it, or run `lethe master-key rotate` again")
 	}
-	id, _ := seal.MasterID(row.KeyCheck)
 	_, err = s.masters.unwrap(ctx, q, storeSlot(s.id), row.KeyCheck)
-	return id, err
+	return row.KeyCheck, err
 }
 
 // describeBackup fills in the logs and the tables, and counts the live events.

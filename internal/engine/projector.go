@@ -124,7 +124,7 @@ func (s *Store) projectorOf(declaration *projection.Declaration) *projector {
 }
 
 func missingProjection(declaration *projection.Declaration) error {
-	return fmt.Errorf("%w: %q, version %d", model.ErrMissingProjection, declaration.Name, declaration.Version)
+	return fmt.Errorf("%w: %q, version %d", model.ErrMissingProjection, declaration.Name, max(declaration.Version, declaration.Unmade))
 }
 
 // wants reports whether some projection or listener takes an action.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lethe/lethe/internal/backup"
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 	"github.com/lethe/lethe/internal/tree"
@@ -19,7 +20,7 @@ func (r *restoration) check(ctx context.Context, reader *backup.Reader) error {
 	if err := reader.Finish(); err != nil {
 		return err
 	}
-	r.Backup, r.Recoveries, r.Behind = summaryOf(reader.StoreID, reader.MasterID, &reader.Manifest), []model.Recovery{}, []model.Behind{}
+	r.Backup, r.Recoveries, r.Behind = summaryOf(reader.StoreID, reader.Master.ID(), &reader.Manifest), []model.Recovery{}, []model.Behind{}
 	current, err := r.currentLogs(ctx)
 	if err != nil {
 		return err
@@ -31,6 +32,9 @@ func (r *restoration) check(ctx context.Context, reader *backup.Reader) error {
 		return fmt.Errorf("%w: it is empty or missing. A backup does not hold the archive, and store %s cannot be restored without its own", model.ErrWrongArchive, r.Store)
 	case id != r.Store:
 		return fmt.Errorf("%w: it belongs to store %s, and the backup is of store %s", model.ErrWrongArchive, id, r.Store)
+	}
+	if err := r.addArchivedLogs(ctx, reader, current); err != nil {
+		return err
 	}
 	for _, log := range reader.Logs {
 		newest, err := r.newestArchived(ctx, log)
@@ -49,23 +53,38 @@ func (r *restoration) check(ctx context.Context, reader *backup.Reader) error {
 	return nil
 }
 
+// addArchivedLogs adds the logs that only the archive knows, with no size.
+func (r *restoration) addArchivedLogs(ctx context.Context, reader *backup.Reader, logs map[string]sqlstore.Log) error {
+	key, err := seal.Unwrap(ctx, reader.Master, storeSlot(r.Store), reader.KeyCheck)
+	if err != nil {
+		return err
+	}
+	markers, err := (&Store{key: key, archive: r.Archive}).markers(ctx, "")
+	for _, marker := range markers {
+		if _, known := logs[marker.ID]; !known {
+			logs[marker.ID] = sqlstore.Log{Name: marker.Name}
+		}
+	}
+	return err
+}
+
 // currentLogs returns, by id, the logs that the database has now.
 func (r *restoration) currentLogs(ctx context.Context) (map[string]sqlstore.Log, error) {
+	logs := map[string]sqlstore.Log{}
 	db, err := sqlstore.Open(ctx, r.Database, sqlstore.Options{ReadOnly: true, MustExist: true})
 	if errors.Is(err, model.ErrNoStore) {
-		return nil, nil
+		return logs, nil
 	} else if err != nil {
 		return nil, unreadableDatabase(err)
 	}
 	defer db.Close() //nolint:errcheck // it was only read
 	if version, err := db.TablesVersion(ctx); version == 0 {
-		return nil, unreadableDatabase(err)
+		return logs, unreadableDatabase(err)
 	}
 	if r.Replaces, err = r.holdsStore(ctx, db.Queries); err != nil {
 		return nil, err
 	}
 	rows, err := db.Logs(ctx)
-	logs := map[string]sqlstore.Log{}
 	for _, row := range rows {
 		logs[row.ID] = row
 	}

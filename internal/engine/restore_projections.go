@@ -44,6 +44,9 @@ func redeclareRestored(ctx context.Context, tx *sqlstore.Tx, kept []*projection.
 		if err == nil {
 			err = tx.SaveDeclaration(ctx, d)
 		}
+		if err == nil && !d.OnDemand && !slices.ContainsFunc(restored, func(old *projection.Declaration) bool { return old.Name == d.Name }) {
+			err = tx.StartAfterExpired(ctx, d)
+		}
 	}
 	return err
 }

@@ -38,6 +38,6 @@ type Behind struct {
 	Log    string `json:"log"`
 	Events int64  `json:"events"`
 	Newest int64  `json:"newest"`
-	// Gone reports one that the database has, and the backup does not.
+	// Gone reports one that was made since. Newest is then 0 unless the database has it.
 	Gone bool `json:"gone,omitempty"`
 }

@@ -153,6 +153,12 @@ func (tx *Tx) LoadRows(ctx context.Context, live []projection.Described, into ba
 	return nil
 }
 
+// StartAfterExpired starts a projection that is newer than a backup from the events that remain.
+func (tx *Tx) StartAfterExpired(ctx context.Context, d *projection.Declaration) error {
+	return tx.exec(ctx, `INSERT INTO lethe_cursors (log, projection, seq, stalled, distrusted, since)
+		SELECT log, CAST($1 AS text), expired, 0, 0, expired FROM lethe_heads JOIN lethe_logs ON number = log WHERE expired > 0 AND $2 IN ('', name)`, d.Name, d.Log)
+}
+
 // EndSignIns signs everyone out of a log.
 func (tx *Tx) EndSignIns(ctx context.Context, log string) error {
 	return tx.exec(ctx, `DELETE FROM lethe_sign_ins WHERE log = $1`, log)

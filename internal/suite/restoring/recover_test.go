@@ -139,6 +139,23 @@ func TestRecoveryAfterExpiry(t *testing.T) {
 	})
 }
 
+func TestAProjectionThatIsNewerThanTheBackup(t *testing.T) {
+	each(t, func(t *testing.T, s *site) {
+		f := s.open()
+		f.keep(lethe.Retention{Keep: lethe.Day, ArchiveKeep: 3 * lethe.Day})
+		for _, name := range []string{"ana", "ben"} {
+			f.add(name)
+			f.prune()
+		}
+		file := f.backup()
+		s.projections = []lethe.Projection{people}
+		f = s.open()
+		equal(t, "from what has not expired", f.projected(), "ben")
+		equal(t, "unbuilt", s.restore(file).Unbuilt, nil)
+		equal(t, "after the restore", f.projected(), "ben")
+	})
+}
+
 func TestSigningKeys(t *testing.T) {
 	each(t, func(t *testing.T, s *site) {
 		f, replica := s.open(), s.open()

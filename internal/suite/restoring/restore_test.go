@@ -148,6 +148,11 @@ func TestARestoreRefusesBeforeItChangesAnything(t *testing.T) {
 		planned := must(lethe.Restore(s.ctx, s.options(), bytes.NewReader(file), lethe.RestoreOptions{DryRun: true}))(t)
 		equal(t, "what it would undo", planned.Behind, []lethe.Behind{{Log: "default", Events: 1, Newest: 2}})
 		equal(t, "the names", f.names(), "ana ben")
+		f.in("new").checkpoint()
+		elsewhere := s.options()
+		elsewhere.Database = testdb.SQLite(t)
+		planned = must(lethe.Restore(s.ctx, elsewhere, bytes.NewReader(file), lethe.RestoreOptions{DryRun: true}))(t)
+		equal(t, "what the archive alone says", planned.Behind, []lethe.Behind{{Log: "new", Gone: true}})
 
 		// No checkpoint has Ben's event, and the restore still counts it.
 		later := f.backup()
