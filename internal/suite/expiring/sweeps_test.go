@@ -96,6 +96,11 @@ var jobs = map[string]job{
 		f.append(ana.does("user.login"), lethe.Event{Action: "user.login"}.By(lethe.Party{ID: "u_other", Email: ana.email}))
 		must(directory.Of(f.log).DeleteUser(f.ctx, user, ""))(f.t)
 	}),
+	"lethe_destinations": afterYears(func(f *fixture) {
+		f.exec(`INSERT INTO lethe_destinations (id, log, name, kind, origin, settings, secret, state, sent, confirmed)
+			VALUES ('d', $1, 'd', 'webhook', '', '{}', '', 'paused', 0, 0)`, f.info().ID)
+		must(f.store.DestroyLog(f.ctx, logName))(f.t)
+	}),
 	"lethe_unsent": afterYears(func(f *fixture) {
 		f.archive.failFrom(1, false)
 		f.hold(lethe.Who{})
