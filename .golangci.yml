@@ -22,7 +22,7 @@ linters:
         features:
           list-mode: lax
           files:
-            - "${config-path}/{account,admission,delivery,directory,importer,sweep}/**"
+            - "${config-path}/{account,admission,delivery,directory,importer,report,sweep}/**"
             - "!$test"
           allow:
             - github.com/lethe/lethe/internal/appdb

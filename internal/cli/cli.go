@@ -91,7 +91,7 @@ func (a *app) root() *cobra.Command {
 	section("People", a.eraseCommand(), a.subjectCommand(), a.holdCommand())
 	section("Directory", a.directoryCommands()...)
 	section("Retention", a.retentionCommand(), a.pruneCommand(), a.sweepCommand())
-	section("Proof", a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand(), a.proveCommand(), a.reportCommand())
+	section("Proof", a.verifyCommand(), a.checkpointCommand(), a.publicKeyCommand(), a.proveCommand(), a.readCommand(), a.reportCommand())
 	section("Projections", a.rebuildCommand(), a.projectionCommand())
 	section("Store", append([]*cobra.Command{a.doctorCommand(), a.logCommand()}, a.restoreCommands()...)...)
 	root.AddCommand(a.versionCommand())

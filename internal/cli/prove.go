@@ -3,14 +3,13 @@ package cli
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/base64"
-	"io"
 	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/transparency-dev/formats/proof"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/tree"
 )
 
 func (a *app) proveCommand() *cobra.Command {
@@ -68,11 +67,7 @@ func (a *app) proveConsistency(ctx context.Context, oldSize int64) error {
 			return err
 		}
 		return show(a, consistency, func(p lethe.ConsistencyProof) error {
-			a.out.linef("old %d", p.OldSize)
-			for _, hash := range p.Hashes {
-				a.out.line(base64.StdEncoding.EncodeToString(hash))
-			}
-			_, err := io.WriteString(a.out, "\n"+p.Checkpoint)
+			_, err := a.out.Write(tree.AppendExtension(nil, p.OldSize, p.Hashes, []byte(p.Checkpoint)))
 			return err
 		})
 	})

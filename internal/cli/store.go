@@ -42,12 +42,15 @@ func (a *app) storeOptions() (lethe.Options, error) {
 	if options.FindMasterKey == nil {
 		options.FindMasterKey = settings.MasterKeyAt
 	}
-	var archiveErr, keyErr error
+	var archiveErr, keyErr, witnessErr error
+	if a.settings.Witnesses != "" {
+		options.Witnesses, witnessErr = a.settings.OpenWitnesses()
+	}
 	options.Archive, archiveErr = a.openArchive()
 	if a.settings.MasterKey != "" || options.MasterKey == nil {
 		options.MasterKey, keyErr = a.settings.MasterKeySource()
 	}
-	return options, cmp.Or(a.settings.CheckDatabase(), archiveErr, keyErr)
+	return options, cmp.Or(a.settings.CheckDatabase(), archiveErr, keyErr, witnessErr)
 }
 
 func (a *app) openArchive() (archive.Archive, error) {

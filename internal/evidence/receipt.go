@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -120,7 +121,8 @@ func (n *receiptNote) check(log segment.Files) error {
 	if isRequest {
 		states[1] = model.ReceiptHeld
 	}
-	if !slices.Contains(states, n.State) || isRequest != n.ErasedAt.IsZero() {
+	isKnown := isRequest || slices.Contains(slices.Collect(maps.Values(segment.Causes)), n.Cause)
+	if !isKnown || !slices.Contains(states, n.State) || isRequest != n.ErasedAt.IsZero() {
 		return faultf("the receipt's state does not fit its cause")
 	}
 	if n.Record == "" {
@@ -138,7 +140,7 @@ func (n *receiptNote) check(log segment.Files) error {
 	if event.Facts.Action == model.ActionErasureRequested {
 		stated.Cause = CauseRequest
 	}
-	if stated.Cause == "" || stated.Cause != n.Cause || !stated.ErasedAt.Equal(n.ErasedAt) || !stated.LateUntil.Equal(n.LateUntil) ||
+	if stated.Cause != n.Cause || !stated.ErasedAt.Equal(n.ErasedAt) || !stated.LateUntil.Equal(n.LateUntil) ||
 		slices.ContainsFunc(n.Subjects, func(subject string) bool { return !named[subject] }) {
 		return faultf("the receipt says what its event does not")
 	}

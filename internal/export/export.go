@@ -4,6 +4,7 @@ package export
 import (
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/lethe/lethe/internal/model"
 )
@@ -15,14 +16,25 @@ type Format string
 const (
 	NDJSON Format = "ndjson"
 	CSV    Format = "csv"
+	// Bundle is written by the log itself, which has the proofs.
+	Bundle Format = "bundle"
 )
 
-// ParseFormat reads a format's name. An error matches [model.ErrInvalid].
-func ParseFormat(name string) (Format, error) {
-	if format := Format(name); format == NDJSON || format == CSV {
-		return format, nil
+// ParseFormat reads the name of one of some formats. An error matches [model.ErrInvalid].
+func ParseFormat(name string, formats ...Format) (Format, error) {
+	if slices.Contains(formats, Format(name)) {
+		return Format(name), nil
 	}
-	return "", model.Invalidf("unknown format %q: the formats are %s and %s", name, NDJSON, CSV)
+	return "", model.Invalidf("unknown format %q: the formats are %s", name, List(formats))
+}
+
+// List names two or more formats.
+func List(formats []Format) string {
+	text := string(formats[0])
+	for _, format := range formats[1 : len(formats)-1] {
+		text += ", " + string(format)
+	}
+	return text + " and " + string(formats[len(formats)-1])
 }
 
 // Write writes the events and counts them. It stops at the first error, and has

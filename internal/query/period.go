@@ -1,6 +1,10 @@
 package query
 
-import "time"
+import (
+	"time"
+
+	"github.com/lethe/lethe/internal/model"
+)
 
 // Period returns the query's bounds on time, each of which may be zero.
 func (q *Query) Period() (since, until time.Time) {
@@ -16,4 +20,16 @@ func (q *Query) Period() (since, until time.Time) {
 		}
 	}
 	return since, until
+}
+
+// ParseBound reads what may follow since or until, and names it in an error. Empty is no bound.
+func ParseBound(name, text string, now time.Time) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	at, ok := parseMoment(text, now)
+	if !ok {
+		return time.Time{}, model.Invalidf("%s takes a date (2026-01-01), a time (2026-01-01T09:30:00Z) or a period ago (7d)", name)
+	}
+	return at, nil
 }

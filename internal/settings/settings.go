@@ -20,6 +20,7 @@ type Settings struct {
 	Database  string
 	Archive   string
 	MasterKey string
+	Witnesses string
 	Log       string
 	JSON      bool
 	// The rest are for some commands only, which check them.
@@ -70,6 +71,11 @@ var All = []Setting{
 		Name: "log", Variable: "LETHE_LOG", Default: "default",
 		Usage: "the log's `NAME`",
 		field: func(s *Settings) *string { return &s.Log },
+	},
+	{
+		Name: "witnesses", Variable: "LETHE_WITNESSES",
+		Usage: "a `LIST` of witnesses to cosign checkpoints, as 'KEY URL, KEY URL'",
+		field: func(s *Settings) *string { return &s.Witnesses },
 	},
 	{
 		Name: "maintenance-database", Variable: "LETHE_MAINTENANCE_DATABASE", Commands: []string{"prune", "serve"},

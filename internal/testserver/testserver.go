@@ -1,4 +1,4 @@
-// Package testserver starts real S3 and Vault servers on loopback, for one test
+// Package testserver starts real S3, Vault and witness servers on loopback, for one test
 // each. Without the programs a test fails: a skipped one would pass unnoticed.
 package testserver
 

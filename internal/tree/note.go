@@ -120,6 +120,13 @@ func (v *Verifier) OpenCheckpoint(signed []byte) (State, error) {
 	return State{int64(body.Size), Hash(body.Hash)}, nil
 }
 
+// PeekSize reads a checkpoint's size without checking it.
+func PeekSize(signed []byte) (int64, error) {
+	var body log.Checkpoint
+	_, err := body.Unmarshal(signed)
+	return int64(min(body.Size, math.MaxInt64)), err
+}
+
 // Statement is the body of a note other than a checkpoint.
 type Statement interface {
 	// Kind is the note's first line, which no origin can equal.

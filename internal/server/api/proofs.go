@@ -11,8 +11,9 @@ import (
 )
 
 type verification struct {
-	PublicKey  string `json:"public_key,omitempty" doc:"The key that the log must be signed with."`
-	Checkpoint string `json:"checkpoint,omitempty" doc:"A checkpoint kept from earlier, which the log must extend."`
+	PublicKey  string   `json:"public_key,omitempty" doc:"The key that the log must be signed with."`
+	Checkpoint string   `json:"checkpoint,omitempty" doc:"A checkpoint kept from earlier, which the log must extend."`
+	Witnesses  []string `json:"witnesses,omitempty" maxItems:"100" doc:"The keys of witnesses that must have cosigned the newest checkpoint."`
 }
 
 func (a *API) proofs() {
@@ -59,7 +60,7 @@ func (a *API) proofs() {
 	}) (lethe.Report, error) {
 		var options lethe.VerifyOptions
 		if in.Body != nil {
-			if options.PublicKey = in.Body.PublicKey; in.Body.Checkpoint != "" {
+			if options.PublicKey, options.Witnesses = in.Body.PublicKey, in.Body.Witnesses; in.Body.Checkpoint != "" {
 				options.Checkpoint = []byte(in.Body.Checkpoint)
 			}
 		}

@@ -47,7 +47,7 @@ type exportInput struct {
 	Format export.Format `query:"format" default:"ndjson" enum:"ndjson,csv"`
 }
 
-var exportTypes = map[export.Format]string{export.NDJSON: "application/x-ndjson", export.CSV: "text/csv", export.JSON: "application/json", export.HTML: "text/html"}
+var exportTypes = map[export.Format]string{export.NDJSON: "application/x-ndjson", export.CSV: "text/csv", export.Bundle: "application/x-ndjson", export.JSON: "application/json", export.HTML: "text/html"}
 
 func (a *API) reading() {
 	serve(a, operation{
