@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) eraseCommand() *cobra.Command {
-	var reason string
+	var reason, receiptFile string
 	var dryRun bool
 	command := &cobra.Command{
 		Use:   "erase ALIAS|SUBJECT...",
@@ -27,6 +27,7 @@ It shows whom it would erase and asks. Without a terminal it needs --yes.`,
 	}
 	who := takesPerson(command)
 	command.Flags().StringVar(&reason, "reason", "", "`TEXT` to keep, sealed, with the erasure event")
+	command.Flags().StringVar(&receiptFile, "receipt", "", "write the signed receipt to `FILE`, for lethe verify --receipt")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "show whom it would erase, and change nothing")
 	command.RunE = a.action(func(ctx context.Context, names []string) error {
 		if err := a.canAsk("an erasure", "--dry-run"); err != nil && !dryRun {
@@ -36,13 +37,13 @@ It shows whom it would erase and asks. Without a terminal it needs --yes.`,
 			if dryRun {
 				return a.previewErasure(ctx, log, who(names))
 			}
-			return a.erase(ctx, log, who(names), reason)
+			return a.erase(ctx, log, who(names), reason, receiptFile)
 		})
 	})
 	return command
 }
 
-func (a *app) erase(ctx context.Context, log *lethe.Log, who lethe.Who, reason string) (err error) {
+func (a *app) erase(ctx context.Context, log *lethe.Log, who lethe.Who, reason, receiptFile string) (err error) {
 	if !a.yes {
 		if who, err = a.confirmErasure(ctx, log, who); err != nil {
 			return err
@@ -52,7 +53,7 @@ func (a *app) erase(ctx context.Context, log *lethe.Log, who lethe.Who, reason s
 	if err != nil {
 		return err
 	}
-	return show(a, receipt, a.describeReceipt)
+	return both(show(a, receipt, a.describeReceipt), a.saveReceipt(receiptFile, receipt))
 }
 
 // erasable returns the person, or the refusal that an erasure would give.
