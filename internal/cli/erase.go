@@ -128,11 +128,7 @@ func (a *app) describeReceipt(receipt lethe.Receipt) error {
 	if len(receipt.Doubtful) > 0 {
 		a.out.linef("Left         %s, which may be someone else's", strings.Join(receipt.Doubtful, " "))
 	}
-	a.out.line("")
-	a.out.line("An erasure cannot reach:")
-	for _, copies := range receipt.OutOfReach {
-		a.out.linef("  - %s", copies)
-	}
+	a.describeOutOfReach(receipt.OutOfReach)
 	if receipt.State == lethe.ReceiptPending {
 		a.notef("The person can no longer be read. To finish, run `lethe erase %s --yes`.", strings.Join(receipt.Subjects, " "))
 	}

@@ -157,9 +157,13 @@ func (a *app) describeProvedReceipt(report lethe.Report) {
 	if r.RecordExpired {
 		a.out.line("Record       expired: only its hash is proved, and the rest is the log's signed word")
 	}
+	a.describeOutOfReach(r.OutOfReach)
+}
+
+func (a *app) describeOutOfReach(all []string) {
 	a.out.line("")
 	a.out.line("An erasure cannot reach:")
-	for _, copies := range r.OutOfReach {
+	for _, copies := range all {
 		a.out.linef("  - %s", copies)
 	}
 }

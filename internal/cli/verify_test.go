@@ -18,7 +18,7 @@ func TestVerifySaysWhatIsGone(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
-		"Events 1 to 1,200 have expired", "gave up events 1,501 to 1,600 of epoch 1", "keys of 2 subjects were lost",
+		"Events up to 1,200 have expired", "gave up events 1,501 to 1,600 of epoch 1", "keys of 2 subjects were lost",
 		"Witness w cosigned the first 1,997 events", "does not cover the 3 events after",
 	} {
 		if !strings.Contains(text.String(), want) {

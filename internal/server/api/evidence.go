@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"io"
 	"net/http"
 
 	"github.com/lethe/lethe"
@@ -47,10 +48,11 @@ func exportBundle(ctx context.Context, call *gate.Call, in *bundleInput) error {
 		return err
 	}
 	// Which events match a personal value says something of it, even if none is disclosed.
-	read := &reading{QuerySummary: summary, Pseudonyms: !in.Disclose && !summary.TestsSealed, Format: export.Bundle}
-	out := &exportWriter{ctx: ctx, call: call, format: export.Bundle, unrecorded: read}
-	_, err = call.Log.WriteBundle(ctx, out, lethe.BundleOptions{Query: in.Text, First: in.First, Last: in.Last, Disclose: in.Disclose, Extends: in.Extends})
-	return err
+	read := reading{QuerySummary: summary, Pseudonyms: !in.Disclose && !summary.TestsSealed, Format: export.Bundle}
+	return sendExport(ctx, call, export.Bundle, func() error { return record(ctx, call.Log, "events.exported", read) }, func(w io.Writer) error {
+		_, err := call.Log.WriteBundle(ctx, w, lethe.BundleOptions{Query: in.Text, First: in.First, Last: in.Last, Disclose: in.Disclose, Extends: in.Extends})
+		return err
+	})
 }
 
 func (a *API) report(ctx context.Context, call *gate.Call, in *reportInput) (err error) {
