@@ -120,7 +120,9 @@ func Authenticate(ctx context.Context, store *lethe.Store, token string) (SignIn
 		return SignIn{}, account.ErrBadKey
 	}
 	log, err := store.Log(ctx, s.Log)
-	if err != nil {
+	if errors.Is(err, lethe.ErrNoLog) {
+		return SignIn{}, account.ErrBadKey
+	} else if err != nil {
 		return SignIn{}, err
 	}
 	r, err := Of(log).read(ctx)
