@@ -37,6 +37,10 @@ func TestAReplayGivesTheSameDirectory(t *testing.T) {
 			r.provision(second, "unixokafor")
 			r.provision(third, "unixleaver")
 			r.update(second, directory.UserChange{Active: new(false)})
+			// No guard can tell that a field with no tag is personal.
+			for event, err := range f.Log.Search(ctx, lethe.Query{Pseudonyms: true}) {
+				lacks(t, string(must(event.JSON, err)(t)), "uist", "kafor", "leaver", "Treasurer", sshKey)
+			}
 			f.Prune()
 			f.Erase("leaver77")
 		}, lethetest.Database(database), lethetest.Projections(options.Projections...), lethetest.Listeners(options.Listeners...))
