@@ -119,7 +119,7 @@ func (w *watcher) grewSince(ctx context.Context, before []lethe.LogInfo) (bool, 
 }
 
 // accessTables are those of Lethe's own that hold more than its bookkeeping.
-var accessTables = []string{"lethe_accounts", "lethe_sign_ins", "lethe_holds"}
+var accessTables = []string{"lethe_accounts", "lethe_sign_ins", "lethe_holds", "lethe_destinations"}
 
 // state returns the rows of each table that is watched.
 func (w *watcher) state(ctx context.Context) (map[string][]string, error) {

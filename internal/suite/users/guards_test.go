@@ -2,6 +2,7 @@ package users
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/lethe/lethe"
@@ -71,6 +72,17 @@ func TestEveryHandlerThatChangesStateAppendsAnEvent(t *testing.T) {
 		admin.ok("POST events", `{"action":"a","actor":{"email":"a@example.org"},"targets":[{"email":"b@example.org"}]}`)
 		admin.ok("POST erasures", `{"alias":"a@example.org"}`)
 		admin.ok("POST subjects/search", `{"alias":"b@example.org"}`)
+		admin.ok("POST subjects/export", `{"alias":"b@example.org"}`)
+		admin.ok("POST holds/" + admin.want(201, "POST holds", `{"reason":"a lawsuit"}`).id() + "/release")
+		admin.ok("POST signing-key")
+		admin.ok("POST /v1/destructions", `{"log":"other"}`)
+
+		receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		defer receiver.Close()
+		admin.want(201, "POST destinations", `{"name":"a","kind":"webhook","url":"`, receiver.URL, `"}`)
+		admin.ok("POST destinations/a/test")
+		admin.ok("PATCH destinations/a", `{"paused":true}`)
+		admin.want(204, "DELETE destinations/a")
 
 		id := admin.want(201, "POST users", anaByAPI).id()
 		admin.ok("PATCH users/"+id, `{"provisioning":true,"account_name":"ana"}`)
