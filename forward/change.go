@@ -69,8 +69,8 @@ func (r *row) moveCursor(after *int64, info lethe.LogInfo) error {
 	return nil
 }
 
-// errOvertaken means that the destination was changed since it was read.
-var errOvertaken = errors.New("the destination has changed")
+// errOvertaken means that what was read is out of date, and must be read again.
+var errOvertaken = errors.New("overtaken by a change")
 
 // Change changes a destination, and has a failing one tried again at once. A request that is
 // under way may still arrive; no other is made with the old settings. If it makes a webhook's

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -41,20 +40,25 @@ type way struct {
 	listedOnly bool
 }
 
-func (f *Forwarder) receiverOf(r row, secrets wrapped) (_ receiver, err error) {
-	var w way
-	if w.url, err = parseURL(r.Kind, secrets.URL); err != nil {
-		return nil, err
-	}
-	if w.tls, err = r.spec(secrets).tlsConfig(); err != nil {
-		return nil, err
+func (f *Forwarder) wayTo(spec Spec) (w way, err error) {
+	if w.url, err = parseURL(spec.Kind, spec.URL); err != nil {
+		return w, err
 	}
 	policy := egress.Policy(f.options.Allow)
 	allows := policy.Allows
-	if w.listedOnly = !isSecure(w.url) && (r.Kind != Syslog || r.Personal); w.listedOnly {
+	if w.listedOnly = !isSecure(w.url) && (spec.Kind != Syslog || spec.Personal); w.listedOnly {
 		allows = policy.Lists
 	}
 	w.dialer = egress.Dialer(allows, requestTimeout)
+	w.tls, err = spec.tlsConfig()
+	return w, err
+}
+
+func (f *Forwarder) receiverOf(r row, secrets wrapped) (receiver, error) {
+	w, err := f.wayTo(r.spec(secrets))
+	if err != nil {
+		return nil, err
+	}
 	if r.Kind == Syslog {
 		return syslog{w}, nil
 	}
@@ -126,42 +130,4 @@ func headerTime(event *lethe.StoredEvent) time.Time {
 		return at
 	}
 	return event.RecordedAt.UTC()
-}
-
-// TestResult is the outcome of [Forwarder.Test].
-type TestResult struct {
-	OK      bool   `json:"ok"`
-	Failure string `json:"failure,omitempty"`
-}
-
-// Test sends a made-up event, with the action lethe.destination.test and the sequence number 0,
-// and records the outcome. It works in every state, and moves no cursor. After a success, a
-// failing destination is tried again at once.
-func (f *Forwarder) Test(ctx context.Context, log *lethe.Log, name string) (TestResult, error) {
-	_, r, w, err := f.open(ctx, log, name)
-	if err != nil {
-		return TestResult{}, err
-	}
-	to, err := f.receiverOf(r, w)
-	if err != nil {
-		return TestResult{}, err
-	}
-	defer to.close()
-	event := lethe.StoredEvent{Event: lethe.Event{Action: "lethe.destination.test"}, Log: log.Name(), RecordedAt: f.store.Now().UTC()}
-	event.JSON = fmt.Appendf(nil, `{"seq":0,"recorded_at":%q,"action":%q}`, event.RecordedAt.Format(time.RFC3339Nano), event.Action)
-	result := TestResult{OK: true}
-	err = to.send(ctx, []lethe.StoredEvent{event})
-	if refused, ok := errors.AsType[*failure](err); ok {
-		result = TestResult{Failure: refused.text}
-	} else if err != nil {
-		return TestResult{}, err
-	}
-	return result, log.Update(ctx, func(ctx context.Context, tx *lethe.Tx) error {
-		if result.OK {
-			if _, err := tx.ExecContext(ctx, `UPDATE lethe_destinations SET retry_at = 0 WHERE id = $1`, r.ID); err != nil {
-				return err
-			}
-		}
-		return record(ctx, tx, "tested", r.Destination, result)
-	})
 }

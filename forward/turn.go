@@ -11,12 +11,8 @@ import (
 	"github.com/lethe/lethe"
 )
 
-const (
-	// turnPeriod is how long a sender goes on with a backlog before it reads the settings again.
-	turnPeriod = 10 * time.Second
-	// disclosureInterval is the least time between two records that personal values went out.
-	disclosureInterval = time.Hour
-)
+// turnPeriod is how long a sender goes on with a backlog before it reads the settings again.
+const turnPeriod = 10 * time.Second
 
 // alwaysSent are the actions that no filter holds back: erasures, and word of a gap.
 var alwaysSent = []string{"lethe.erased", "lethe.erasure_requested", "lethe.recovered", "lethe.destination.missed"}
@@ -37,6 +33,8 @@ type turn struct {
 	batch []lethe.StoredEvent
 	bytes int
 	read  int64
+	// current is a size of the log up to which every erasure has reached the batch.
+	current int64
 }
 
 func (l *lease) send(ctx context.Context, logName string) (err error) {
@@ -45,10 +43,9 @@ func (l *lease) send(ctx context.Context, logName string) (err error) {
 		return err
 	}
 	// The whole backlog is searched first: what a recovery took back comes before its event.
-	for _, err := range t.log.Search(ctx, lethe.Query{Text: "action:lethe.recovered", After: max(l.confirmed, l.Sent), Limit: 1, Pseudonyms: true}) {
-		if err != nil {
-			return err
-		}
+	if found, err := t.has(ctx, "action:lethe.recovered", max(l.confirmed, l.Sent)); err != nil {
+		return err
+	} else if found {
 		return t.stop(ctx, Restored)
 	}
 	w, err := l.unwrap(ctx, t.log)
@@ -66,9 +63,24 @@ func (l *lease) send(ctx context.Context, logName string) (err error) {
 	return err
 }
 
-// follow sends from inside the search, which drops what it has read when someone is erased.
-// Nothing is kept for a retry either.
+// has reports whether an event after some number matches a query. A damaged one does not: the
+// sender stops there when it has sent those before.
+func (t *turn) has(ctx context.Context, query string, after int64) (bool, error) {
+	for event, err := range t.log.Search(ctx, lethe.Query{Text: query, After: after, Pseudonyms: true}) {
+		if err == nil || event.Seq == 0 {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// follow keeps nothing for a retry, which so reads what has been erased meanwhile as erased.
 func (t *turn) follow(ctx context.Context) error {
+	info, err := t.log.Info(ctx)
+	if err != nil {
+		return err
+	}
+	t.current = info.Events
 	end := t.store.Now().Add(turnPeriod)
 	for event, err := range t.log.Search(ctx, lethe.Query{After: t.Sent, OldestFirst: true, Pseudonyms: !t.Personal}) {
 		if err != nil {
@@ -113,7 +125,7 @@ func (t *turn) flush(ctx context.Context) error {
 }
 
 func (t *turn) deliver(ctx context.Context) error {
-	if err := t.recordDisclosure(ctx); err != nil {
+	if err := t.beforeDisclosure(ctx); err != nil {
 		return err
 	}
 	if err := t.keep(ctx); err != nil {
@@ -122,16 +134,6 @@ func (t *turn) deliver(ctx context.Context) error {
 	<-t.workers
 	defer func() { t.workers <- struct{}{} }()
 	return t.receiver.send(ctx, t.batch)
-}
-
-// recordDisclosure comes before the request, so that nothing is disclosed unrecorded. Its own
-// event holds nothing sealed, so sending that, to any destination, causes no other.
-func (t *turn) recordDisclosure(ctx context.Context) error {
-	first := slices.IndexFunc(t.batch, func(event lethe.StoredEvent) bool { return event.Unsealed })
-	if first < 0 || t.store.Now().Sub(t.disclosedAt) < disclosureInterval {
-		return nil
-	}
-	return t.note(ctx, "disclosed", noted{First: t.batch[first].Seq}, func() { t.disclosedAt = t.store.Now() })
 }
 
 // passOver moves past events that the search no longer has, because they have expired.
