@@ -1,0 +1,2 @@
+// Package forwarding tests the package forward on both databases, with receivers on loopback.
+package forwarding

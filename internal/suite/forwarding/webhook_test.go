@@ -1,0 +1,162 @@
+package forwarding
+
+import (
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/forward"
+)
+
+func verifier(secret string) *webhooks.Webhook {
+	v, _ := webhooks.NewWebhook(secret) // a nil one fails the test
+	return v
+}
+
+func verify(secret string, got request) error {
+	return verifier(secret).Verify([]byte(got.body), got.header)
+}
+
+// awkward is text that a header, a line or a terminal could take for something else.
+const awkward = "<b>=1+1\"}\\ ]\r\nX-Extra: 1\n44 <0>1 - - - - - - other\x00\x1b[31m\x7f\u009b\u2028\u202e é😀"
+
+// awkwardEvents have it wherever an event takes it, and the times that receivers refuse.
+func awkwardEvents() []lethe.Event {
+	data, _ := json.Marshal(map[string]string{awkward: awkward}) // it is all strings
+	name := strings.ReplaceAll(awkward, "\x00", "")
+	return []lethe.Event{
+		{ID: awkward, Source: name, Action: name, Outcome: awkward, Data: data, Context: data,
+			Actor: &lethe.Party{ID: name, Name: awkward}, Targets: []lethe.Party{{Type: name, ID: awkward, Name: awkward}}},
+		{Action: "long.ago", Time: time.Date(1901, 1, 1, 0, 0, 0, 0, time.UTC), Data: []byte(`{"n": 12345678901234567890.10}`)},
+		{Action: "far.ahead", Time: time.Date(9000, 1, 1, 0, 0, 0, 0, time.UTC)},
+		{Action: "member.added", Time: time.Date(2026, 3, 1, 10, 30, 0, 123456789, time.FixedZone("", 3600))},
+	}
+}
+
+func TestTheSchemesOwnLibraryVerifiesWebhooks(t *testing.T) {
+	r, h := onPostgres(t), newHook(t)
+	secret := r.create(h.personal("siem"))
+	r.append(awkwardEvents()...)
+	r.round()
+	got, stored := h.take(), r.search("")
+	equal(t, "requests", len(got), 5)
+	for i, one := range got {
+		check(t, verify(secret, one))
+		equal(t, "the event", one.Get("data").Raw, stored[i].Raw)
+		equal(t, "the type and the log", []string{one.Get("type").Str, one.Get("log").Str}, []string{stored[i].Get("action").Str, "default"})
+		equal(t, "headers", strings.Join(slices.Sorted(maps.Keys(one.header)), " "),
+			"Accept-Encoding Content-Length Content-Type User-Agent Webhook-Id Webhook-Signature Webhook-Timestamp")
+		lacks(t, one.header.Get("webhook-id"), ".")
+	}
+	equal(t, "the time", got[4].Get("timestamp").Str, "2026-03-01T09:30:00.123456789Z")
+	got[0].body += " "
+	fails(t, verify(secret, got[0]), webhooks.ErrNoMatchingSignature)
+}
+
+func TestAnOldKeySignsForADay(t *testing.T) {
+	r, h := onPostgres(t), newHook(t)
+	old := r.create(h.spec("siem"))
+	next := r.change("siem", forward.Change{Secret: new("")})
+	signers := func() (accepted []bool) {
+		must(r.Test(t.Context(), r.log, "siem"))(t)
+		got := h.take()[0]
+		for _, secret := range []string{old, next} {
+			accepted = append(accepted, verifier(secret).VerifyIgnoringTimestamp([]byte(got.body), got.header) == nil)
+		}
+		return accepted
+	}
+	equal(t, "at first", signers(), []bool{true, true})
+	r.advance(day)
+	equal(t, "a day later", signers(), []bool{false, true})
+}
+
+func TestAWebhookThatIsGoneIsLeftAlone(t *testing.T) {
+	r, h := onPostgres(t), newHook(t)
+	r.create(h.spec("siem"))
+	h.answer(http.StatusGone)
+	r.round()
+	r.retry()
+	equal(t, "sent", h.seqs(), span(1, 1))
+	equal(t, "findings", r.findings(), []string{"destination_gone"})
+	next := newHook(t)
+	r.change("siem", forward.Change{URL: &next.URL, Paused: new(false)})
+	r.round()
+	equal(t, "sent to the next URL", next.actions(), []string{".created", ".stopped", ".changed"})
+}
+
+func (r *replica) test(name string) string {
+	r.t.Helper()
+	result := must(r.Test(r.t.Context(), r.log, name))(r.t)
+	equal(r.t, "ok", result.OK, result.Failure == "")
+	return result.Failure
+}
+
+func TestARedirectIsNotFollowed(t *testing.T) {
+	r, h, elsewhere := onPostgres(t), newHook(t), newHook(t)
+	r.create(h.spec("siem"))
+	for _, status := range []int{http.StatusFound, http.StatusTemporaryRedirect} {
+		h.answer(status, "Location", elsewhere.URL)
+		holds(t, r.test("siem"), "redirects are not followed")
+	}
+	equal(t, "requests elsewhere", len(elsewhere.take()), 0)
+}
+
+func TestTLSIsChecked(t *testing.T) {
+	r, h := onPostgres(t), unstartedHook(t)
+	h.StartTLS()
+	r.create(h.spec("siem"))
+	holds(t, r.test("siem"), "unknown authority")
+	r.change("siem", forward.Change{CA: new(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: h.Certificate().Raw})))})
+	equal(t, "with its CA", r.test("siem"), "")
+	equal(t, "requests", h.actions(), []string{".test"})
+}
+
+// collector answers as Splunk's does.
+func (h *hook) collector(status, code int) {
+	h.on(func(w http.ResponseWriter, _ request) {
+		w.WriteHeader(status)
+		fmt.Fprintf(w, `{"text":"about Ana Quist","code":%d}`, code)
+	})
+}
+
+func TestSplunkGetsBatchesInItsOwnFormat(t *testing.T) {
+	r, h := onPostgres(t), newHook(t)
+	r.create(forward.Spec{Name: "splunk", Kind: forward.Splunk, URL: h.URL, Secret: "the-token", Settings: forward.Settings{Index: "audit", Personal: true}})
+	r.append(awkwardEvents()...)
+	r.append(slices.Repeat([]lethe.Event{{Action: "large", Data: []byte(`"` + strings.Repeat("x", 100<<10) + `"`)}}, 4)...)
+
+	h.answer(http.StatusOK)
+	r.round()
+	holds(t, r.get("splunk").LastFailure, "not a collector's success")
+	h.collector(http.StatusForbidden, 4)
+	r.retry()
+	equal(t, "the failure", r.get("splunk").LastFailure, "the receiver answered 403 Forbidden: the token is not valid")
+	h.take()
+	h.collector(http.StatusOK, 0)
+	r.retry()
+
+	got, stored := h.take(), r.search("")
+	equal(t, "requests", len(got), 2)
+	equal(t, "the request", got[0].path+" "+got[0].header.Get("Authorization"), "/services/collector/event Splunk the-token")
+	lines := slices.Collect(strings.Lines(got[0].body + got[1].body))
+	equal(t, "events", len(lines), len(stored))
+	for i, line := range lines {
+		equal(t, "the event", gjson.Get(line, "event").Raw, stored[i].Raw)
+		equal(t, "its fields", gjson.Get(line, "[source,sourcetype,index]").Raw, `["lethe:default","lethe:event","audit"]`)
+	}
+	equal(t, "a time before 1970", gjson.Get(lines[2], "time").Int(), r.start.Unix())
+	equal(t, "a time", gjson.Get(lines[4], "time").Raw, "1772357400.123")
+
+	_, _, err := r.Change(t.Context(), r.log, "splunk", forward.Change{URL: &newHook(t).URL})
+	fails(t, err, lethe.ErrInvalid)
+}
