@@ -38,7 +38,10 @@ func TestItRunsNoTimer(t *testing.T) {
 		must(t, err)
 		log, err := usual.OwnLog(t.Context())
 		must(t, err)
-		must(t, log.Record(t.Context(), lethe.Activity{Name: "test.watched"}))
+		// A goroutine shows its function only once it has started.
+		for tries := 0; !seen.Load() && tries < 1000; tries++ {
+			must(t, log.Record(t.Context(), lethe.Activity{Name: "test.watched"}))
+		}
 		if must(t, usual.Close()); !seen.Load() {
 			t.Fatal("this test does not see a store's background work")
 		}

@@ -122,6 +122,9 @@ func (a *app) describeRecovered(recoveries []lethe.Recovery) {
 			a.out.linef("  Held again    %s", display.Count(r.Holds, "hold"))
 			a.out.linef("  Public key    %s", r.PublicKey)
 		}
+		for _, hold := range r.WidenedHolds {
+			a.notef("Hold %s was on a person whose key is lost, and now holds all of log %s. Once their events are back, hold them anew and release it.", hold, r.Log)
+		}
 		if r.Unvouched {
 			a.notef("The database lacked the newest signing key of log %s, so no earlier public key leads to this one. Give it to whoever verifies.", r.Log)
 		}

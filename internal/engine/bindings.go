@@ -198,25 +198,6 @@ func (v *view) loadPointers(ctx context.Context, bindings []*binding) error {
 	return err
 }
 
-func (v *view) loadLate(ctx context.Context, bindings []*binding) error {
-	if v.scope.erasures.Count == 0 {
-		return nil
-	}
-	hashes := make([]string, len(bindings))
-	for i, b := range bindings {
-		hashes[i] = seal.LateHash(v.keys.late, b.key.alias)
-	}
-	rows, err := v.q.Late(ctx, v.number, hashes)
-	byHash := make(map[string]sqlstore.Late, len(rows))
-	for _, row := range rows {
-		byHash[row.Hash] = row
-	}
-	for i, b := range bindings {
-		b.late = byHash[hashes[i]]
-	}
-	return err
-}
-
 // aliasRow returns the row that a proposal stores.
 func (l *Log) aliasRow(b *binding) (row sqlstore.Alias, err error) {
 	row = b.row

@@ -86,7 +86,7 @@ func (t *logTx) beginDestruction(ctx context.Context, again bool) error {
 	if t.head.Phase == destroying {
 		return nil
 	}
-	if holds, err := t.q.Holds(ctx, t.number); err != nil {
+	if holds, err := t.checkedHolds(ctx); err != nil {
 		return err
 	} else if len(holds) > 0 && !again {
 		return fmt.Errorf("%w: %s; the log cannot be destroyed until it is released", model.ErrHeld, holds[0].ID)

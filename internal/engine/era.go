@@ -33,7 +33,11 @@ type eraID struct {
 }
 
 // logKeys are a log's own keys. nextAlias is set while the aliases are hashed anew.
-type logKeys struct{ signing, head, alias, late, values, nextAlias *seal.Key }
+type logKeys struct {
+	signing, head, alias, late, values, nextAlias *seal.Key
+	// lateByGeneration has late, and the earlier ones that open windows may need.
+	lateByGeneration map[int64]*seal.Key
+}
 
 func (k *logKeys) byPurpose() map[seal.Purpose]**seal.Key {
 	return map[seal.Purpose]**seal.Key{
@@ -136,6 +140,14 @@ func (l *Log) loadKeys(ctx context.Context, q sqlstore.Queries, e *era) error {
 		}
 		if *key, err = load(purpose, limit); err != nil {
 			return err
+		}
+	}
+	e.keys.lateByGeneration = map[int64]*seal.Key{e.aliasEra / 2: e.keys.late}
+	for _, key := range stored {
+		if generation := generationOf(key); key.Purpose == seal.PurposeLate && generation < e.aliasEra/2 && !seal.Destroyed(key.Wrapped) {
+			if e.keys.lateByGeneration[generation], err = load(seal.PurposeLate, generation); err != nil {
+				return err
+			}
 		}
 	}
 	if e.aliasEra%2 == 1 {

@@ -3,13 +3,11 @@ package engine
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/model"
-	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
@@ -20,6 +18,8 @@ type erasureData struct {
 	Reason    string    `json:"reason,omitempty"`
 	// Request is the event that asked for an erasure that had to wait.
 	Request int64 `json:"request,omitempty"`
+	// Spared, in a request, are the subjects that its own lead to and that it leaves out.
+	Spared []string `json:"spared,omitempty"`
 }
 
 // erasure is one call's wish to end some subjects.
@@ -29,7 +29,9 @@ type erasure struct {
 	// exact is set if who is subject ids that stand for no others.
 	exact bool
 	// forced is set for an erasure that has been done before, which nothing may stop.
-	forced  bool
+	forced bool
+	// spared are those of the request that the erasure fulfils.
+	spared  []string
 	sharing sharing
 
 	// notice is set once the keys are destroyed, and receipt in any case.
@@ -88,7 +90,7 @@ func (l *Log) prepareErasure(ctx context.Context, e *erasure) {
 	var person model.Person
 	v, err := l.read(ctx)
 	if err == nil {
-		person, err = v.person(ctx, e.who, e.exact)
+		person, err = v.personToErase(ctx, e)
 	}
 	if e.Data.Reason != "" && (err != nil || l.mayHoldDisplayName(ctx, person.Subjects, e.Data.Reason)) {
 		e.reason = draft.ReasonDiscarded
@@ -103,7 +105,7 @@ func (t *logTx) erase(ctx context.Context, e *erasure) error {
 	if err := t.drainAll(ctx); err != nil {
 		return err
 	}
-	person, err := t.person(ctx, e.who, e.exact)
+	person, err := t.personToErase(ctx, e)
 	if err != nil {
 		return err
 	}
@@ -166,13 +168,7 @@ func (t *logTx) eraseOrWait(ctx context.Context, e *erasure, subjects []model.Su
 // end does what an erasure event says.
 func (t *logTx) end(ctx context.Context, notice *segment.ErasureNotice, subjects []model.Subject) error {
 	if notice.Cause == segment.CauseErasure {
-		lateHashes := map[string]bool{}
-		for _, subject := range subjects {
-			for _, alias := range subject.Aliases {
-				lateHashes[seal.LateHash(t.keys.late, alias)] = true
-			}
-		}
-		if err := t.tx.InsertLate(ctx, t.number, erasureRow(notice), slices.Sorted(maps.Keys(lateHashes))); err != nil {
+		if err := t.insertLate(ctx, notice, subjects); err != nil {
 			return err
 		}
 	}

@@ -179,6 +179,15 @@ func (v *view) aliasesByHash(ctx context.Context, hashes []string) ([]sqlstore.A
 	return rows, err
 }
 
+// reach returns some subjects, and all that they lead to.
+func (v *view) reach(ctx context.Context, from []string, without map[string]bool) (*group, error) {
+	reached, links := &group{members: map[string]*member{}}, make([]sqlstore.Alias, len(from))
+	for i, subject := range from {
+		links[i].Subject = subject
+	}
+	return reached, v.grow(ctx, reached, links, without)
+}
+
 // grow adds the subjects of some aliases, and all that their addresses and logins
 // lead to in turn.
 func (v *view) grow(ctx context.Context, g *group, links []sqlstore.Alias, without map[string]bool) error {

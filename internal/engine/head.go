@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"hash"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/lethe/lethe/internal/model"
@@ -43,8 +44,14 @@ func newToken() int64 {
 	return int64(binary.BigEndian.Uint64(token[:]))
 }
 
-// cacheToken changes whenever cached keys stop being valid.
-func (h *head) cacheToken() int64 { return h.Token + int64(h.KeyChanges) }
+// cacheToken changes whenever cached keys stop being valid. Its parts stay apart, so that
+// the one outside the MAC cannot undo a change of the other.
+type cacheToken struct {
+	token      int64
+	keyChanges sqlstore.KeyChanges
+}
+
+func (h *head) cacheToken() cacheToken { return cacheToken{h.Token, h.KeyChanges} }
 
 func (h *head) retention() model.Retention {
 	second := model.Period(time.Second)
@@ -141,15 +148,27 @@ func (t *tagger) tag(leaf tree.Hash) int64 {
 // aliasSum adds up the aliases' shares of [sqlstore.Head.AliasSum].
 func (t *tagger) aliasSum(aliases ...sqlstore.Alias) (sum int64) {
 	for _, alias := range aliases {
-		message := []byte{2}
-		for _, field := range []string{alias.Subject, alias.Hash, string(alias.Kind), alias.Source} {
-			message = seal.AppendField(message, field)
-		}
-		t.mac.Reset()
-		t.mac.Write(message)
-		sum += int64(binary.BigEndian.Uint64(t.mac.Sum(t.buffer[:0])))
+		sum += t.share(2, alias.Subject, alias.Hash, string(alias.Kind), alias.Source)
 	}
 	return sum
+}
+
+// holdSum adds up the rows' shares of [sqlstore.Head.HoldSum].
+func (t *tagger) holdSum(rows []sqlstore.Hold) (sum int64) {
+	for _, row := range rows {
+		sum += t.share(3, row.ID, row.Subject, strconv.FormatInt(row.Seq, 10))
+	}
+	return sum
+}
+
+func (t *tagger) share(kind byte, fields ...string) int64 {
+	message := []byte{kind}
+	for _, field := range fields {
+		message = seal.AppendField(message, field)
+	}
+	t.mac.Reset()
+	t.mac.Write(message)
+	return int64(binary.BigEndian.Uint64(t.mac.Sum(t.buffer[:0])))
 }
 
 func forgedRow(seq int64) *model.Fault {

@@ -40,13 +40,13 @@ func (v *view) holdCovers(ctx context.Context, held heldBy, first, last int64) (
 // heldSubjects follows each hold's person to subjects that they have gained since.
 func (v *view) heldSubjects(ctx context.Context) (heldBy, error) {
 	rows, err := v.q.Holds(ctx, v.number)
-	held, links := heldBy{}, map[string][]sqlstore.Alias{}
+	held, named := heldBy{}, map[string][]string{}
 	for _, row := range rows {
-		links[row.ID] = append(links[row.ID], sqlstore.Alias{Subject: row.Subject})
+		named[row.ID] = append(named[row.ID], row.Subject)
 	}
-	for id, start := range links {
-		g := &group{members: map[string]*member{}}
-		if err := v.grow(ctx, g, start, nil); err != nil {
+	for id, start := range named {
+		g, err := v.reach(ctx, start, nil)
+		if err != nil {
 			return nil, err
 		}
 		for subject := range g.members {

@@ -25,17 +25,6 @@ func holdIDOf(event *segment.Event) string {
 	return strings.Clone(gjson.Get(event.Facts.Data, "hold").Str)
 }
 
-func holdRows(id string, seq int64, subjects []string) []sqlstore.Hold {
-	rows := []sqlstore.Hold{{ID: id, Seq: seq}}
-	if len(subjects) > 0 {
-		rows = rows[:0]
-	}
-	for _, subject := range subjects {
-		rows = append(rows, sqlstore.Hold{ID: id, Subject: subject, Seq: seq})
-	}
-	return rows
-}
-
 // PlaceHold holds a person, or with no names the log. A name that may be several people
 // holds them all.
 func (l *Log) PlaceHold(ctx context.Context, who model.Who, reason string) (hold model.Hold, err error) {
@@ -90,7 +79,7 @@ func (t *logTx) placeHold(ctx context.Context, id string, subjects []string, rea
 	if hold.Seq, err = appendOwn(ctx, t, event); err != nil {
 		return hold, err
 	}
-	return hold, t.tx.InsertHolds(ctx, t.number, holdRows(id, hold.Seq, subjects))
+	return hold, t.insertHold(ctx, holdRows(id, hold.Seq, subjects))
 }
 
 // holds returns those that stand, with their events.
@@ -177,5 +166,5 @@ func (t *logTx) releaseHold(ctx context.Context, id string) error {
 	if _, err := appendOwn(ctx, t, ownEvent[holdData]{Action: model.ActionHoldReleased, Data: holdData{ID: id}}); err != nil {
 		return err
 	}
-	return t.tx.DeleteHold(ctx, t.number, id)
+	return t.deleteHold(ctx, id)
 }

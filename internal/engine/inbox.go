@@ -9,14 +9,7 @@ import (
 
 	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/model"
-	"github.com/lethe/lethe/internal/seal"
-	"github.com/lethe/lethe/internal/sqlstore"
 )
-
-// inboxEnvelope seals one call of AppendTx, whole, under the store's key.
-func (l *Log) inboxEnvelope() seal.Envelope {
-	return seal.Envelope{LogID: l.id, Owners: []seal.Owner{{ID: "inbox", Key: l.store.key}}, Binding: []byte("lethe inbox v1")}
-}
 
 // AppendTx leaves events in the inbox, as part of the caller's transaction.
 func (l *Log) AppendTx(ctx context.Context, tx any, drafts []*draft.Draft) error {
@@ -47,23 +40,10 @@ func (l *Log) AppendTx(ctx context.Context, tx any, drafts []*draft.Draft) error
 	if err != nil {
 		return err
 	}
-	sealed, err := l.inboxEnvelope().SealSalted(plain)
-	if err != nil {
-		return err
-	}
 	if !l.usesInbox.Swap(true) {
 		l.store.wakeUp()
 	}
-	return l.store.db.Enqueue(ctx, tx, l.store.id, l.number, sealed)
-}
-
-func (l *Log) openQueued(row sqlstore.Queued) (*batch, error) {
-	plain, err := l.inboxEnvelope().OpenSalted(row.Sealed)
-	if err != nil {
-		return nil, model.EventFault(0, "row %d of the inbox does not open", row.Number)
-	}
-	drafts, err := draft.DecodeQueue(plain)
-	return l.store.newBatch(drafts), err
+	return l.enqueue(ctx, tx, plain)
 }
 
 func (l *Log) drainIfUsed(ctx context.Context) error {
@@ -118,7 +98,7 @@ func (l *Log) prepareQueued(ctx context.Context, after int64) (map[int64]*batch,
 	ready := make(map[int64]*batch, len(rows))
 	for _, row := range rows {
 		ready[row.Number] = nil
-		if b, err := l.openQueued(row); err == nil && v.prepare(ctx, b) == nil {
+		if b, err := v.openQueued(ctx, row); err == nil && v.prepare(ctx, b) == nil {
 			ready[row.Number] = b
 		}
 	}
@@ -136,7 +116,7 @@ func (t *logTx) drainPage(ctx context.Context, after int64, ready map[int64]*bat
 	for _, row := range rows {
 		b, refusal := ready[row.Number], error(nil)
 		if b == nil {
-			b, refusal = t.openQueued(row)
+			b, refusal = t.openQueued(ctx, row)
 		}
 		if refusal == nil {
 			refusal = t.check(ctx, b)

@@ -139,6 +139,9 @@ func (l *Log) finishErasures(ctx context.Context) error {
 	for _, erasure := range pending {
 		notice, err := v.erasureAt(ctx, erasure.Seq)
 		if err == nil {
+			err = v.archiveLate(ctx, notice)
+		}
+		if err == nil {
 			err = v.files.PutErasureNotice(ctx, v.signer, *notice)
 		}
 		if err != nil {
@@ -163,34 +166,4 @@ func (l *Log) finishErasures(ctx context.Context) error {
 func (l *Log) tidy(ctx context.Context) error {
 	_, waited := l.runWaiting(ctx)
 	return errors.Join(waited, l.finishErasures(ctx), l.sendNotices(ctx), l.expireLate(ctx))
-}
-
-// ExpireLateHashes deletes the hashes whose late window has ended, in every log.
-func (s *Store) ExpireLateHashes(ctx context.Context) (deleted int64, failures error) {
-	now := s.now().UnixMicro()
-	before, err := s.db.CountExpiredLate(ctx, now)
-	if before == 0 {
-		return 0, err
-	}
-	names, failures := s.db.LogsToTidy(ctx, now)
-	s.eachLog(ctx, names, func(log *Log) error {
-		failures = errors.Join(failures, log.expireLate(ctx))
-		return nil
-	})
-	after, err := s.db.CountExpiredLate(ctx, now)
-	return before - after, errors.Join(failures, err)
-}
-
-func (l *Log) expireLate(ctx context.Context) error {
-	now := l.store.now().UnixMicro()
-	if expired, err := l.store.db.HasExpiredLate(ctx, l.number, now); !expired {
-		return err
-	}
-	if stuck, err := l.drainFully(ctx); stuck || err != nil {
-		return err // such an event may name someone who was erased
-	}
-	if err := l.store.write(ctx, func(tx *sqlstore.Tx) error { return tx.DeleteExpiredLate(ctx, l.number, now) }); err != nil {
-		return err
-	}
-	return l.store.db.Scrub(ctx, nil)
 }

@@ -197,7 +197,7 @@ func (r *recovery) begin(ctx context.Context) error {
 			t.next.Restored = t.head.Size
 		}
 		t.next.Phase, t.next.Token = adopting, newToken()
-		return nil
+		return r.restoreLate(ctx, t)
 	})
 }
 

@@ -78,7 +78,8 @@ func (r *recovery) endSubjects(ctx context.Context) error {
 			again = cmp.Or(again, model.ActionLossAcknowledged)
 			keyless[again] = append(keyless[again], subject)
 		case again == model.ActionLossAcknowledged && state.Key != nil:
-			// The backup has the key that was given up later, and so nothing is lost.
+			// They were said to be gone, and a request to erase them was answered so.
+			keyed[model.ActionErased] = append(keyed[model.ActionErased], subject)
 		case again != "" && (state.Key != nil || state.Err != nil):
 			keyed[again] = append(keyed[again], subject)
 		}
@@ -190,39 +191,35 @@ func (r *recovery) restoreHolds(ctx context.Context, t *logTx) error {
 	for i := 0; err == nil && i < len(r.noticed); i++ {
 		event := &r.noticed[i]
 		switch id := holdIDOf(event); {
-		case event.Facts.Action == model.ActionHoldReleased && history[id]:
-			history[id], err = false, t.releaseHold(ctx, id)
+		case event.Facts.Action == model.ActionHoldReleased && history[id] != nil:
+			history[id], err = nil, t.releaseHold(ctx, id)
 		case event.Facts.Action == model.ActionHoldReleased && hasRow[id]:
-			err = t.tx.DeleteHold(ctx, t.number, id) // its release was adopted
+			err = t.deleteHold(ctx, id) // its release was adopted
 		case standing[id] == event && !hasRow[id]:
-			var reason string
-			if reason, err = t.reasonOf(ctx, event); err == nil {
-				r.Holds++
-				_, err = t.placeHold(ctx, id, targetsOf(event), reason)
-			}
+			err = r.holdAgain(ctx, t, event)
 		}
 	}
 	return err
 }
 
-// holdsOfHistory says which holds stand by the events that were not given up.
-func (t *logTx) holdsOfHistory(ctx context.Context) (map[string]bool, error) {
-	unsent, err := t.q.Unsent(ctx, t.number)
+// holdAgain holds the whole log if a subject's key is lost, because that person's events
+// make a subject that nothing leads to when they are sent again.
+func (r *recovery) holdAgain(ctx context.Context, t *logTx, placed *segment.Event) error {
+	id, subjects := holdIDOf(placed), targetsOf(placed)
+	reason, err := t.reasonOf(ctx, placed)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	seqs, err := t.files.ListEventNotices(ctx)
-	stands := map[string]bool{}
-	for _, seq := range slices.Sorted(slices.Values(append(seqs, unsent...))) {
-		event, err := t.ownEventAt(ctx, seq)
-		if err != nil {
-			return nil, err
-		}
-		if action := event.Facts.Action; action == model.ActionHoldPlaced || action == model.ActionHoldReleased {
-			stands[holdIDOf(event)] = action == model.ActionHoldPlaced
-		}
+	keys, err := t.subjectKeys(ctx, subjects)
+	if err != nil {
+		return err
 	}
-	return stands, err
+	if r.Holds++; slices.ContainsFunc(subjects, func(subject string) bool { return keys[subject].Key == nil }) {
+		r.WidenedHolds, subjects = append(r.WidenedHolds, id), nil
+		reason = "It was on a person whose key was lost in a restore. Hold them anew, and then release this."
+	}
+	_, err = t.placeHold(ctx, id, subjects, reason)
+	return err
 }
 
 func (r *recovery) revokeAgain(ctx context.Context, t *logTx) error {

@@ -52,7 +52,7 @@ func (l *Log) rehashAliases(ctx context.Context, masterID string) error {
 			if err := t.retireKeys(ctx, seal.PurposeAlias, t.aliasEra/2); err != nil {
 				return err
 			}
-			return t.retireKeys(ctx, seal.PurposeLate, t.aliasEra/2)
+			return t.retireLateKeys(ctx)
 		})
 	}
 	return err
@@ -92,10 +92,6 @@ func (t *logTx) rehashPage(ctx context.Context, subjects []string) error {
 
 func (t *logTx) useRehashed(ctx context.Context) error {
 	t.next.AliasEra, t.next.AliasSum, t.next.NextSum, t.next.Token = t.aliasEra+1, t.head.NextSum, 0, newToken()
-	// Late hashes cannot be made again, so their key changes only while there are none.
-	windows, err := t.q.LateWindows(ctx, t.number)
-	if err == nil && len(windows) == 0 {
-		_, err = t.addKey(ctx, seal.PurposeLate, t.next.AliasEra/2)
-	}
+	_, err := t.addKey(ctx, seal.PurposeLate, t.next.AliasEra/2)
 	return err
 }

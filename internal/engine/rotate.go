@@ -36,11 +36,14 @@ func (s *Store) RotateMasterKey(ctx context.Context, to masterkey.Source, locati
 	if result.To, _ = seal.MasterID(newestCheck(row)); row.NextCheck == nil {
 		return result, nil
 	}
-	err = s.eachLogOrFail(ctx, progress, func(l *Log) error {
-		rewrapped, err := l.rotate(ctx, result.To)
-		result.Keys, result.Logs = result.Keys+rewrapped, result.Logs+1
-		return err
-	})
+	// Callers' transactions may be about to commit events that only the old key opens.
+	if err = s.db.AwaitEnqueuers(ctx); err == nil {
+		err = s.eachLogOrFail(ctx, progress, func(l *Log) error {
+			rewrapped, err := l.rotate(ctx, result.To)
+			result.Keys, result.Logs = result.Keys+rewrapped, result.Logs+1
+			return err
+		})
+	}
 	if err != nil {
 		return result, fmt.Errorf("the rotation is not finished, so keep both keys and run it again: %w", err)
 	}
@@ -104,7 +107,7 @@ func (s *Store) beginRotation(ctx context.Context, to masterkey.Source, location
 	}
 	if row.NextCheck != nil {
 		err = s.write(ctx, func(tx *sqlstore.Tx) error {
-			return cmp.Or(tx.LockLogs(ctx), tx.BeginRotation(ctx, row.NextCheck, s.signLocation(location)))
+			return cmp.Or(tx.LockLogs(ctx), tx.BeginRotation(ctx, row, s.signLocation(location)))
 		})
 	}
 	if err == nil {
@@ -153,12 +156,15 @@ func (s *Store) endRotation(ctx context.Context, row *sqlstore.Store, result mod
 		return err
 	}
 	return own.Update(ctx, func(ctx context.Context, u *Update) error {
-		return cmp.Or(u.t.tx.EndRotation(ctx), u.Record(ctx, model.Activity{Name: "master_key.rotated", Data: data}))
+		return cmp.Or(u.t.tx.EndRotation(ctx, row), u.Record(ctx, model.Activity{Name: "master_key.rotated", Data: data}))
 	})
 }
 
 // rotate takes the head lock for a page at a time.
 func (l *Log) rotate(ctx context.Context, masterID string) (rewrapped int64, err error) {
+	if err := l.drainOlder(ctx, masterID); err != nil {
+		return 0, err
+	}
 	if err := l.rehashAliases(ctx, masterID); err != nil {
 		return 0, err
 	}

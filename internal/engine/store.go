@@ -13,6 +13,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -58,6 +59,7 @@ type Store struct {
 	maintenance string
 	archive     archive.Archive
 	masters     *keyring
+	inboxKey    atomic.Pointer[inboxKey]
 	// key seals the inbox, and masterPath is the master key's file, if it has one.
 	key        *seal.Key
 	masterPath string

@@ -119,6 +119,18 @@ func (l *Log) repair(ctx context.Context) (done []string, err error) {
 		}
 		done = append(done, fmt.Sprintf("destroyed again the keys and aliases that event %d erased", notice.Seq))
 	}
+	var mended bool
+	err = l.change(ctx, func(t *logTx) (err error) {
+		if mended, err = t.mendHolds(ctx); err != nil {
+			return err
+		}
+		return t.tx.RetryWaiting(ctx, t.number)
+	})
+	if err != nil {
+		return done, err
+	} else if mended {
+		done = append(done, "made the table of holds anew from its events")
+	}
 	pending, err := l.store.db.PendingErasures(ctx, l.number)
 	if err != nil {
 		return done, err

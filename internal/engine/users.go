@@ -73,35 +73,40 @@ func (m *member) isUser() bool { return m.own().Kind == model.AliasSelf }
 // widen adds to the group of one user the subjects that are certainly theirs, and notes
 // those that may be.
 func (v *view) widen(ctx context.Context, g *group, user string) error {
-	grown := func(from []string, without map[string]bool) (*group, error) {
-		reached := &group{members: map[string]*member{}}
-		links := make([]sqlstore.Alias, len(from))
-		for i, subject := range from {
-			links[i].Subject = subject
-		}
-		return reached, v.grow(ctx, reached, links, without)
-	}
-	all, err := grown([]string{user}, nil)
+	all, err := v.reach(ctx, []string{user}, nil)
 	if err != nil {
 		return err
+	}
+	certain, err := v.certainlyTheirs(ctx, all, []string{user}, nil)
+	if err == nil {
+		*g, certain.members[user].direct = *certain, true
+	}
+	return err
+}
+
+// certainlyTheirs narrows all that a person's subjects lead to, apart from those in without.
+func (v *view) certainlyTheirs(ctx context.Context, all *group, person []string, without map[string]bool) (*group, error) {
+	barred, doubted := map[string]bool{}, map[string]bool{}
+	maps.Copy(barred, without)
+	maps.Copy(doubted, without)
+	for _, subject := range person {
+		barred[subject] = true
 	}
 	// Whatever also leads to another user may be that user's.
-	otherUsers := slices.DeleteFunc(all.subjects(), func(id string) bool { return id == user || !all.members[id].isUser() })
-	theirs, err := grown(otherUsers, map[string]bool{user: true})
+	otherUsers := slices.DeleteFunc(all.subjects(), func(id string) bool { return barred[id] || !all.members[id].isUser() })
+	theirs, err := v.reach(ctx, otherUsers, barred)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	doubted := map[string]bool{}
 	for _, subject := range append(theirs.subjects(), all.rivals()...) {
-		doubted[subject] = subject != user
+		doubted[subject] = !barred[subject]
 	}
 	certain := all
 	if len(doubted) > 0 {
-		if certain, err = grown([]string{user}, doubted); err != nil {
-			return err
+		if certain, err = v.reach(ctx, person, doubted); err != nil {
+			return nil, err
 		}
 	}
-	g.members, certain.members[user].direct = certain.members, true
-	g.doubtful = slices.DeleteFunc(all.subjects(), func(id string) bool { return g.members[id] != nil || all.members[id].isUser() })
-	return nil
+	certain.doubtful = slices.DeleteFunc(all.subjects(), func(id string) bool { return certain.members[id] != nil || all.members[id].isUser() })
+	return certain, nil
 }

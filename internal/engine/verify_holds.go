@@ -65,6 +65,9 @@ func (c *verification) checkStanding(ctx context.Context) error {
 	for _, row := range rows {
 		waiting[row.Subject] = row.Seq
 	}
+	if len(holds) == 0 && slices.ContainsFunc(rows, func(row sqlstore.Waiting) bool { return row.Held }) {
+		c.audit.Fault(model.EventFault(0, "an erasure is marked as waiting for a hold, and none stands"))
+	}
 	for _, notice := range c.erasures {
 		for _, subject := range notice.Subjects {
 			delete(c.standing.waiting, subject)

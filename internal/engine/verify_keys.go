@@ -7,7 +7,6 @@ import (
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/record"
-	"github.com/lethe/lethe/internal/sqlstore"
 )
 
 // checkErasures checks that the erasure events, the ledger and the archive's
@@ -30,7 +29,7 @@ func (c *verification) checkErasures(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listed, complete, windows := map[int64][]string{}, map[int64]bool{}, map[sqlstore.Late]bool{}
+	listed, complete := map[int64][]string{}, map[int64]bool{}
 	for _, entry := range ledger {
 		listed[entry.Seq] = append(listed[entry.Seq], entry.Subject)
 		if event := c.erasures[entry.Seq]; event == nil && !c.unread || event != nil && event.Cause != entry.Cause {
@@ -39,17 +38,12 @@ func (c *verification) checkErasures(ctx context.Context) error {
 	}
 	for _, row := range rows {
 		complete[row.Seq], row.Complete = row.Complete, false
-		windows[sqlstore.Late{ErasedAt: row.ErasedAt, LateUntil: row.LateUntil}] = true
 		if event := c.erasures[row.Seq]; event == nil && !c.unread || event != nil && row != erasureRow(event) {
 			c.audit.Fault(model.EventFault(row.Seq, "the row of an erasure does not match it"))
 		}
 	}
-	late, err := c.q.LateWindows(ctx, c.number)
-	if err != nil {
+	if err := c.checkLate(ctx, rows); err != nil {
 		return err
-	}
-	if slices.ContainsFunc(late, func(window sqlstore.Late) bool { return !windows[window] }) {
-		c.audit.Fault(model.EventFault(0, "a late window is not that of any erasure, and could make new values read as erased"))
 	}
 	for _, seq := range slices.Sorted(maps.Keys(c.erasures)) {
 		c.audit.NoteErasure(c.erasures[seq])

@@ -16,7 +16,7 @@ import (
 // ends when the head's token changes, or the database may have been replaced.
 type scope struct {
 	log         *Log
-	token       int64
+	token       cacheToken
 	connections uint64
 	erasures    sqlstore.ErasureTimes
 

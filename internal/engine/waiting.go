@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
@@ -16,6 +18,9 @@ import (
 func (t *logTx) waitIfNeeded(ctx context.Context, e *erasure, subjects []string) (waits bool, err error) {
 	if e.forced {
 		_, err := t.tearDown(ctx, subjects, false)
+		return false, err
+	}
+	if _, err := t.checkedHolds(ctx); err != nil {
 		return false, err
 	}
 	holds, err := t.holdsOn(ctx, subjects, &e.sharing, t.rows...)
@@ -38,6 +43,11 @@ func (t *logTx) waitIfNeeded(ctx context.Context, e *erasure, subjects []string)
 	} else {
 		request := e.ownEvent
 		request.Action = model.ActionErasureRequested
+		reached, err := t.reach(ctx, subjects, nil)
+		if err != nil {
+			return true, err
+		}
+		request.Data.Spared = slices.DeleteFunc(reached.subjects(), func(id string) bool { return slices.Contains(subjects, id) })
 		if e.receipt.Seq, err = appendOwn(ctx, t, request); err != nil {
 			return true, err
 		}
@@ -140,9 +150,34 @@ func (l *Log) runRequest(ctx context.Context, seq int64, subjects []string) (mod
 	}
 	// The caller of the moment, if there is one, did not ask for this.
 	ctx = context.WithValue(context.WithValue(ctx, callerKey{}, nil), onceKey{}, nil)
-	return l.destroyKeys(ctx, &erasure{
-		ownEvent: ownEvent[erasureData]{Action: model.ActionErased, Data: erasureData{Request: seq}}, who: model.Who{Names: subjects}, exact: true,
-	})
+	e := &erasure{ownEvent: ownEvent[erasureData]{Action: model.ActionErased, Data: erasureData{Request: seq}}, who: model.Who{Names: subjects}, exact: true}
+	for _, spared := range gjson.Get(event.Facts.Data, "spared").Array() {
+		e.spared = append(e.spared, spared.Str)
+	}
+	return l.destroyKeys(ctx, e)
+}
+
+// personToErase follows the person of a request that has waited, as a hold follows them,
+// to the subjects that they have gained since. Those that may be someone else's are doubtful.
+func (v *view) personToErase(ctx context.Context, e *erasure) (model.Person, error) {
+	if e.Data.Request == 0 {
+		return v.person(ctx, e.who, e.exact)
+	}
+	without := map[string]bool{}
+	for _, subject := range e.spared {
+		without[subject] = true
+	}
+	reached, err := v.reach(ctx, e.who.Names, without)
+	if err != nil {
+		return model.Person{}, err
+	}
+	certain, err := v.certainlyTheirs(ctx, reached, e.who.Names, without)
+	if err != nil {
+		return model.Person{}, err
+	}
+	person, err := v.person(ctx, model.Who{Names: certain.subjects()}, true)
+	person.Doubtful = certain.doubtful
+	return person, err
 }
 
 func (c *checkup) checkWaiting(ctx context.Context) error {

@@ -16,6 +16,8 @@ type Recovery struct {
 	Erased   int `json:"erased"`
 	LostKeys int `json:"lost_keys"`
 	Holds    int `json:"holds"`
+	// WidenedHolds were on people whose keys are lost, and now hold the whole log.
+	WidenedHolds []string `json:"widened_holds,omitempty"`
 	// Gone reports a log that was made after the backup, and so has no keys, and Destroyed
 	// one that had been destroyed. Either's name is free again.
 	Gone      bool `json:"gone,omitempty"`

@@ -16,9 +16,11 @@ type Purpose string
 
 // The purposes of keys.
 const (
-	// PurposeStore is the store's key. It seals the inbox, and proves the master key
-	// to be the right one.
-	PurposeStore   Purpose = "store"
+	// PurposeStore is the store's key. Secrets are derived from it, and it proves the
+	// master key to be the right one.
+	PurposeStore Purpose = "store"
+	// PurposeInbox is a process's own, and is stored in each row that it seals.
+	PurposeInbox   Purpose = "inbox"
 	PurposeSubject Purpose = "subject"
 	PurposeSigning Purpose = "signing"
 	PurposeHead    Purpose = "head"

@@ -60,11 +60,13 @@ type ErasureTimes struct {
 	FirstAt, FirstUntil int64
 }
 
-// ErasureTimes sums up the log's erasures. An expiry has no late window, and does not count.
+// ErasureTimes sums up the log's erasures, with those of which a recovery found only the late
+// hashes. An expiry has no late window, and does not count.
 func (q Queries) ErasureTimes(ctx context.Context, log LogNumber) (*ErasureTimes, error) {
 	return first(ctx, q, func(t *ErasureTimes) []any { return []any{&t.Count, &t.FirstAt, &t.FirstUntil} },
 		`SELECT count(*), coalesce(min(erased_at), 0), coalesce(min(late_until), 0)
-		FROM lethe_erasures WHERE log = $1 AND late_until >= erased_at`, int64(log))
+		FROM (SELECT erased_at, late_until FROM lethe_erasures WHERE log = $1 AND late_until >= erased_at
+		UNION SELECT erased_at, late_until FROM lethe_late WHERE log = $1) windows`, int64(log))
 }
 
 var ledgerTable = table{name: "lethe_ledger", columns: []string{"log", "subject", "cause", "seq"},
@@ -93,6 +95,8 @@ type Late struct {
 	// Hash is from seal.LateHash.
 	Hash                string
 	ErasedAt, LateUntil int64
+	// Generation is that of the key which made the hash.
+	Generation int64
 }
 
 // Late returns the rows with some hashes, also those whose time is up.
@@ -102,22 +106,25 @@ func (q Queries) Late(ctx context.Context, log LogNumber, hashes []string) ([]La
 		int64(log), q.dialect.texts(hashes))
 }
 
-// LateWindows returns the distinct times of the log's hashes, without the hashes.
+// LateWindows returns the distinct times and generations of the log's hashes, without the hashes.
 func (q Queries) LateWindows(ctx context.Context, log LogNumber) ([]Late, error) {
-	return collect(ctx, q, func(l *Late) []any { return []any{&l.ErasedAt, &l.LateUntil} },
-		`SELECT DISTINCT erased_at, late_until FROM lethe_late WHERE log = $1`, int64(log))
+	return collect(ctx, q, func(l *Late) []any { return []any{&l.ErasedAt, &l.LateUntil, &l.Generation} },
+		`SELECT DISTINCT erased_at, late_until, generation FROM lethe_late WHERE log = $1`, int64(log))
 }
 
-var lateTable = table{name: "lethe_late", columns: []string{"log", "hash", "erased_at", "late_until"}}
+// LateHashes returns the hashes of one window, in order.
+func (q Queries) LateHashes(ctx context.Context, log LogNumber, window Late) ([]string, error) {
+	return collect(ctx, q, column[string], `SELECT hash FROM lethe_late WHERE log = $1 AND erased_at = $2 AND late_until = $3 AND generation = $4 ORDER BY hash`,
+		int64(log), window.ErasedAt, window.LateUntil, window.Generation)
+}
 
-// InsertLate stores an erasure's distinct hashes, in place of an earlier erasure's.
-func (tx *Tx) InsertLate(ctx context.Context, log LogNumber, erasure Erasure, hashes []string) error {
-	err := execEach(ctx, tx, `DELETE FROM lethe_late WHERE log = $1 AND hash = $2`, log, hashes)
-	if err != nil {
-		return err
-	}
+var lateTable = table{name: "lethe_late", columns: []string{"log", "hash", "erased_at", "late_until", "generation"},
+	onConflict: "(log, hash) DO UPDATE SET erased_at = excluded.erased_at, late_until = excluded.late_until WHERE lethe_late.erased_at <= excluded.erased_at"}
+
+// InsertLate stores a window's distinct hashes, in place of an earlier erasure's.
+func (tx *Tx) InsertLate(ctx context.Context, log LogNumber, window Late, hashes []string) error {
 	return tx.insert(ctx, lateTable, len(hashes), func(i int, row []driver.Value) {
-		row[0], row[1], row[2], row[3] = int64(log), hashes[i], erasure.ErasedAt, erasure.LateUntil
+		row[0], row[1], row[2], row[3], row[4] = int64(log), hashes[i], window.ErasedAt, window.LateUntil, window.Generation
 	})
 }
 

@@ -31,6 +31,11 @@ func (tx *Tx) DeleteHold(ctx context.Context, log LogNumber, id string) error {
 	if err := tx.exec(ctx, `DELETE FROM lethe_holds WHERE log = $1 AND id = $2`, int64(log), id); err != nil {
 		return err
 	}
+	return tx.RetryWaiting(ctx, log)
+}
+
+// RetryWaiting has every erasure that waits tried again.
+func (tx *Tx) RetryWaiting(ctx context.Context, log LogNumber) error {
 	return tx.exec(ctx, `UPDATE lethe_waiting SET held = 0 WHERE log = $1`, int64(log))
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,30 +14,59 @@ import (
 // InboxTable is named for a scrub: its rows are sealed under a key that no erasure destroys.
 const InboxTable = "lethe_inbox"
 
-// Enqueue puts a row in the inbox, as part of a caller's *sql.Tx or pgx.Tx.
-func (db *DB) Enqueue(ctx context.Context, callerTx any, storeID string, log LogNumber, sealed []byte) (err error) {
-	// Selecting from the store's row proves that the transaction is on this store.
-	const insert = `INSERT INTO lethe_inbox (log, sealed) SELECT $1, $2 FROM lethe_store WHERE id = $3`
-	var inserted int64
-	switch tx := callerTx.(type) {
-	case *sql.Tx:
-		var result sql.Result
-		if result, err = tx.ExecContext(ctx, insert, int64(log), sealed, storeID); err == nil {
-			inserted, err = result.RowsAffected()
+// Enqueue puts a row in the inbox, as part of a caller's *sql.Tx or pgx.Tx. If stale is set,
+// it takes the place of that row, which the same transaction has put there.
+func (db *DB) Enqueue(ctx context.Context, callerTx any, storeID string, log LogNumber, sealed, stale []byte) error {
+	if stale != nil {
+		if _, err := db.execAsCaller(ctx, callerTx, `DELETE FROM lethe_inbox WHERE log = $1 AND sealed = $2`, int64(log), stale); err != nil {
+			return err
 		}
-	case pgx.Tx:
-		result, execErr := tx.Exec(ctx, insert, int64(log), sealed, storeID)
-		inserted, err = result.RowsAffected(), execErr
-	default:
-		return model.Invalidf("the transaction must be a *sql.Tx or a pgx.Tx, and is a %T", callerTx)
 	}
+	// Selecting from the store's row proves that the transaction is on this store.
+	inserted, err := db.execAsCaller(ctx, callerTx, `INSERT INTO lethe_inbox (log, sealed) SELECT $1, $2 FROM lethe_store WHERE id = $3`, int64(log), sealed, storeID)
 	if err == nil && inserted != 1 {
 		return model.Invalidf("the transaction is on the database of another store")
 	}
-	if err != nil {
-		return fmt.Errorf("writing to the store's inbox in the caller's transaction: %w", db.dialect.explain(err))
+	return err
+}
+
+func (db *DB) execAsCaller(ctx context.Context, callerTx any, query string, args ...any) (rows int64, err error) {
+	switch tx := callerTx.(type) {
+	case *sql.Tx:
+		var result sql.Result
+		if result, err = tx.ExecContext(ctx, query, args...); err == nil {
+			rows, err = result.RowsAffected()
+		}
+	case pgx.Tx:
+		result, execErr := tx.Exec(ctx, query, args...)
+		rows, err = result.RowsAffected(), execErr
+	default:
+		return 0, model.Invalidf("the transaction must be a *sql.Tx or a pgx.Tx, and is a %T", callerTx)
 	}
-	return nil
+	if err != nil {
+		return 0, fmt.Errorf("writing to the store's inbox in the caller's transaction: %w", db.dialect.explain(err))
+	}
+	return rows, nil
+}
+
+// AwaitEnqueuers waits for the transactions that have written to the inbox so far, and holds
+// up no other. On SQLite they ended before the caller's last write.
+func (db *DB) AwaitEnqueuers(ctx context.Context) error {
+	if !db.IsPostgres() {
+		return nil
+	}
+	const writers = `SELECT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock' AND relation = 'lethe_inbox'::regclass
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
+	open, err := collect(ctx, db.Queries, column[string], writers)
+	for err == nil && len(open) > 0 {
+		select {
+		case <-time.After(20 * time.Millisecond):
+			open, err = collect(ctx, db.Queries, column[string], writers+` AND virtualtransaction = ANY($1)`, open)
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for a transaction that has called AppendTx: %w", ctx.Err())
+		}
+	}
+	return err
 }
 
 // Queued is a row of the inbox.

@@ -1,6 +1,9 @@
 package sqlstore
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // Store is the row that says which store a database is.
 type Store struct {
@@ -34,14 +37,23 @@ func (tx *Tx) BindArchive(ctx context.Context) error {
 	return tx.exec(ctx, `UPDATE lethe_store SET archive_bound = 1`)
 }
 
-// BeginRotation names the next master key.
-func (tx *Tx) BeginRotation(ctx context.Context, nextCheck []byte, location string) error {
-	return tx.exec(ctx, `UPDATE lethe_store SET next_check = $1, key_location = $2`, nextCheck, location)
+// BeginRotation names the next master key, which is row's. Like [Tx.EndRotation], it fails if
+// another rotation has come between, as one can when a lock's connection is lost.
+func (tx *Tx) BeginRotation(ctx context.Context, row *Store, location string) error {
+	return tx.changeRotation(ctx, `next_check = $1, key_location = $2 WHERE key_check = $3 AND coalesce(next_check, $1) = $1`, row.NextCheck, location, row.KeyCheck)
 }
 
 // EndRotation makes the next master key the only one.
-func (tx *Tx) EndRotation(ctx context.Context) error {
-	return tx.exec(ctx, `UPDATE lethe_store SET key_check = next_check, next_check = NULL WHERE next_check IS NOT NULL`)
+func (tx *Tx) EndRotation(ctx context.Context, row *Store) error {
+	return tx.changeRotation(ctx, `key_check = next_check, next_check = NULL WHERE next_check = $1`, row.NextCheck)
+}
+
+func (tx *Tx) changeRotation(ctx context.Context, change string, args ...any) error {
+	changed, err := tx.number(ctx, `UPDATE lethe_store SET `+change+` RETURNING 1`, args...)
+	if err == nil && changed == 0 {
+		return errors.New("another rotation has come between, so keep every key until that one is finished")
+	}
+	return err
 }
 
 // LogNumber is how the tables name a log.
@@ -130,16 +142,18 @@ type Head struct {
 	// Phase is not 0 while the log is being recovered or destroyed. Restored is the size
 	// that a recovery found, or the event that began a destruction.
 	Phase, Restored int64
-	MAC             []byte
+	// HoldSum is to the rows of holds what AliasSum is to aliases.
+	HoldSum int64
+	MAC     []byte
 	// KeyChanges is outside the MAC.
 	KeyChanges KeyChanges
 }
 
 // Numbers returns the head's numeric fields, in the order of their columns.
-func (h *Head) Numbers() [16]*int64 {
+func (h *Head) Numbers() [17]*int64 {
 	return [...]*int64{
 		&h.Epoch, &h.Size, &h.Token, &h.LatestTime, &h.Pruned, &h.PruneIntent, &h.KeepSeconds, &h.LateSeconds, &h.AliasSum,
-		&h.NextSum, &h.AliasEra, &h.ArchiveSeconds, &h.ContextSeconds, &h.Expired, &h.Phase, &h.Restored,
+		&h.NextSum, &h.AliasEra, &h.ArchiveSeconds, &h.ContextSeconds, &h.Expired, &h.Phase, &h.Restored, &h.HoldSum,
 	}
 }
 
@@ -156,13 +170,13 @@ func (h *Head) SameNumbers(other *Head) bool {
 
 const (
 	headColumns = `frontier, mac, epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds, alias_sum,
-		next_sum, alias_era, archive_keep, context_keep, expired, phase, restored`
-	headValues      = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19`
+		next_sum, alias_era, archive_keep, context_keep, expired, phase, restored, hold_sum`
+	headValues      = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20`
 	afterKeyChanges = `, ` + headColumns + ` FROM lethe_heads WHERE log = $1`
 )
 
 func headTargets(h *Head) []any {
-	targets := append(make([]any, 0, 19), &h.KeyChanges, &h.Frontier, &h.MAC)
+	targets := append(make([]any, 0, 20), &h.KeyChanges, &h.Frontier, &h.MAC)
 	for _, number := range h.Numbers() {
 		targets = append(targets, number)
 	}
@@ -170,7 +184,7 @@ func headTargets(h *Head) []any {
 }
 
 func headArgs(log LogNumber, h *Head) []any {
-	args := append(make([]any, 0, 19), int64(log), blob(h.Frontier), h.MAC)
+	args := append(make([]any, 0, 20), int64(log), blob(h.Frontier), h.MAC)
 	for _, number := range h.Numbers() {
 		args = append(args, *number)
 	}

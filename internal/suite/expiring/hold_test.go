@@ -3,6 +3,7 @@ package expiring
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -139,5 +140,37 @@ func TestAnErasureThatFailsAtTheReleaseIsTriedAgain(t *testing.T) {
 	f.open(fragile)
 	f.isUnknown(ana)
 	equal(t, "the teardown's calls", calls, []bool{true, false})
+	f.isSound()
+}
+
+func TestAnErasureThatWaitedFollowsItsPerson(t *testing.T) {
+	f := onPostgres(t).open()
+	seenIn := func(source, id string) string {
+		f.append(lethe.Event{Source: source, Action: "page.edited"}.By(lethe.Party{ID: id, Email: ana.email}))
+		return f.search("source:" + source)[0].Actor.Subject
+	}
+	own, spared := seenIn("shop", "s_1"), seenIn("forum", "f_1")
+	hold := f.hold(lethe.Who{})
+	must(f.log.Erase(f.ctx, lethe.Who{Names: []string{own}}, ""))(t)
+	gained := seenIn("wiki", "w_9")
+	seenIn("shop", "s_2")
+	receipt := f.release(hold)[0]
+	equal(t, "the state", receipt.State, lethe.ReceiptComplete)
+	equal(t, "the erased", receipt.Subjects, slices.Sorted(slices.Values([]string{own, gained})))
+	if len(receipt.Doubtful) != 1 || receipt.Doubtful[0] == spared {
+		t.Errorf("the doubtful are %v, want the shop's other id alone", receipt.Doubtful)
+	}
+}
+
+func TestAHoldWhoseRowIsRemovedStillHolds(t *testing.T) {
+	f := onPostgres(t).open()
+	f.append(ana.does("user.login"))
+	hold := f.hold(ana.who())
+	f.exec("DELETE FROM lethe_holds")
+	failsWith(t, errOf(f.log.Erase(f.ctx, ana.who(), "")), lethe.ErrDamaged)
+	failsWith(t, errOf(f.store.DestroyLog(f.ctx, f.log.Name())), lethe.ErrDamaged)
+	must(f.log.Doctor(f.ctx, lethe.DoctorOptions{Repair: true}))(t)
+	equal(t, "after the repair", f.erase(ana).State, lethe.ReceiptHeld)
+	equal(t, "after the release", f.release(hold)[0].State, lethe.ReceiptComplete)
 	f.isSound()
 }

@@ -126,13 +126,13 @@ func TestRealStore(t *testing.T) {
 		}
 	})
 	t.Run("head", func(t *testing.T) {
-		var n [16]int64
+		var n [17]int64
 		eachRow(t, db, `SELECT epoch, size, token, latest_time, pruned, prune_intent, keep_seconds, late_seconds, alias_sum,
-			next_sum, alias_era, archive_keep, context_keep, expired, phase, restored, mac FROM lethe_heads`, func() {
+			next_sum, alias_era, archive_keep, context_keep, expired, phase, restored, hold_sum, mac FROM lethe_heads`, func() {
 			if !bytes.Equal(stored, mac(keys["head"], field("lethe head v1", v.logID, "default"), int64s(n[:]...), v.frontier())) {
 				t.Error("the head has another HMAC")
 			}
-		}, &n[0], &n[1], &n[2], &n[3], &n[4], &n[5], &n[6], &n[7], &n[8], &n[9], &n[10], &n[11], &n[12], &n[13], &n[14], &n[15], &stored)
+		}, &n[0], &n[1], &n[2], &n[3], &n[4], &n[5], &n[6], &n[7], &n[8], &n[9], &n[10], &n[11], &n[12], &n[13], &n[14], &n[15], &n[16], &stored)
 	})
 	t.Run("aliases", func(t *testing.T) {
 		var a alias

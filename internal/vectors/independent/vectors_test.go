@@ -129,7 +129,8 @@ func failsWhenChanged(t *testing.T, archive fs.FS, publicKey string) {
 	t.Helper()
 	files := fstest.MapFS{}
 	err := fs.WalkDir(archive, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !strings.HasPrefix(name, "names/") {
+		// Names and late hashes are no part of the history.
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(name, "names/") && path.Ext(name) != ".late" {
 			files[name] = &fstest.MapFile{Data: must(fs.ReadFile(archive, name))}
 		}
 		return err

@@ -36,6 +36,7 @@ CREATE TABLE lethe_heads (
   expired      bigint NOT NULL,
   phase        bigint NOT NULL,
   restored     bigint NOT NULL,
+  hold_sum     bigint NOT NULL,
   mac          bytea NOT NULL,
   key_changes  bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 50);
@@ -136,6 +137,7 @@ CREATE TABLE lethe_late (
   hash       text COLLATE "C" NOT NULL,
   erased_at  bigint NOT NULL,
   late_until bigint NOT NULL,
+  generation bigint NOT NULL,
   PRIMARY KEY (log, hash)
 );
 

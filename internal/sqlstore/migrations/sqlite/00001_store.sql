@@ -36,6 +36,7 @@ CREATE TABLE lethe_heads (
   expired      INTEGER NOT NULL,
   phase        INTEGER NOT NULL,
   restored     INTEGER NOT NULL,
+  hold_sum     INTEGER NOT NULL,
   mac          BLOB NOT NULL,
   key_changes  INTEGER NOT NULL DEFAULT 0
 );
@@ -134,6 +135,7 @@ CREATE TABLE lethe_late (
   hash       TEXT NOT NULL,
   erased_at  INTEGER NOT NULL,
   late_until INTEGER NOT NULL,
+  generation INTEGER NOT NULL,
   PRIMARY KEY (log, hash)
 ) WITHOUT ROWID;
 
