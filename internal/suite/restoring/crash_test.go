@@ -12,18 +12,19 @@ import (
 )
 
 // crashAt stops work at one of its steps: its context ends, and the archive takes no more.
-// It returns how many steps the work began.
-func (s *site) crashAt(step int64, work func(context.Context, *fixture) error) int64 {
+// With once set, only a write at that step fails. It returns how many steps the work began.
+func (s *site) crashAt(step int64, once bool, work func(context.Context, *fixture) error) int64 {
 	f := s.connect()
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	var steps atomic.Int64
 	s.onStep.Store(new(func() error {
-		if steps.Add(1) < step {
+		if now := steps.Add(1); now < step || once && now > step {
 			return nil
+		} else if !once {
+			cancel()
 		}
-		cancel()
-		return errors.New("the process has ended")
+		return errors.New("the write has failed")
 	}))
 	err := work(ctx, f)
 	taken := steps.Load()
@@ -34,24 +35,26 @@ func (s *site) crashAt(step int64, work func(context.Context, *fixture) error) i
 	return taken
 }
 
-// eachCrash stops work in twins of a site, at a few of its steps or, with LETHE_TEST_EVERY_STEP
+// eachCrash stops work in twins of a site, at its middle step or, with LETHE_TEST_EVERY_STEP
 // set, at every one. In the last twin it stops again and again, a step later each time.
 func eachCrash(s *site, putBack func(*site), work func(context.Context, *fixture) error, after func(*site)) {
 	const never = 1 << 30
-	steps := s.twin(s.t, putBack).crashAt(never, work)
-	stride := steps/2 + 1
+	steps := s.twin(s.t, putBack).crashAt(never, false, work)
+	stride := steps
 	if os.Getenv("LETHE_TEST_EVERY_STEP") != "" {
 		stride = 1
 	}
 	for step := stride/2 + 1; step <= steps; step += stride {
-		s.t.Run(strconv.FormatInt(step, 10), func(t *testing.T) {
-			twin := s.twin(t, putBack)
-			twin.crashAt(step, work)
-			after(twin)
-		})
+		for name, once := range map[string]bool{"crash": false, "failure": true} {
+			s.t.Run(name+"-"+strconv.FormatInt(step, 10), func(t *testing.T) {
+				twin := s.twin(t, putBack)
+				twin.crashAt(step, once, work)
+				after(twin)
+			})
+		}
 	}
 	twin := s.twin(s.t, putBack)
-	for step := int64(1); twin.crashAt(step, work) >= step; {
+	for step := int64(1); twin.crashAt(step, false, work) >= step; {
 		step++
 	}
 	after(twin)
