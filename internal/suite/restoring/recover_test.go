@@ -33,6 +33,7 @@ func newHistory(s *site) *history {
 	f.add("ana", "ben", "cyd", "dee")
 	must(f.log.AppendStream(f.ctx, "team-1", 0, signIn("dee")))(t)
 	early := hold("dee")
+	must(f.store.DB().Exec(`INSERT INTO lethe_sign_ins VALUES ('s', 'default', 'u', 'p', 'admin', 1, $1, 0, 0)`, []byte{1}))(t)
 	f.in("destroyed").add("ana")
 	f.close()
 	h.putBack, h.account = s.plainCopy(), key
@@ -71,6 +72,7 @@ func (h *history) checkRecovered(s *site) {
 		holds = append(holds, hold.ID)
 	}
 	equal(t, "the holds", holds, h.holds)
+	equal(t, "the sign-ins", f.column(`SELECT id FROM lethe_sign_ins`), nil)
 	fails(t, errOf(must(account.New(f.store, account.Options{}))(t).Authenticate(f.ctx, h.account)), account.ErrBadKey, "")
 	must(f.log.AppendStream(f.ctx, "team-1", 2, signIn("dee")))(t)
 	must(f.log.ReleaseHold(f.ctx, h.holds[0]))(t)

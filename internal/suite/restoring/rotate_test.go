@@ -149,6 +149,48 @@ func TestWorkRacesARotation(t *testing.T) {
 	})
 }
 
+const selectKeys = `SELECT substr(wrapped, -32) FROM lethe_keys WHERE purpose = 'subject'`
+
+// addMany adds enough people for their keys to fill several pages.
+func (f *fixture) addMany() []string {
+	var names []string
+	for i := range 400 {
+		names = append(names, fmt.Sprint("user", i))
+	}
+	f.add(names...)
+	return names
+}
+
+// eraseAllAndFind fails if SQLite's files hold any of some keys once everyone is erased.
+func (f *fixture) eraseAllAndFind(keys [][]byte) {
+	t := f.t
+	var subjects []string
+	for _, subject := range f.column(`SELECT subject FROM lethe_keys WHERE purpose = 'subject'`) {
+		subjects = append(subjects, string(subject))
+	}
+	equal(t, "the erasure", must(f.log.Erase(f.ctx, lethe.Who{Names: subjects}, ""))(t).State, lethe.ReceiptComplete)
+	files := testdb.Dump(t, f.database)
+	for i, key := range keys {
+		if bytes.Contains(files, key) {
+			t.Fatalf("SQLite's files still hold key %d of %d", i, len(keys))
+		}
+	}
+}
+
+func TestARotationLeavesNoCopyOfAKey(t *testing.T) {
+	t.Parallel()
+	f := newSite(t, testdb.SQLite(t)).open()
+	f.addMany()
+	keys := f.column(selectKeys)
+	f.rotate("second.key")
+	keys = append(keys, f.column(selectKeys)...)
+	f.restore(f.backup())
+	if !bytes.Contains(testdb.Dump(t, f.database), keys[len(keys)-1]) {
+		t.Fatal("a live key is not found")
+	}
+	f.eraseAllAndFind(keys)
+}
+
 // Vault's keys have longer ids, so each row grows, which makes SQLite move it.
 func TestFromAFileToVault(t *testing.T) {
 	t.Parallel()
@@ -161,29 +203,14 @@ func TestFromAFileToVault(t *testing.T) {
 		return options
 	}
 	f, replica := s.open(), s.open(finding)
-	var names []string
-	for i := range 400 {
-		names = append(names, fmt.Sprint("user", i))
-	}
-	f.add(names...)
-	const selectKeys = `SELECT substr(wrapped, -32) FROM lethe_keys WHERE purpose = 'subject'`
+	names := f.addMany()
 	keys := f.column(selectKeys)
 	vault := must(settings.MasterKeyAt(location))(t)
 	must(f.store.RotateMasterKey(f.ctx, lethe.RotateOptions{To: vault, Location: location}))(t)
 	keys = append(keys, f.column(selectKeys)...)
 	equal(t, "through the replica", replica.names(), strings.Join(names, " "))
 
-	var subjects []string
-	for _, subject := range f.column(`SELECT subject FROM lethe_keys WHERE purpose = 'subject'`) {
-		subjects = append(subjects, string(subject))
-	}
-	equal(t, "the erasure", must(replica.log.Erase(f.ctx, lethe.Who{Names: subjects}, ""))(t).State, lethe.ReceiptComplete)
-	files := testdb.Dump(t, s.database)
-	for i, key := range keys {
-		if bytes.Contains(files, key) {
-			t.Fatalf("SQLite's files still hold key %d of %d", i, len(keys))
-		}
-	}
+	replica.eraseAllAndFind(keys)
 	options := s.options()
 	options.MasterKey, options.Database = vault, testdb.SQLite(t)
 	must(lethe.Restore(f.ctx, options, bytes.NewReader(replica.backup()), lethe.RestoreOptions{}))(t)
