@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -78,6 +79,7 @@ func TestAWitnessCatchesUpAndVouchesForAnArchive(t *testing.T) {
 	address := server.Proxy(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if losesAnswers.Load() {
 			w.WriteHeader(http.StatusBadGateway)
+			w = httptest.NewRecorder()
 		}
 		server.ServeHTTP(w, r)
 	})
