@@ -10,7 +10,7 @@ BENCHFLAGS ?=
 .PHONY: build test lint bench demo
 
 build:
-	CGO_ENABLED=0 go build -o bin/lethe ./cmd/lethe
+	CGO_ENABLED=0 go build -o bin/ ./cmd/lethe ./cmd/lethe-gc
 
 # One test generates a TypeScript client, and installs what that needs with npm.
 test:

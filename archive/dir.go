@@ -8,7 +8,6 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -73,24 +72,12 @@ func (d directory) Delete(ctx context.Context, name string) error {
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		// A missing file may be from a process that died before this sync.
-		err = syncFolder(filepath.Dir(path))
+		err = durable.SyncDir(os.Open, filepath.Dir(path))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
-}
-
-func syncFolder(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // a directory cannot be opened for syncing there
-	}
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
 }
 
 func (d directory) List(ctx context.Context, folder string) iter.Seq2[File, error] {

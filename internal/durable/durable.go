@@ -35,7 +35,7 @@ func Create(path string, content io.Reader) error {
 		return err
 	}
 	// An existing file may be from a writer that died before this sync.
-	if syncErr := syncDir(os.Open, dir); syncErr != nil {
+	if syncErr := SyncDir(os.Open, dir); syncErr != nil {
 		return syncErr
 	}
 	return err
@@ -69,10 +69,11 @@ func MkdirAll(dir string) error {
 			return err
 		}
 	}
-	return syncDir(os.Open, parent)
+	return SyncDir(os.Open, parent)
 }
 
-func syncDir(open func(string) (*os.File, error), dir string) error {
+// SyncDir makes a directory's entries durable.
+func SyncDir(open func(string) (*os.File, error), dir string) error {
 	if runtime.GOOS == "windows" {
 		return nil // a directory cannot be opened for syncing there
 	}
@@ -126,4 +127,4 @@ func (d Dir) Remove(name string) error {
 }
 
 // Sync makes durable what a writer did that died before its own sync.
-func (d Dir) Sync() error { return syncDir(d.Root.Open, ".") }
+func (d Dir) Sync() error { return SyncDir(d.Root.Open, ".") }

@@ -59,12 +59,12 @@ var All = []Setting{
 	},
 	{
 		Name: "archive", Variable: "LETHE_ARCHIVE", location: true,
-		Usage: "the archive's path or `URL`, instead of DIR/archive",
+		Usage: "the archive's path or s3:// `URL`, instead of DIR/archive",
 		field: func(s *Settings) *string { return &s.Archive },
 	},
 	{
 		Name: "master-key", Variable: "LETHE_MASTER_KEY_URL", location: true,
-		Usage: "the master key's `URL`, a path or env:NAME, instead of DIR/master.key",
+		Usage: "the master key's `URL`: a path, env:NAME or vault://, instead of DIR/master.key",
 		field: func(s *Settings) *string { return &s.MasterKey },
 	},
 	{
