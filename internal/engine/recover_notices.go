@@ -165,6 +165,9 @@ func (r *recovery) restoreStanding(ctx context.Context) error {
 		if err := r.restoreHolds(ctx, t); err != nil {
 			return err
 		}
+		if err := r.withdrawAgain(ctx, t); err != nil {
+			return err
+		}
 		return r.revokeAgain(ctx, t)
 	})
 	for i := 0; err == nil && i < len(r.noticed); i++ {

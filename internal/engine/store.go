@@ -68,9 +68,11 @@ type Store struct {
 	caches     *caches
 	// projectors do not change once Open has returned.
 	projectors []*projector
-	listeners  []model.Listener
-	witnesses  []*witness
-	lend       func(*Update) model.Transaction
+	// directory is the code of that projection, which even a read-only store verifies with.
+	directory *projector
+	listeners []model.Listener
+	witnesses []*witness
+	lend      func(*Update) model.Transaction
 	// wake tells the background work of the first AppendTx, or of a lagging projection.
 	wake chan struct{}
 
@@ -100,7 +102,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		return nil, err
 	}
 	ticking, stop := context.WithCancel(context.Background())
-	s.stopTicking = stop
+	s.stopTicking, s.directory = stop, directoryAmong(projectors)
 	if s.readOnly {
 		return s, nil
 	}

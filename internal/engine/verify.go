@@ -41,6 +41,7 @@ type verification struct {
 	firstSeen map[string]int64
 	erasures  map[int64]*segment.ErasureNotice
 	standing  standing
+	revoked   revocations
 	// streams is what the events say of each stream.
 	streams map[string]*sqlstore.Stream
 }
@@ -86,7 +87,7 @@ func (l *Log) audit(ctx context.Context, files segment.Files, after int64, optio
 	}
 	err = l.store.db.Snapshot(ctx, func(q sqlstore.Queries) error {
 		c := &verification{
-			view: *l.isolated(q), audit: audit, progress: options.Progress, after: after, standing: newStanding(),
+			view: *l.isolated(q), audit: audit, progress: options.Progress, after: after, standing: newStanding(), revoked: revocations{},
 			firstSeen: map[string]int64{}, erasures: map[int64]*segment.ErasureNotice{}, streams: map[string]*sqlstore.Stream{},
 		}
 		return c.run(ctx)
@@ -122,7 +123,7 @@ func (c *verification) run(ctx context.Context) error {
 	if err := c.resume(ctx); err != nil {
 		return c.audit.Note(err)
 	}
-	steps := []func(context.Context) error{c.checkSegments, c.checkRows, c.checkEnd, c.checkStreams, c.checkErasures, c.checkStanding, c.checkSubjects}
+	steps := []func(context.Context) error{c.checkSegments, c.checkRows, c.checkEnd, c.checkStreams, c.checkErasures, c.checkStanding, c.checkSubjects, c.checkRevoked, c.checkDirectory}
 	if c.after > 0 {
 		steps = append(steps[:3], c.checkSubjectsSeen)
 	}
@@ -190,6 +191,7 @@ func (c *verification) see(event *segment.Event) {
 		return
 	}
 	c.standing.see(event)
+	c.revoked.see(event)
 	if notice := event.Erasure(); notice != nil {
 		c.erasures[event.Seq] = notice
 	}

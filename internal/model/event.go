@@ -41,6 +41,10 @@ const (
 	// These two are activities of the package account.
 	ActionAccountRevoked = OwnPrefix + "account.revoked"
 	ActionAccountDeleted = OwnPrefix + "account.deleted"
+	// ActionAccessWithdrawn is an activity of the package directory. A recovery that has lost
+	// one appends its data as ActionWithdrawnAgain.
+	ActionAccessWithdrawn = OwnPrefix + "access.withdrawn"
+	ActionWithdrawnAgain  = OwnPrefix + "withdrawn_again"
 )
 
 // IsNoticed reports an action whose record is copied to the archive at once, because a
@@ -48,7 +52,7 @@ const (
 func IsNoticed(action string) bool {
 	switch action {
 	case ActionRetentionSet, ActionErasureRequested, ActionHoldPlaced, ActionHoldReleased, ActionExpired, ActionDestroyed,
-		ActionAccountRevoked, ActionAccountDeleted:
+		ActionAccountRevoked, ActionAccountDeleted, ActionAccessWithdrawn, ActionWithdrawnAgain:
 		return true
 	}
 	return false

@@ -27,7 +27,16 @@ func (d *sqliteDialect) scratch(ctx context.Context) (*Scratch, error) {
 	if err := file.Close(); err != nil {
 		return nil, err
 	}
-	db, err := connectSQLite(ctx, file.Name(), url.Values{"_pragma": {
+	return d.scratchIn(ctx, file.Name(), "rwc", remove)
+}
+
+// MemoryScratch is SQLite's, whatever the database is. It needs no right to write anywhere.
+func MemoryScratch(ctx context.Context) (*Scratch, error) {
+	return (&sqliteDialect{}).scratchIn(ctx, "/scratch", "memory", func() {})
+}
+
+func (d *sqliteDialect) scratchIn(ctx context.Context, path, mode string, remove func()) (*Scratch, error) {
+	db, err := connectSQLite(ctx, path, url.Values{"mode": {mode}, "_pragma": {
 		"journal_mode(OFF)", "synchronous(OFF)", "locking_mode(EXCLUSIVE)", "temp_store(MEMORY)", "foreign_keys(ON)", "cache_size(-16384)",
 	}})
 	if err != nil {
