@@ -34,7 +34,7 @@ func (d *Directory) deleteIf(ctx context.Context, id, reason string, stands cond
 
 // tearDown runs inside every erasure, while the keys are still there.
 func tearDown(ctx context.Context, tx lethe.Transaction, subjects []string, _ bool) error {
-	w := writerOf(tx.(*lethe.Tx))
+	w := writerOf(nil, tx.(*lethe.Tx))
 	if stands, _ := ctx.Value(conditionKey{}).(condition); stands != nil {
 		if ok, err := stands(ctx, w.reader); err != nil {
 			return err

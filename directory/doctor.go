@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -41,7 +42,14 @@ func checkAccounts(ctx context.Context, log *lethe.Log, options lethe.DoctorOpti
 			})
 		}
 	}
-	return failure
+	suspended, err := collect(ctx, r, column[string], `SELECT name FROM lethe_directory_providers WHERE log = $1 AND suspended = 1 ORDER BY name`)
+	for _, name := range suspended {
+		health.Add(lethe.Finding{
+			Severity: lethe.SeverityWarning, Code: "provider_suspended", Message: "a restore has lost a change to provider " + name + ", so nobody can sign in through it",
+			Fix: "lethe --log " + log.Name() + " provider set " + name + ", with its settings and its client secret",
+		})
+	}
+	return cmp.Or(failure, err)
 }
 
 func (d *Directory) repair(ctx context.Context, r reader, health *lethe.Health) error {

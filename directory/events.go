@@ -14,6 +14,9 @@ type profileData struct {
 	Email string `json:"email" pii:"email"`
 	// Many providers' logins are addresses, by which their own logs name the person.
 	Login string `json:"login" pii:"email"`
+	// With the store's key, these would confirm a guess.
+	EmailVoucher string `json:"email_voucher" pii:"true"`
+	LoginVoucher string `json:"login_voucher" pii:"true"`
 }
 
 type userData struct {
@@ -53,6 +56,8 @@ type linkData struct {
 	Login       string    `json:"login" pii:"email"`
 	OtherEmails []address `json:"other_emails"`
 	Attributes  string    `json:"attributes" pii:"true"`
+	// Voucher is empty for a SCIM link.
+	Voucher string `json:"voucher" pii:"true"`
 }
 
 type userAtProvider struct {
@@ -73,17 +78,20 @@ type groupData struct {
 	Provider  string       `json:"provider,omitempty"`
 	OutsideID string       `json:"outside_id,omitempty"`
 	Role      account.Role `json:"role,omitempty"`
+	Voucher   voucher      `json:"voucher,omitempty"`
 }
 
 type memberData struct {
-	Group string `json:"group"`
-	User  string `json:"user"`
+	Group   string  `json:"group"`
+	User    string  `json:"user"`
+	Voucher voucher `json:"voucher,omitempty"`
 }
 
 type providerData struct {
 	Provider Provider `json:"provider"`
 	// Secret is the id of the wrapped client secret.
-	Secret string `json:"secret"`
+	Secret  string  `json:"secret"`
+	Voucher voucher `json:"voucher"`
 }
 
 type providerName struct {

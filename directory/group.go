@@ -23,7 +23,9 @@ type Group struct {
 	UpdatedAt time.Time    `json:"updated_at"`
 }
 
-func (g Group) data() groupData { return groupData{g.ID, g.Name, g.Provider, g.OutsideID, g.Role} }
+func (g Group) data(v voucher) groupData {
+	return groupData{g.ID, g.Name, g.Provider, g.OutsideID, g.Role, v}
+}
 
 const selectGroups = `SELECT id, name, provider, outside_id, role, created_at, updated_at FROM lethe_directory_groups g WHERE log = $1`
 

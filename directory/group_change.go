@@ -77,6 +77,11 @@ func (d *Directory) UpdateGroup(ctx context.Context, id string, c GroupChange) (
 		if err != nil {
 			return Group{}, err
 		}
+		// The change would vouch for the row as it is.
+		stored, err := first(ctx, w.reader, nil, column[voucher], `SELECT voucher FROM lethe_directory_groups WHERE log = $1 AND id = $2`, group.ID)
+		if err = cmp.Or(err, stored.check("groups", w.vouchGroup(group))); err != nil {
+			return Group{}, err
+		}
 		return w.changeGroup(ctx, group, c)
 	})
 }
@@ -88,7 +93,7 @@ func (d *Directory) DeleteGroup(ctx context.Context, provider, id string) error 
 		if err != nil {
 			return err
 		}
-		return w.append(ctx, groupDeleted.New(group.data()))
+		return w.withdraw(ctx, withdrawal{Of: ofGroup, Group: group.ID}, groupDeleted.New(group.data("")))
 	})
 }
 
@@ -101,7 +106,7 @@ func (w writer) changeGroup(ctx context.Context, was Group, c GroupChange) (Grou
 	if err := cmp.Or(checkText("a group's name", group.Name), checkText("an outside id", group.OutsideID), checkRole(group.Role)); err != nil {
 		return Group{}, err
 	}
-	events, err := w.memberEvents(ctx, group, c)
+	events, removed, err := w.memberEvents(ctx, group, c)
 	if err != nil {
 		return Group{}, err
 	}
@@ -112,45 +117,54 @@ func (w writer) changeGroup(ctx context.Context, was Group, c GroupChange) (Grou
 		} else if rival.ID != "" {
 			return Group{}, fmt.Errorf("the name is %w by group %s", ErrTaken, rival.ID)
 		}
-		events = slices.Insert(events, 0, groupSet.New(group.data()))
+		events = slices.Insert(events, 0, groupSet.New(group.data(w.vouchGroup(group))))
 	}
-	if err := w.append(ctx, events...); err != nil {
+	if err = w.append(ctx, events...); err == nil {
+		err = w.withdrawFrom(ctx, removed, withdrawal{Of: ofMembership, Group: group.ID})
+	}
+	if err == nil && was.Role != "" && was.Role != group.Role {
+		err = w.withdraw(ctx, withdrawal{Of: ofRole, Group: group.ID, Role: group.Role, Voucher: w.vouchGroup(group)})
+	}
+	if err != nil {
 		return Group{}, err
 	}
 	return w.group(ctx, group.ID)
 }
 
-func (w writer) memberEvents(ctx context.Context, group Group, c GroupChange) (events []lethe.Event, err error) {
+func (w writer) memberEvents(ctx context.Context, group Group, c GroupChange) (events []lethe.Event, removed []string, err error) {
+	remove := func(user string) {
+		events, removed = append(events, memberRemoved.New(memberData{Group: group.ID, User: user})), append(removed, user)
+	}
 	if c.cleared {
 		members, err := collect(ctx, w.reader, column[string], `SELECT user_id FROM lethe_directory_members WHERE log = $1 AND group_id = $2 ORDER BY user_id`, group.ID)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, user := range members {
 			if _, named := c.wanted[user]; !named {
-				events = append(events, memberRemoved.New(memberData{group.ID, user}))
+				remove(user)
 			}
 		}
 	}
 	for users := range slices.Chunk(slices.Sorted(maps.Keys(c.wanted)), 500) {
 		isMember, err := w.candidates(ctx, group, users)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, user := range users {
 			switch member, eligible := isMember[user]; {
 			case !eligible && c.Provider == "":
 				if _, err := checkID("user", user); err != nil || c.wanted[user] {
-					return nil, cmp.Or(err, ErrNoUser)
+					return nil, nil, cmp.Or(err, ErrNoUser)
 				}
 			case eligible && c.wanted[user] && !member:
-				events = append(events, memberAdded.New(memberData{group.ID, user}))
+				events = append(events, memberAdded.New(memberData{group.ID, user, w.vouchMember(group.ID, user)}))
 			case member && !c.wanted[user]:
-				events = append(events, memberRemoved.New(memberData{group.ID, user}))
+				remove(user)
 			}
 		}
 	}
-	return events, nil
+	return events, removed, nil
 }
 
 // candidates says, of those users who may be members, whether they are. It counts, because

@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -49,7 +50,7 @@ func (w writer) identify(ctx context.Context, provider Provider, identity Identi
 	link := identity.link()
 	was, err := w.link(ctx, provider.Name, OIDC, "outside_id", identity.OutsideID)
 	if was.User != "" {
-		user, err = w.liveUser(ctx, was.User)
+		user, err = w.linkedUser(ctx, identity, was.User)
 	} else if err == nil {
 		user, err = w.firstSignIn(ctx, provider, identity, link)
 	}
@@ -59,7 +60,16 @@ func (w writer) identify(ctx context.Context, provider Provider, identity Identi
 		return User{}, refused("the user is disabled")
 	}
 	link.User = user.ID
-	return user, w.setLink(ctx, was, link)
+	return user, w.setLink(ctx, was, link, w.vouchIdentity(identity, user.ID))
+}
+
+func (r reader) linkedUser(ctx context.Context, identity Identity, id string) (User, error) {
+	stored, err := first(ctx, r, nil, column[voucher],
+		`SELECT voucher FROM lethe_directory_links WHERE log = $1 AND user_id = $2 AND provider = $3 AND kind = 'oidc'`, id, identity.Provider)
+	if err = cmp.Or(err, stored.check("links", r.vouchIdentity(identity, id))); err != nil {
+		return User{}, err
+	}
+	return r.liveUser(ctx, id)
 }
 
 func (w writer) firstSignIn(ctx context.Context, provider Provider, identity Identity, link Link) (User, error) {
@@ -77,6 +87,12 @@ func (w writer) firstSignIn(ctx context.Context, provider Provider, identity Ide
 		return w.createUser(ctx, Profile{Name: link.Name})
 	case user.ID == "" || !trusted:
 		return User{}, unknown
+	}
+	vouchers, err := w.nameVouchers(ctx, user.ID)
+	if err != nil {
+		return User{}, err
+	} else if want := w.vouchName(user.ID, link.Email); !vouchers.email.is(want) && !vouchers.login.is(want) {
+		return User{}, refused("a provider or a restore has changed the address of this user; if it is theirs, an admin can confirm it with `lethe user update --email`")
 	}
 	other, err := w.link(ctx, provider.Name, OIDC, "user_id", user.ID)
 	if other.User != "" {

@@ -37,7 +37,7 @@ func (d *Directory) AddLink(ctx context.Context, link Link) (Link, error) {
 }
 
 // UpdateLink changes a provider's SCIM link to a user, under the log's lock. What changes in
-// its profile changes in the user's too.
+// its profile changes in the user's too, but no first sign-in finds them by a changed address or login.
 func (d *Directory) UpdateLink(ctx context.Context, provider, id string, change func(*Link) error) (Link, error) {
 	return update(ctx, d, func(ctx context.Context, w writer) (Link, error) {
 		was, err := w.scimLink(ctx, provider, id)
@@ -71,10 +71,10 @@ func (w writer) applyLink(ctx context.Context, user User, was, link Link) (Link,
 		err = fmt.Errorf("the login is %w by user %s", ErrTaken, rival.User)
 	}
 	if err == nil {
-		err = w.setProfile(ctx, user, Profile{take(user.Name, was.Name, link.Name), take(user.Email, was.Email, link.Email), take(user.Login, was.Login, link.Login)})
+		err = w.setProfile(ctx, user, Profile{take(user.Name, was.Name, link.Name), take(user.Email, was.Email, link.Email), take(user.Login, was.Login, link.Login)}, confirmed{})
 	}
 	if err == nil {
-		err = w.setLink(ctx, was, link)
+		err = w.setLink(ctx, was, link, "")
 	}
 	if err == nil && link.Active {
 		err = w.enable(ctx, user, link.Provider)
@@ -87,11 +87,11 @@ func (w writer) applyLink(ctx context.Context, user User, was, link Link) (Link,
 	return w.scimLink(ctx, link.Provider, user.ID)
 }
 
-func (w writer) setLink(ctx context.Context, was, l Link) error {
+func (w writer) setLink(ctx context.Context, was, l Link, v voucher) error {
 	if was.User != "" && was.OutsideID == l.OutsideID && was.Profile == l.Profile && was.Attributes == l.Attributes {
 		return nil
 	}
-	data := linkData{l.User, l.Provider, l.Kind, l.OutsideID, l.Name, l.Email, l.Login, nil, l.Attributes}
+	data := linkData{l.User, l.Provider, l.Kind, l.OutsideID, l.Name, l.Email, l.Login, nil, l.Attributes, string(v)}
 	for _, other := range l.OtherEmails {
 		data.OtherEmails = append(data.OtherEmails, address{other})
 	}
@@ -115,7 +115,7 @@ func (d *Directory) RemoveLink(ctx context.Context, provider, id string) error {
 				return last, err
 			}
 			user, _ := checkID("user", id)
-			return false, w.append(ctx, linkRemoved.New(userAtProvider{user, provider}))
+			return false, w.withdraw(ctx, withdrawal{Of: ofLink, Users: []string{user}, Provider: provider}, linkRemoved.New(userAtProvider{user, provider}))
 		})
 		if last {
 			err = d.deleteIf(ctx, id, "deleted by their last provider", isLast)

@@ -2,7 +2,6 @@ package directory
 
 import (
 	"cmp"
-	"encoding/json"
 	"time"
 
 	"github.com/lethe/lethe"
@@ -10,7 +9,7 @@ import (
 
 func projection() lethe.Projection {
 	return lethe.Projection{
-		Name: projectionName, OnDemand: true, Schema: schema, Personal: personal, Teardown: tearDown,
+		Name: projectionName, Version: 2, OnDemand: true, Schema: schema, Personal: personal, Teardown: tearDown,
 		Handlers: []lethe.Handler{
 			on(userCreated, applyUserCreated), on(userChanged, applyUserChanged),
 			on(userDisabled, applyUserDisabled), on(userEnabled, applyUserEnabled),
@@ -25,6 +24,7 @@ func projection() lethe.Projection {
 			{Action: "lethe.erasure_requested", Apply: applyErasureRequested},
 			{Action: "lethe.erased", Apply: applyErased},
 			{Action: "lethe.loss_acknowledged", Apply: applyErased},
+			{Action: "lethe.withdrawn_again", Apply: applyWithdrawnAgain},
 		},
 	}
 }
@@ -43,47 +43,58 @@ func on[T any](eventType *lethe.Type[T], apply func(lethe.Tables, lethe.Typed[T]
 
 func applyGroupSet(t lethe.Tables, e lethe.Typed[groupData]) error {
 	g := e.Value
-	return t.Exec(`INSERT INTO lethe_directory_groups VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8)
-		ON CONFLICT (log, id) DO UPDATE SET name = $3, name_key = $4, outside_id = $6, role = $7, updated_at = $8`,
-		e.Log, g.Group, g.Name, Fold(g.Name), g.Provider, g.OutsideID, string(g.Role), e.RecordedAt.UnixMicro())
+	return t.Exec(`INSERT INTO lethe_directory_groups VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9)
+		ON CONFLICT (log, id) DO UPDATE SET name = $3, name_key = $4, outside_id = $6, role = $7, updated_at = $8, voucher = $9`,
+		e.Log, g.Group, g.Name, Fold(g.Name), g.Provider, g.OutsideID, string(g.Role), e.RecordedAt.UnixMicro(), string(g.Voucher))
 }
 
 func applyGroupDeleted(t lethe.Tables, e lethe.Typed[groupData]) error {
+	return dropGroup(t, e.StoredEvent, e.Value.Group)
+}
+
+func dropGroup(t lethe.Tables, e lethe.StoredEvent, group string) error {
 	return cmp.Or(
-		t.Exec(`DELETE FROM lethe_directory_members WHERE log = $1 AND group_id = $2`, e.Log, e.Value.Group),
-		t.Exec(`DELETE FROM lethe_directory_groups WHERE log = $1 AND id = $2`, e.Log, e.Value.Group))
+		t.Exec(`DELETE FROM lethe_directory_members WHERE log = $1 AND group_id = $2`, e.Log, group),
+		t.Exec(`DELETE FROM lethe_directory_groups WHERE log = $1 AND id = $2`, e.Log, group))
 }
 
 func applyMemberAdded(t lethe.Tables, e lethe.Typed[memberData]) error {
 	return cmp.Or(
-		t.Exec(`INSERT INTO lethe_directory_members SELECT log, $3, id FROM lethe_directory_users`+whereLive+` ON CONFLICT DO NOTHING`, e.Log, e.Subject, e.Value.Group),
-		touchGroup(t, e))
+		t.Exec(`INSERT INTO lethe_directory_members SELECT log, $3, id, $4 FROM lethe_directory_users`+whereLive+` ON CONFLICT DO NOTHING`,
+			e.Log, e.Subject, e.Value.Group, string(e.Value.Voucher)),
+		touchGroup(t, e.StoredEvent, e.Value.Group))
 }
 
 func applyMemberRemoved(t lethe.Tables, e lethe.Typed[memberData]) error {
-	return cmp.Or(
-		t.Exec(`DELETE FROM lethe_directory_members WHERE log = $1 AND user_id = $2 AND group_id = $3`, e.Log, e.Subject, e.Value.Group),
-		touchGroup(t, e))
+	return dropMember(t, e.StoredEvent, e.Subject, e.Value.Group)
 }
 
-func touchGroup(t lethe.Tables, e lethe.Typed[memberData]) error {
-	return t.Exec(`UPDATE lethe_directory_groups SET updated_at = $3 WHERE log = $1 AND id = $2`, e.Log, e.Value.Group, e.RecordedAt.UnixMicro())
+func dropMember(t lethe.Tables, e lethe.StoredEvent, user, group string) error {
+	return cmp.Or(
+		t.Exec(`DELETE FROM lethe_directory_members WHERE log = $1 AND user_id = $2 AND group_id = $3`, e.Log, user, group),
+		touchGroup(t, e, group))
+}
+
+func touchGroup(t lethe.Tables, e lethe.StoredEvent, group string) error {
+	return t.Exec(`UPDATE lethe_directory_groups SET updated_at = $3 WHERE log = $1 AND id = $2`, e.Log, group, e.RecordedAt.UnixMicro())
 }
 
 func applyProviderSet(t lethe.Tables, e lethe.Typed[providerData]) error {
-	settings, err := json.Marshal(e.Value.Provider)
-	if err != nil {
-		return err
-	}
-	return t.Exec(`INSERT INTO lethe_directory_providers VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (log, name) DO UPDATE SET settings = $3, secret = $4, seq = $5`, e.Log, e.Value.Provider.Name, string(settings), e.Value.Secret, e.Seq)
+	p := e.Value
+	return t.Exec(`INSERT INTO lethe_directory_providers VALUES ($1, $2, $3, $4, $5, $6, 0)
+		ON CONFLICT (log, name) DO UPDATE SET settings = $3, secret = $4, seq = $5, voucher = $6, suspended = 0`,
+		e.Log, p.Provider.Name, settingsOf(p.Provider), p.Secret, e.Seq, string(p.Voucher))
 }
 
-// applyProviderRemoved drops the links too: under another issuer, the same ids are other people.
 func applyProviderRemoved(t lethe.Tables, e lethe.Typed[providerName]) error {
+	return dropProvider(t, e.StoredEvent, e.Value.Provider)
+}
+
+// dropProvider drops the links too: under another issuer, the same ids are other people.
+func dropProvider(t lethe.Tables, e lethe.StoredEvent, name string) error {
 	return cmp.Or(
-		t.Exec(`DELETE FROM lethe_directory_links WHERE log = $1 AND provider = $2 AND kind = 'oidc'`, e.Log, e.Value.Provider),
-		t.Exec(`DELETE FROM lethe_directory_providers WHERE log = $1 AND name = $2`, e.Log, e.Value.Provider))
+		t.Exec(`DELETE FROM lethe_directory_links WHERE log = $1 AND provider = $2 AND kind = 'oidc'`, e.Log, name),
+		t.Exec(`DELETE FROM lethe_directory_providers WHERE log = $1 AND name = $2`, e.Log, name))
 }
 
 func applyPolicySet(t lethe.Tables, e lethe.Typed[policyData]) error {

@@ -15,20 +15,25 @@ func applyUserCreated(t lethe.Tables, e lethe.Typed[profileData]) error {
 		return nil
 	}
 	p := e.Value
-	return t.Exec(`INSERT INTO lethe_directory_users VALUES ($1, $2, 'active', $3, $4, $5, $6, $7, 0, '', '', 0, '', 0, $8, $8, 0, 0, 0) ON CONFLICT DO NOTHING`,
-		e.Log, e.Subject, p.Name, p.Email, Fold(p.Email), p.Login, Fold(p.Login), e.RecordedAt.UnixMicro())
+	return t.Exec(`INSERT INTO lethe_directory_users VALUES ($1, $2, 'active', $3, $4, $5, $6, $7, 0, '', '', 0, '', 0, $8, $8, 0, 0, 0, $9, $10) ON CONFLICT DO NOTHING`,
+		e.Log, e.Subject, p.Name, p.Email, Fold(p.Email), p.Login, Fold(p.Login), e.RecordedAt.UnixMicro(), p.EmailVoucher, p.LoginVoucher)
 }
 
 func applyUserChanged(t lethe.Tables, e lethe.Typed[profileData]) error {
 	p := e.Value
-	return t.Exec(`UPDATE lethe_directory_users SET name = $3, email = $4, email_key = $5, login = $6, login_key = $7, updated_at = $8`+whereLive,
-		e.Log, e.Subject, p.Name, p.Email, Fold(p.Email), p.Login, Fold(p.Login), e.RecordedAt.UnixMicro())
+	return t.Exec(`UPDATE lethe_directory_users SET name = $3, email = $4, email_key = $5, login = $6, login_key = $7, updated_at = $8,
+		email_voucher = $9, login_voucher = $10`+whereLive,
+		e.Log, e.Subject, p.Name, p.Email, Fold(p.Email), p.Login, Fold(p.Login), e.RecordedAt.UnixMicro(), p.EmailVoucher, p.LoginVoucher)
 }
 
 func applyUserDisabled(t lethe.Tables, e lethe.Typed[disabledData]) error {
+	return markDisabled(t, e.StoredEvent, e.Subject, e.Value.Provider)
+}
+
+func markDisabled(t lethe.Tables, e lethe.StoredEvent, user, provider string) error {
 	return t.Exec(`UPDATE lethe_directory_users SET disabled_at = CASE state WHEN 'disabled' THEN disabled_at ELSE $5 END,
 		state = 'disabled', disabled_by = $3, disabled_seq = $4, account_due = 0, updated_at = $5`+whereLive,
-		e.Log, e.Subject, e.Value.Provider, e.Seq, e.RecordedAt.UnixMicro())
+		e.Log, user, provider, e.Seq, e.RecordedAt.UnixMicro())
 }
 
 func applyUserEnabled(t lethe.Tables, e lethe.Typed[userData]) error {
@@ -85,16 +90,20 @@ func dropAccount(t lethe.Tables, e lethe.StoredEvent, user string) error {
 func applyLinkSet(t lethe.Tables, e lethe.Typed[linkData]) error {
 	l := e.Value
 	return t.Exec(`INSERT INTO lethe_directory_links
-		SELECT log, $3, $4, id, $5, $6, $7, $8, $9, $10, CAST($11 AS BIGINT), CAST($12 AS BIGINT), CAST($12 AS BIGINT) FROM lethe_directory_users`+whereLive+`
-		ON CONFLICT (log, provider, kind, user_id) DO UPDATE SET outside_id = $5, name = $6, email = $7, login = $8, login_key = $9, attributes = $10, updated_at = excluded.updated_at`,
-		e.Log, e.Subject, l.Provider, string(l.Kind), l.OutsideID, l.Name, l.Email, l.Login, Fold(l.Login), l.Attributes, e.Seq, e.RecordedAt.UnixMicro())
+		SELECT log, $3, $4, id, $5, $6, $7, $8, $9, $10, CAST($11 AS BIGINT), CAST($12 AS BIGINT), CAST($12 AS BIGINT), $13 FROM lethe_directory_users`+whereLive+`
+		ON CONFLICT (log, provider, kind, user_id) DO UPDATE SET outside_id = $5, name = $6, email = $7, login = $8, login_key = $9, attributes = $10, updated_at = excluded.updated_at, voucher = $13`,
+		e.Log, e.Subject, l.Provider, string(l.Kind), l.OutsideID, l.Name, l.Email, l.Login, Fold(l.Login), l.Attributes, e.Seq, e.RecordedAt.UnixMicro(), l.Voucher)
 }
 
 func applyLinkRemoved(t lethe.Tables, e lethe.Typed[userAtProvider]) error {
+	return dropLinks(t, e.StoredEvent, e.Subject, e.Value.Provider)
+}
+
+func dropLinks(t lethe.Tables, e lethe.StoredEvent, user, provider string) error {
 	return cmp.Or(
 		t.Exec(`DELETE FROM lethe_directory_members WHERE log = $1 AND user_id = $2
-			AND EXISTS (SELECT 1 FROM lethe_directory_groups g WHERE g.log = $1 AND g.id = group_id AND g.provider = $3)`, e.Log, e.Subject, e.Value.Provider),
-		t.Exec(`DELETE FROM lethe_directory_links WHERE log = $1 AND user_id = $2 AND provider = $3 AND kind IN ('scim', 'oidc')`, e.Log, e.Subject, e.Value.Provider))
+			AND EXISTS (SELECT 1 FROM lethe_directory_groups g WHERE g.log = $1 AND g.id = group_id AND g.provider = $3)`, e.Log, user, provider),
+		t.Exec(`DELETE FROM lethe_directory_links WHERE log = $1 AND user_id = $2 AND provider = $3 AND kind IN ('scim', 'oidc')`, e.Log, user, provider))
 }
 
 func applyUserDeleted(t lethe.Tables, e lethe.Typed[userData]) error {

@@ -84,27 +84,46 @@ func (p Provider) trusts(address string) bool {
 	return slices.ContainsFunc(p.TrustedDomains, func(trusted string) bool { return len(trusted) == len(domain) && strings.EqualFold(trusted, domain) })
 }
 
-const selectProviders = `SELECT settings, secret FROM lethe_directory_providers WHERE log = $1`
+const selectProviders = `SELECT name, settings, secret, voucher, suspended FROM lethe_directory_providers WHERE log = $1`
 
-func scanProvider(row lethe.Row) (p providerData, err error) {
+// storedProvider is a provider's row.
+type storedProvider struct {
+	providerData
+	// suspended is set when a restore has lost a change to it.
+	suspended bool
+}
+
+func (r reader) scanProvider(row lethe.Row) (p storedProvider, err error) {
+	var name string
 	var settings []byte
-	if err = row.Scan(&settings, &p.Secret); err == nil {
+	if err = row.Scan(&name, &settings, &p.Secret, &p.Voucher, &p.suspended); err == nil {
 		err = json.Unmarshal(settings, &p.Provider)
 	}
-	return p, err
-}
-
-func (r reader) provider(ctx context.Context, name string) (providerData, error) {
-	if err := checkLabel("a provider's", name); err != nil {
-		return providerData{}, err
+	p.Provider.Name = name
+	if err = cmp.Or(err, p.Voucher.check("providers", r.vouchProvider(p.providerData))); err != nil {
+		return storedProvider{}, err
 	}
-	return first(ctx, r, ErrNoProvider, scanProvider, selectProviders+` AND name = $2`, name)
+	return p, nil
 }
 
-func (d *Directory) provider(ctx context.Context, name string) (providerData, error) {
+func (p storedProvider) checkInService() error {
+	if p.suspended {
+		return refused("a restore has lost a change to the provider; an admin can set it again, with its client secret")
+	}
+	return nil
+}
+
+func (r reader) provider(ctx context.Context, name string) (storedProvider, error) {
+	if err := checkLabel("a provider's", name); err != nil {
+		return storedProvider{}, err
+	}
+	return first(ctx, r, ErrNoProvider, r.scanProvider, selectProviders+` AND name = $2`, name)
+}
+
+func (d *Directory) provider(ctx context.Context, name string) (storedProvider, error) {
 	r, err := d.read(ctx)
 	if err != nil {
-		return providerData{}, err
+		return storedProvider{}, err
 	}
 	return r.provider(ctx, name)
 }
@@ -118,7 +137,7 @@ func (d *Directory) Provider(ctx context.Context, name string) (Provider, error)
 // ClientSecret unwraps a provider's client secret.
 func (d *Directory) ClientSecret(ctx context.Context, name string) (string, error) {
 	stored, err := d.provider(ctx, name)
-	if err != nil {
+	if err = cmp.Or(err, stored.checkInService()); err != nil {
 		return "", err
 	}
 	secret, err := d.log.ReadSecret(ctx, stored.Secret)
@@ -132,7 +151,7 @@ func (d *Directory) Providers(ctx context.Context) ([]Provider, error) {
 		return nil, err
 	}
 	return collect(ctx, r, func(row lethe.Row) (Provider, error) {
-		stored, err := scanProvider(row)
+		stored, err := r.scanProvider(row)
 		return stored.Provider, err
 	}, selectProviders+` ORDER BY name`)
 }
@@ -145,8 +164,9 @@ func (d *Directory) SetProvider(ctx context.Context, provider Provider, clientSe
 	}
 	return d.change(ctx, func(ctx context.Context, w writer) error {
 		was, err := w.provider(ctx, provider.Name)
-		next := providerData{provider, was.Secret}
-		switch isNew := errors.Is(err, ErrNoProvider); {
+		next := providerData{Provider: provider, Secret: was.Secret}
+		isNew, change := errors.Is(err, ErrNoProvider), withdrawal{Of: ofSettings, Provider: provider.Name}
+		switch {
 		case isNew && clientSecret == "":
 			return invalid("a new provider needs its client secret")
 		case isNew:
@@ -155,10 +175,13 @@ func (d *Directory) SetProvider(ctx context.Context, provider Provider, clientSe
 		case was.Provider.Issuer != provider.Issuer:
 			return invalid("a provider's issuer cannot change, because its links would then be to other people; remove it, and add it again")
 		case clientSecret != "":
+			change.Secret = was.Secret
 			if err := w.tx.DestroySecret(ctx, was.Secret); err != nil {
 				return err
 			}
-		case sameJSON(was.Provider, provider):
+		case was.suspended:
+			return invalid("a restore has lost a change to this provider, so it needs its client secret again")
+		case settingsOf(was.Provider) == settingsOf(provider):
 			return nil
 		}
 		if clientSecret != "" {
@@ -166,14 +189,16 @@ func (d *Directory) SetProvider(ctx context.Context, provider Provider, clientSe
 				return err
 			}
 		}
-		return w.append(ctx, providerSet.New(next))
+		if next.Voucher = w.vouchProvider(next); isNew {
+			return w.append(ctx, providerSet.New(next))
+		}
+		return w.withdraw(ctx, change, providerSet.New(next))
 	})
 }
 
-func sameJSON(a, b Provider) bool {
-	first, _ := json.Marshal(a) // it is all strings
-	second, _ := json.Marshal(b)
-	return slices.Equal(first, second)
+func settingsOf(p Provider) string {
+	settings, _ := json.Marshal(p) // it is all strings
+	return string(settings)
 }
 
 // RemoveProvider destroys a provider's client secret, and ends its OIDC links and its sign-ins.
@@ -187,6 +212,6 @@ func (d *Directory) RemoveProvider(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		return w.append(ctx, providerRemoved.New(providerName{name}))
+		return w.withdraw(ctx, withdrawal{Of: ofProvider, Provider: name, Secret: was.Secret}, providerRemoved.New(providerName{name}))
 	})
 }

@@ -57,6 +57,12 @@ func (p Provisioning) equal(other Provisioning) bool {
 	return p.On == other.On && p.AccountName == other.AccountName && slices.Equal(p.SSHKeys, other.SSHKeys)
 }
 
+// covers reports whether p takes nothing away from an earlier one.
+func (p Provisioning) covers(was Provisioning) bool {
+	return (!was.On || p.On && p.AccountName == was.AccountName) &&
+		!slices.ContainsFunc(was.SSHKeys, func(key string) bool { return !slices.Contains(p.SSHKeys, key) })
+}
+
 func (w writer) setProvisioning(ctx context.Context, user User, p Provisioning) error {
 	p, err := p.checked()
 	if err != nil || p.equal(user.Provisioning) {
@@ -75,7 +81,11 @@ func (w writer) setProvisioning(ctx context.Context, user User, p Provisioning) 
 	if err != nil {
 		return err
 	}
-	return w.append(ctx, provisioningSet.New(provisioningData{user.ID, p.On, p.AccountName, p.SSHKeys}))
+	event := provisioningSet.New(provisioningData{user.ID, p.On, p.AccountName, p.SSHKeys})
+	if p.covers(user.Provisioning) {
+		return w.append(ctx, event)
+	}
+	return w.withdraw(ctx, withdrawal{Of: ofProvisioning, Users: []string{user.ID}}, event)
 }
 
 // account is absent for a user who has never had one.

@@ -15,6 +15,7 @@ CREATE TABLE lethe_directory_users (
   provisioning INTEGER NOT NULL, account_name TEXT NOT NULL, ssh_keys TEXT NOT NULL, account_due INTEGER NOT NULL,
   disabled_by TEXT NOT NULL, disabled_seq BIGINT NOT NULL,
   created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, disabled_at BIGINT NOT NULL, deleted_at BIGINT NOT NULL, erased_at BIGINT NOT NULL,
+  email_voucher TEXT NOT NULL, login_voucher TEXT NOT NULL,
   PRIMARY KEY (id, log));
 CREATE INDEX lethe_directory_users_order ON lethe_directory_users (log, id) WHERE created_at <> 0;
 CREATE INDEX lethe_directory_users_emails ON lethe_directory_users (email_key, log);
@@ -26,7 +27,7 @@ CREATE INDEX lethe_directory_users_disabled ON lethe_directory_users (log, disab
 CREATE TABLE lethe_directory_links (
   log TEXT NOT NULL, provider TEXT NOT NULL, kind TEXT NOT NULL, user_id TEXT NOT NULL,
   outside_id TEXT NOT NULL, name TEXT NOT NULL, email TEXT NOT NULL, login TEXT NOT NULL, login_key TEXT NOT NULL, attributes TEXT NOT NULL,
-  seq BIGINT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL,
+  seq BIGINT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, voucher TEXT NOT NULL,
   PRIMARY KEY (user_id, log, provider, kind));
 CREATE INDEX lethe_directory_links_order ON lethe_directory_links (log, provider, kind, user_id) WHERE created_at <> 0;
 CREATE INDEX lethe_directory_links_ids ON lethe_directory_links (outside_id, log, provider, kind, user_id);
@@ -34,13 +35,13 @@ CREATE INDEX lethe_directory_links_logins ON lethe_directory_links (login_key, l
 
 CREATE TABLE lethe_directory_groups (
   log TEXT NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL, name_key TEXT NOT NULL,
-  provider TEXT NOT NULL, outside_id TEXT NOT NULL, role TEXT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL,
+  provider TEXT NOT NULL, outside_id TEXT NOT NULL, role TEXT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, voucher TEXT NOT NULL,
   PRIMARY KEY (id, log));
 CREATE INDEX lethe_directory_groups_order ON lethe_directory_groups (log, id) WHERE created_at <> 0;
 CREATE INDEX lethe_directory_groups_names ON lethe_directory_groups (name_key, log, provider, id);
 
 CREATE TABLE lethe_directory_members (
-  log TEXT NOT NULL, group_id TEXT NOT NULL, user_id TEXT NOT NULL,
+  log TEXT NOT NULL, group_id TEXT NOT NULL, user_id TEXT NOT NULL, voucher TEXT NOT NULL,
   PRIMARY KEY (group_id, log, user_id));
 CREATE INDEX lethe_directory_members_users ON lethe_directory_members (user_id, log, group_id);
 
@@ -58,7 +59,7 @@ CREATE TABLE lethe_directory_agents (
   PRIMARY KEY (log, name));
 
 CREATE TABLE lethe_directory_providers (
-  log TEXT NOT NULL, name TEXT NOT NULL, settings TEXT NOT NULL, secret TEXT NOT NULL, seq BIGINT NOT NULL,
+  log TEXT NOT NULL, name TEXT NOT NULL, settings TEXT NOT NULL, secret TEXT NOT NULL, seq BIGINT NOT NULL, voucher TEXT NOT NULL, suspended INTEGER NOT NULL,
   PRIMARY KEY (log, name));
 
 CREATE TABLE lethe_directory_policies (
@@ -69,7 +70,7 @@ CREATE TABLE lethe_directory_policies (
 func inOrder(table string) string { return ` AND ` + table + `.created_at <> 0` }
 
 var personal = []lethe.Personal{
-	{Table: "lethe_directory_users", Subject: "id", Columns: []string{"name", "email", "email_key", "login", "login_key", "account_name", "ssh_keys"}},
-	{Table: "lethe_directory_links", Subject: "user_id", Columns: []string{"outside_id", "name", "email", "login", "login_key", "attributes"}},
+	{Table: "lethe_directory_users", Subject: "id", Columns: []string{"name", "email", "email_key", "login", "login_key", "account_name", "ssh_keys", "email_voucher", "login_voucher"}},
+	{Table: "lethe_directory_links", Subject: "user_id", Columns: []string{"outside_id", "name", "email", "login", "login_key", "attributes", "voucher"}},
 	{Table: "lethe_directory_accounts", Subject: "user_id", Columns: []string{"name", "ssh_keys"}},
 }

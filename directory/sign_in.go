@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -58,7 +59,7 @@ func (d *Directory) SignIn(ctx context.Context, identity Identity) (_ SignIn, to
 	token = TokenPrefix + s.ID + "_" + rand.Text()
 	err = d.change(lethe.WithCaller(ctx, lethe.Party{Type: "provider", ID: identity.Provider}), func(ctx context.Context, w writer) error {
 		stored, err := w.provider(ctx, identity.Provider)
-		if err != nil {
+		if err = cmp.Or(err, stored.checkInService()); err != nil {
 			return err
 		}
 		user, err := w.identify(ctx, stored.Provider, identity)
@@ -85,7 +86,14 @@ func (d *Directory) SignIn(ctx context.Context, identity Identity) (_ SignIn, to
 // roleNow fails unless a sign-in still stands. It is judged by what has happened since its
 // event, so nothing has to find and end it, and enabling a user does not bring it back.
 func (r reader) roleNow(ctx context.Context, s SignIn) (account.Role, error) {
-	roles, err := collect(ctx, r, column[account.Role], `SELECT DISTINCT coalesce(g.role, '') FROM lethe_directory_users u
+	roles, err := collect(ctx, r, func(row lethe.Row) (account.Role, error) {
+		var g Group
+		var group, member voucher
+		if err := row.Scan(&g.ID, &g.Provider, &g.Role, &group, &member); err != nil || g.Role == "" {
+			return "", err
+		}
+		return g.Role, cmp.Or(group.check("groups", r.vouchGroup(g)), member.check("members", r.vouchMember(g.ID, s.User)))
+	}, `SELECT coalesce(g.id, ''), coalesce(g.provider, ''), coalesce(g.role, ''), coalesce(g.voucher, ''), coalesce(m.voucher, '') FROM lethe_directory_users u
 		LEFT JOIN lethe_directory_members m ON m.log = u.log AND m.user_id = u.id
 		LEFT JOIN lethe_directory_groups g ON g.log = m.log AND g.id = m.group_id
 		WHERE u.log = $1 AND u.id = $2 AND u.state = 'active' AND u.disabled_seq < $4

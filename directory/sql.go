@@ -14,7 +14,9 @@ import (
 // reader reads one log's rows. In its queries, $1 is the log.
 type reader struct {
 	log string
-	db  interface {
+	// store is for vouchers. A teardown has none.
+	store *lethe.Store
+	db    interface {
 		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	}
 }
@@ -22,7 +24,7 @@ type reader struct {
 // read never gives tables that lack a deletion, as after a restore, or after an erasure by a
 // program without the directory.
 func (d *Directory) read(ctx context.Context) (reader, error) {
-	return reader{d.log.Name(), d.log.Store().DB()}, d.log.Await(ctx, projectionName)
+	return reader{d.log.Name(), d.log.Store(), d.log.Store().DB()}, d.log.Await(ctx, projectionName)
 }
 
 // collect returns the rows of a query.
@@ -77,12 +79,14 @@ type writer struct {
 	tx *lethe.Tx
 }
 
-func writerOf(tx *lethe.Tx) writer { return writer{reader{tx.Log(), tx}, tx} }
+func writerOf(store *lethe.Store, tx *lethe.Tx) writer {
+	return writer{reader{tx.Log(), store, tx}, tx}
+}
 
 // update returns what work does, once that is committed.
 func update[T any](ctx context.Context, d *Directory, work func(context.Context, writer) (T, error)) (result T, err error) {
 	err = d.log.Update(ctx, func(ctx context.Context, tx *lethe.Tx) (err error) {
-		result, err = work(ctx, writerOf(tx))
+		result, err = work(ctx, writerOf(d.log.Store(), tx))
 		return err
 	})
 	if err != nil {
@@ -92,7 +96,7 @@ func update[T any](ctx context.Context, d *Directory, work func(context.Context,
 }
 
 func (d *Directory) change(ctx context.Context, work func(context.Context, writer) error) error {
-	return d.log.Update(ctx, func(ctx context.Context, tx *lethe.Tx) error { return work(ctx, writerOf(tx)) })
+	return d.log.Update(ctx, func(ctx context.Context, tx *lethe.Tx) error { return work(ctx, writerOf(d.log.Store(), tx)) })
 }
 
 func (w writer) append(ctx context.Context, events ...lethe.Event) error {

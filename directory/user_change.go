@@ -28,7 +28,7 @@ func (w writer) createUser(ctx context.Context, profile Profile) (User, error) {
 	}
 	id, err := w.tx.NewSubject(ctx)
 	if err == nil {
-		err = w.append(ctx, profileEvent(userCreated, id, profile))
+		err = w.append(ctx, profileEvent(userCreated, id, profile, nameVouchers{w.vouchName(id, profile.Email), w.vouchName(id, profile.Login)}))
 	}
 	if err != nil {
 		return User{}, err
@@ -36,8 +36,8 @@ func (w writer) createUser(ctx context.Context, profile Profile) (User, error) {
 	return w.user(ctx, id)
 }
 
-func profileEvent(eventType *lethe.Type[profileData], id string, p Profile) lethe.Event {
-	event := eventType.New(profileData{id, p.Name, p.Email, p.Login})
+func profileEvent(eventType *lethe.Type[profileData], id string, p Profile, v nameVouchers) lethe.Event {
+	event := eventType.New(profileData{id, p.Name, p.Email, p.Login, string(v.email), string(v.login)})
 	if p.Login != "" {
 		event.Targets = []lethe.Party{{Type: "user", ID: id, Login: p.Login}} // so that it is an alias
 	}
@@ -57,7 +57,8 @@ func (r reader) checkFree(ctx context.Context, id string, p Profile) error {
 
 // UserChange is what to change about a user. What is nil stays as it is.
 type UserChange struct {
-	Name  *string `json:"name,omitempty"`
+	Name *string `json:"name,omitempty"`
+	// Giving one of these two, even as it is, lets a first sign-in find the user by it.
 	Email *string `json:"email,omitempty"`
 	Login *string `json:"login,omitempty"`
 	// Active, when false, ends the user's sign-ins and sets their account absent.
@@ -87,7 +88,7 @@ func (d *Directory) UpdateUser(ctx context.Context, id string, c UserChange) (Us
 			err = w.disable(ctx, user, "")
 		}
 		if profile := (Profile{or(c.Name, user.Name), or(c.Email, user.Email), or(c.Login, user.Login)}); err == nil {
-			err = w.setProfile(ctx, user, profile.trimmed())
+			err = w.setProfile(ctx, user, profile.trimmed(), confirmed{c.Email != nil, c.Login != nil})
 		}
 		if p := user.Provisioning; err == nil {
 			err = w.setProvisioning(ctx, user, Provisioning{or(c.Provisioning, p.On), or(c.AccountName, p.AccountName), or(c.SSHKeys, p.SSHKeys)})
@@ -102,9 +103,24 @@ func (d *Directory) UpdateUser(ctx context.Context, id string, c UserChange) (Us
 	})
 }
 
-func (w writer) setProfile(ctx context.Context, user User, profile Profile) error {
-	if profile == user.Profile {
-		return nil
+// confirmed says which values of a profile an admin has given.
+type confirmed struct{ email, login bool }
+
+// setProfile vouches for no new address or login but an admin's. Whoever has one that is
+// vouched for can sign in as the user, with all their roles.
+func (w writer) setProfile(ctx context.Context, user User, profile Profile, given confirmed) error {
+	had, err := w.nameVouchers(ctx, user.ID)
+	next := func(had voucher, was, now string, given bool) voucher {
+		if given {
+			return w.vouchName(user.ID, now)
+		} else if Fold(was) == Fold(now) {
+			return had
+		}
+		return ""
+	}
+	vouchers := nameVouchers{next(had.email, user.Email, profile.Email, given.email), next(had.login, user.Login, profile.Login, given.login)}
+	if err != nil || profile == user.Profile && vouchers == had {
+		return err
 	}
 	check := profile.Check
 	if user.Email == "" && user.Login == "" {
@@ -116,7 +132,14 @@ func (w writer) setProfile(ctx context.Context, user User, profile Profile) erro
 	if err := w.checkFree(ctx, user.ID, profile); err != nil {
 		return err
 	}
-	return w.append(ctx, profileEvent(userChanged, user.ID, profile))
+	err = w.append(ctx, profileEvent(userChanged, user.ID, profile, vouchers))
+	if err == nil && had.email != "" && had.email != vouchers.email {
+		err = w.withdraw(ctx, withdrawal{Of: ofEmail, Users: []string{user.ID}})
+	}
+	if err == nil && had.login != "" && had.login != vouchers.login {
+		err = w.withdraw(ctx, withdrawal{Of: ofLogin, Users: []string{user.ID}})
+	}
+	return err
 }
 
 // disable is an admin's doing if provider is empty, and then no provider can undo it.
@@ -127,7 +150,7 @@ func (w writer) disable(ctx context.Context, user User, provider string) error {
 	if err := w.setAbsent(ctx, user.ID); err != nil {
 		return err
 	}
-	return w.append(ctx, userDisabled.New(disabledData{user.ID, provider}))
+	return w.withdraw(ctx, withdrawal{Of: ofActiveState, Users: []string{user.ID}, Provider: provider}, userDisabled.New(disabledData{user.ID, provider}))
 }
 
 func (w writer) enable(ctx context.Context, user User, provider string) error {

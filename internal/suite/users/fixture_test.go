@@ -143,14 +143,16 @@ func (r *replica) search(query string, after int64) (events []lethe.StoredEvent)
 	return events
 }
 
-// appends checks the actions of the events that work appends.
+// appends checks the actions of the events that work appends, apart from those for a recovery.
 func (r *replica) appends(work func(), actions ...string) {
 	r.t.Helper()
 	before := r.size()
 	work()
 	var got []string
 	for _, event := range r.search("", before) {
-		got = append(got, strings.TrimPrefix(event.Action, "directory."))
+		if event.Action != "lethe.access.withdrawn" {
+			got = append(got, strings.TrimPrefix(event.Action, "directory."))
+		}
 	}
 	equal(r.t, "the events appended", got, actions)
 }

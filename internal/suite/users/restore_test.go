@@ -1,0 +1,101 @@
+package users
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/directory"
+	"github.com/lethe/lethe/internal/testdb"
+)
+
+// backUp returns what restores the store as it is now into a new database, and recovers.
+func (r *replica) backUp() (restore func(...func(*lethe.Options)) *replica) {
+	t := r.t
+	var backup bytes.Buffer
+	must(r.store.Backup(t.Context(), &backup, lethe.BackupOptions{}))(t)
+	return func(changes ...func(*lethe.Options)) *replica {
+		restored := &site{t: t, dir: r.dir, database: testdb.SQLite(t), start: r.start}
+		if testdb.IsPostgres(r.database) {
+			restored.database = testdb.Postgres(t)
+		}
+		options := directory.With(lethe.Options{Dir: r.dir, Database: restored.database, Now: restored.now})
+		for _, change := range changes {
+			change(&options)
+		}
+		equal(t, "restored", must(lethe.Restore(t.Context(), options, bytes.NewReader(backup.Bytes()), lethe.RestoreOptions{}))(t).Done, true)
+		return restored.open()
+	}
+}
+
+func TestNoRestoreGivesAccessBack(t *testing.T) { each(t, noRestoreGivesAccessBack) }
+
+func noRestoreGivesAccessBack(t *testing.T, r *replica) {
+	ctx := t.Context()
+	admin, scim := r.as(account.Admin), r.provider("hr")
+	user := func(name string) string {
+		id := r.create(directory.Profile{Email: name + "@example.org"}).ID
+		r.provision(id, name)
+		return id
+	}
+	disabled, off, rekeyed, moved := user("disabled"), user("off"), user("rekeyed"), user("moved")
+	her := r.create(ana).ID
+	r.addProvider(admin, `"trusted_domains":["example.org"],"default_role":"admin"`)
+	r.signIn(200, anaClaims)
+	scim.want(201, "POST Users", `{"userName":"`, ana.Email, `"}`)
+	check(t, r.users.SetProvider(ctx, directory.Provider{Name: "old", Issuer: issuer, ClientID: clientID}, "its secret"))
+	left, lowered, deleted := r.group("Left", account.Admin, her, moved), r.group("Lowered", account.Admin, her), r.group("Deleted", account.Admin, her)
+	restore := r.backUp()
+
+	r.update(disabled, directory.UserChange{Active: new(false)})
+	r.update(off, directory.UserChange{Provisioning: new(false)})
+	r.update(rekeyed, directory.UserChange{SSHKeys: &[]string{}})
+	r.update(moved, directory.UserChange{Email: new("elsewhere@example.org")})
+	admin.ok("PATCH groups/"+left, `{"remove":["`, her, `"]}`)
+	admin.ok("PATCH groups/"+lowered, `{"role":"reader"}`)
+	check(t, r.users.DeleteGroup(ctx, "", deleted))
+	check(t, r.users.RemoveLink(ctx, "hr", her))
+	check(t, r.users.RemoveProvider(ctx, "old"))
+	r.addProvider(admin, `"trusted_domains":["example.org"]`)
+	for _, event := range r.search("action:lethe.access.withdrawn", 0) {
+		equal(t, "a notice has sealed values", event.Unsealed, false)
+		lacks(t, string(event.JSON), "example.org", sshKey)
+	}
+
+	stillEnded := func() {
+		t.Helper()
+		states := map[string]directory.AccountState{}
+		for _, account := range r.feed() {
+			states[account.User] = account.State
+		}
+		equal(t, "accounts", states, map[string]directory.AccountState{disabled: "absent", off: "absent", rekeyed: "absent", moved: "present"})
+		equal(t, "users", []any{r.user(disabled).State, r.user(off).Provisioning.On, len(r.user(rekeyed).Provisioning.SSHKeys)}, []any{directory.Disabled, false, 0})
+		fails(t, errorOf(r.users.Link(ctx, "hr", her)), directory.ErrNoUser)
+		fails(t, errorOf(r.users.Provider(ctx, "old")), directory.ErrNoProvider)
+		equal(t, "findings", r.findings(false), []string{"provider_suspended"})
+		r.signIn(403, anaClaims)
+		r.addProvider(r.as(account.Admin), `"trusted_domains":["example.org"]`)
+		equal(t, "her role", r.signIn(200, anaClaims).Get("role").Str, "reader")
+		r.signIn(403, `{"sub":"its next owner","email":"moved@example.org","email_verified":true}`)
+		equal(t, "faults", r.faults(), "")
+	}
+	r = restore(withoutDirectory)
+	var secret string
+	for _, event := range r.search("action:directory.provider_set data.provider.name:old", 0) {
+		secret = gjson.GetBytes(event.Data, "secret").Str
+	}
+	fails(t, errorOf(r.log.ReadSecret(ctx, secret)), lethe.ErrKeyLost)
+	stillEnded()
+	r = restore()
+	stillEnded()
+
+	// What the backup has had, and has undone, is left alone.
+	r.update(disabled, directory.UserChange{Active: new(true)})
+	restore = r.backUp()
+	r.update(moved, directory.UserChange{Active: new(false)})
+	r = restore()
+	equal(t, "states", []any{r.user(disabled).State, r.user(moved).State}, []any{directory.Active, directory.Disabled})
+}
