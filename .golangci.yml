@@ -22,11 +22,12 @@ linters:
         features:
           list-mode: lax
           files:
-            - "${config-path}/{account,admission,delivery,directory,importer,report,sweep}/**"
+            - "${config-path}/{account,admission,delivery,directory,forward,importer,report,sweep}/**"
             - "!$test"
           allow:
             - github.com/lethe/lethe/internal/appdb
             - github.com/lethe/lethe/internal/durable
+            - github.com/lethe/lethe/internal/server/egress
           deny:
             - pkg: github.com/lethe/lethe/internal
               desc: features are built on the public API alone
