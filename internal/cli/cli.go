@@ -88,7 +88,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	section("Server", a.serveCommand(), a.accountCommand(), a.ownerCommand(), a.grantsCommand())
+	section("Server", a.serveCommand(), a.consoleCommand(), a.accountCommand(), a.ownerCommand(), a.grantsCommand())
 	section("Events", a.importCommand(), a.searchCommand(), a.exportCommand(), a.forwardCommand())
 	section("People", a.eraseCommand(), a.subjectCommand(), a.holdCommand())
 	section("Directory", a.directoryCommands()...)

@@ -20,10 +20,10 @@ func (a *app) serveCommand() *cobra.Command {
 	var sample bool
 	command := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve the HTTP API, and do background work",
-		Long: `Serve the HTTP API, whose reference is at /docs, until a signal comes. It makes the
-store and the log if there are none. On PostgreSQL, any number of replicas can serve
-one store. Other commands work meanwhile.`,
+		Short: "Serve the console and the HTTP API, and do background work",
+		Long: `Serve the console and the HTTP API, whose reference is at /docs, until a signal comes.
+It makes the store and the log if there are none. On PostgreSQL, any number of replicas
+can serve one store. Other commands work meanwhile.`,
 		Example: `  lethe serve --sample
   lethe serve --listen :7410 --tls-cert cert.pem --tls-key key.pem`,
 		Args: noArguments,
@@ -137,11 +137,14 @@ func (a *app) greet(ctx context.Context, store *lethe.Store, address *net.TCPAdd
 	} else if !address.IP.IsLoopback() {
 		logger.Warn("keys and personal values cross the network in the clear, unless a proxy adds TLS; see --tls-cert")
 	}
-	logger.Info("listening", "url", url, "docs", url+"/docs", "version", buildVersion().Version)
+	logger.Info("listening", "url", url, "console", url+"/console/", "docs", url+"/docs", "version", buildVersion().Version)
 	if accounts, err := a.accountsOf(store); err == nil {
 		if exist, err := accounts.Exist(ctx); err == nil && !exist {
 			logger.Info("there is no key yet; make the first with the same store settings",
 				"command", a.program.spell("lethe account create first --role admin --all-logs"))
+			if err := a.offerLink(ctx, store, address.String()); err != nil {
+				logger.Error("no sign-in link was printed", "error", err.Error())
+			}
 		}
 	}
 }

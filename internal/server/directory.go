@@ -12,9 +12,9 @@ import (
 	"github.com/lethe/lethe/sweep"
 )
 
-func (s *Server) mountDirectory() {
+func (s *Server) mountDirectory(land auth.Landing) {
 	scim.Mount(s.Gate, s.origin)
-	auth.New(s.store, s.options.Egress, s.origin).Mount(s.Gate)
+	auth.New(s.store, s.options.Egress, s.origin).Mount(s.Gate, land)
 }
 
 // origin is the URL at which a request's sender reaches the server. A forged Host misleads

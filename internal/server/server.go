@@ -14,6 +14,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/forward"
 	"github.com/lethe/lethe/internal/server/api"
+	"github.com/lethe/lethe/internal/server/console"
 	"github.com/lethe/lethe/internal/server/egress"
 	"github.com/lethe/lethe/internal/server/gate"
 	"github.com/lethe/lethe/internal/server/problem"
@@ -71,12 +72,13 @@ func New(store *lethe.Store, options Options) (*Server, error) {
 	if err := s.setUpForwarding(); err != nil {
 		return nil, err
 	}
-	s.Gate = gate.New(store, s.withSignIns(gate.ByAccount(accounts)), options.Limits, s.logger, s.metrics.observe)
-	for path, handler := range map[string]gate.Handler{"/healthz": healthy, "/readyz": s.ready, "/metrics": s.metrics.handler(store), "/{$}": toDocs} {
+	keys := s.withSignIns(gate.ByAccount(accounts))
+	s.Gate = gate.New(store, console.Authenticator(keys), options.Limits, s.logger, s.metrics.observe)
+	for path, handler := range map[string]gate.Handler{"/healthz": healthy, "/readyz": s.ready, "/metrics": s.metrics.handler(store), "/{$}": toConsole} {
 		s.Handle(gate.Route{Method: http.MethodGet, Path: path, Public: true}, handler)
 	}
-	s.mountDirectory()
-	return s, (&api.API{Store: store, Accounts: accounts, Forwarder: s.forwarder, Version: cmp.Or(options.Version, "(devel)")}).Mount(s.Gate)
+	s.mountDirectory(s.mountConsole(accounts, keys))
+	return s, (&api.API{Store: store, Accounts: accounts, Forwarder: s.forwarder, Origin: s.origin, Version: cmp.Or(options.Version, "(devel)")}).Mount(s.Gate)
 }
 
 func healthy(call *gate.Call, _ *http.Request) error {
@@ -94,9 +96,4 @@ func (s *Server) ready(call *gate.Call, r *http.Request) error {
 		return err
 	}
 	return healthy(call, r)
-}
-
-func toDocs(call *gate.Call, r *http.Request) error {
-	http.Redirect(call, r, "docs", http.StatusFound)
-	return nil
 }

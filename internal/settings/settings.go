@@ -88,12 +88,12 @@ var All = []Setting{
 		field: func(s *Settings) *string { return &s.AccountsPerHour },
 	},
 	{
-		Name: "listen", Variable: "LETHE_LISTEN", Default: "127.0.0.1:7410", Commands: onlyServe,
+		Name: "listen", Variable: "LETHE_LISTEN", Default: "127.0.0.1:7410", Commands: []string{"console", "serve"},
 		Usage: "the `ADDRESS` to listen on",
 		field: func(s *Settings) *string { return &s.Listen },
 	},
 	{
-		Name: "tls-cert", Variable: "LETHE_TLS_CERT", location: true, Commands: onlyServe,
+		Name: "tls-cert", Variable: "LETHE_TLS_CERT", location: true, Commands: []string{"console", "serve"},
 		Usage: "a PEM certificate's `FILE`, to serve HTTPS",
 		field: func(s *Settings) *string { return &s.TLSCert },
 	},
@@ -118,7 +118,7 @@ var All = []Setting{
 		field: func(s *Settings) *string { return &s.RateLimit },
 	},
 	{
-		Name: "public-url", Variable: "LETHE_PUBLIC_URL", Commands: onlyServe,
+		Name: "public-url", Variable: "LETHE_PUBLIC_URL", Commands: []string{"console", "serve"},
 		Usage: "the `URL` at which browsers and providers reach the server, if it is behind a proxy",
 		field: func(s *Settings) *string { return &s.PublicURL },
 	},

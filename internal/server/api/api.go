@@ -23,6 +23,8 @@ type API struct {
 	Store    *lethe.Store
 	Accounts *account.Accounts
 	Version  string
+	// Origin returns the URL at which a request's sender reaches the server.
+	Origin func(*http.Request) string
 
 	Forwarder *forward.Forwarder
 
@@ -49,7 +51,11 @@ func (a *API) Mount(g *gate.Gate) error {
 	}, adapter{g})
 	a.appending()
 	a.reading()
+	a.oneEvent()
+	a.counting()
 	a.tailing()
+	a.viewers()
+	a.witnesses()
 	a.people()
 	a.proofs()
 	a.upkeep()

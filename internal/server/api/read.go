@@ -107,14 +107,22 @@ func search(ctx context.Context, call *gate.Call, in *searchInput) (found page, 
 			return page{}, err
 		}
 	}
-	if err := call.Reserve(int64(bytes)); err != nil || query.Pseudonyms {
+	if err := call.Reserve(int64(bytes)); err != nil {
 		return found, err
 	}
-	summary, err := call.Log.Summarize(ctx, query)
-	if err == nil && (unsealed || summary.TestsSealed) {
-		err = record(ctx, call.Log, "events.read", reading{QuerySummary: summary, Events: new(len(found.Events))})
+	return found, recordRead(ctx, call.Log, query, unsealed, len(found.Events))
+}
+
+// recordRead records a query that has shown a personal value, or tested one.
+func recordRead(ctx context.Context, log *lethe.Log, query lethe.Query, unsealed bool, events int) error {
+	if query.Pseudonyms {
+		return nil
 	}
-	return found, err
+	summary, err := log.Summarize(ctx, query)
+	if err == nil && (unsealed || summary.TestsSealed) {
+		err = record(ctx, log, "events.read", reading{QuerySummary: summary, Events: &events})
+	}
+	return err
 }
 
 func exportEvents(ctx context.Context, call *gate.Call, in *exportInput) error {

@@ -42,14 +42,18 @@ func New(store *lethe.Store, policy egress.Policy, origin func(*http.Request) st
 
 func newIssuer() *issuer { return &issuer{calls: semaphore.NewWeighted(maxCalls)} }
 
+// Landing returns the handler of a provider's callback. It may call [Auth.Finish] itself, or
+// leave a request to the other handler, which answers with the token.
+type Landing func(a *Auth, other gate.Handler) gate.Handler
+
 // Mount adds the routes.
-func (a *Auth) Mount(g *gate.Gate) {
+func (a *Auth) Mount(g *gate.Gate, land Landing) {
 	// In this lane they count against the server's limit, and a slow provider holds no one else's place.
 	handle := func(method, path string, handler gate.Handler) {
 		g.Handle(gate.Route{Method: method, Path: "/auth" + path, Public: true, Lane: gate.Append}, handler)
 	}
 	handle(http.MethodGet, "/{log}/{provider}/start", a.start)
-	handle(http.MethodGet, "/{log}/{provider}/callback", a.callback)
+	handle(http.MethodGet, "/{log}/{provider}/callback", land(a, a.callback))
 	handle(http.MethodPost, "/sign-out", a.signOut)
 }
 

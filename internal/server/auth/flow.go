@@ -81,7 +81,11 @@ func (a *Auth) start(call *gate.Call, r *http.Request) error {
 	t.seed = strconv.FormatInt(a.store.Now().Add(attemptPeriod).Unix(), 10) + "." + rand.Text()
 	return a.withIssuer(r.Context(), t.provider.Issuer, func(discovered *oidc.Provider) error {
 		t.setCookie(call, t.seed, int(attemptPeriod.Seconds()))
-		target := t.config(discovered).AuthCodeURL(t.derive("state"), oidc.Nonce(t.derive("nonce")), oauth2.S256ChallengeOption(t.derive("verifier")))
+		options := []oauth2.AuthCodeOption{oidc.Nonce(t.derive("nonce")), oauth2.S256ChallengeOption(t.derive("verifier"))}
+		if r.URL.Query().Has("again") { // the provider must not go by its own session
+			options = append(options, oauth2.SetAuthURLParam("prompt", "login"))
+		}
+		target := t.config(discovered).AuthCodeURL(t.derive("state"), options...)
 		http.Redirect(call, r, target, http.StatusFound)
 		return nil
 	})

@@ -42,6 +42,12 @@ type callKey struct{}
 // CallOf returns the call of a handler's context.
 func CallOf(ctx context.Context) *Call { return ctx.Value(callKey{}).(*Call) }
 
+// Key returns the caller's bearer key.
+func (c *Call) Key() string { return c.key }
+
+// Answered reports whether the answer has begun.
+func (c *Call) Answered() bool { return c.status != 0 }
+
 // Header implements [http.ResponseWriter].
 func (c *Call) Header() http.Header { return c.writer.Header() }
 
@@ -68,6 +74,9 @@ func (c *Call) Flush() error {
 	_ = controller.SetWriteDeadline(time.Time{})
 	return gone(err)
 }
+
+// FlushError is [Call.Flush] for an [http.ResponseController].
+func (c *Call) FlushError() error { return c.Flush() }
 
 // gone makes a failed write the caller's leaving, and no fault of the server.
 func gone(err error) error {

@@ -22,6 +22,8 @@ import (
 type Caller struct {
 	// Party is how events name them. Its ID is unique, and holds nothing personal.
 	Party lethe.Party
+	// Actor, if set, takes its place in events, and may be personal.
+	Actor *lethe.Party
 	Role  account.Role
 	// Log is their one log, unless AllLogs is set.
 	Log     string

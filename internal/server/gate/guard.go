@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -60,7 +61,7 @@ func (g *Gate) serve(call *Call, route *Route, r *http.Request, handler Handler)
 		if err := g.admit(ctx, call, route, r); err != nil {
 			return err
 		}
-		ctx = lethe.WithCaller(ctx, call.Caller.Party)
+		ctx = lethe.WithCaller(ctx, *cmp.Or(call.Caller.Actor, &call.Caller.Party))
 	}
 	if err := g.enterLane(ctx, call, route.Lane); err != nil {
 		return err

@@ -45,6 +45,8 @@ const (
 	Check
 	Export
 	Tail
+	// Relay passes requests on to other routes, whose lanes then bound them.
+	Relay
 	// unpack is no route's. See [Call.PackedBody].
 	unpack
 )

@@ -178,7 +178,7 @@ func TestTheDocumentHasEveryRoute(t *testing.T) {
 	for _, link := range regexp.MustCompile(`href="#([^"]+)"`).FindAllStringSubmatch(page.body, -1) {
 		holds(t, page.body, `id="`+link[1]+`"`)
 	}
-	equal(t, "the root", anyone.ok("GET /").body, page.body)
+	holds(t, anyone.ok("GET /").body, "Sign in to Lethe")
 	anyone.refused(404, "not_found", "GET /v2")
 	equal(t, "Allow", anyone.refused(405, "method_not_allowed", "PUT events").header.Get("Allow"), "GET, POST")
 }

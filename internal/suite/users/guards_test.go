@@ -9,6 +9,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/directory"
 	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/server/gate"
 	"github.com/lethe/lethe/internal/testdb"
 	"github.com/lethe/lethe/lethetest"
 )
@@ -53,7 +54,9 @@ type routes struct{ *server.Server }
 
 func (r routes) Patterns() (patterns []string) {
 	for _, route := range r.Routes() {
-		patterns = append(patterns, route.Method+" "+route.Path)
+		if route.Lane != gate.Relay { // those act through the others
+			patterns = append(patterns, route.Method+" "+route.Path)
+		}
 	}
 	return patterns
 }
@@ -70,6 +73,7 @@ func TestEveryHandlerThatChangesStateAppendsAnEvent(t *testing.T) {
 		admin.ok("POST accounts/" + key + "/revoke")
 		admin.want(204, "DELETE accounts/"+key)
 		admin.ok("POST events", `{"action":"a","actor":{"email":"a@example.org"},"targets":[{"email":"b@example.org"}]}`)
+		admin.want(201, "POST viewer-tokens", `{"origins":["https://app.example.org"]}`)
 		admin.ok("POST erasures", `{"alias":"a@example.org"}`)
 		admin.ok("POST subjects/search", `{"alias":"b@example.org"}`)
 		admin.ok("POST subjects/export", `{"alias":"b@example.org"}`)

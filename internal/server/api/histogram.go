@@ -1,0 +1,32 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/server/gate"
+)
+
+type histogramInput struct {
+	InLog
+	Matching
+	Offset int   `query:"offset" minimum:"-1440" maximum:"1440" doc:"The minutes by which the reader's zone is ahead of UTC."`
+	Reads  int64 `query:"reads" default:"10000" minimum:"1" maximum:"10000000" doc:"The most events to read."`
+}
+
+func (a *API) counting() {
+	serve(a, operation{
+		Route: route("GET /histogram", account.Reader, gate.Search), id: "countEvents", tag: "Events", summary: "Count events by time and by action",
+		description: "Counts from the newest event back, and estimates nothing. If it stops at its bound, uncounted is the last event that it has not looked at. " +
+			"With only action, since and until, 200 or more live events count as one read. Unless the caller is a reader, a query that tests a personal value is recorded.",
+	}, func(ctx context.Context, call *gate.Call, in *histogramInput) (lethe.Histogram, error) {
+		query := in.query(call)
+		counted, err := call.Log.Histogram(ctx, query, lethe.HistogramOptions{Offset: time.Duration(in.Offset) * time.Minute, Reads: in.Reads})
+		if err != nil {
+			return counted, err
+		}
+		return counted, recordRead(ctx, call.Log, query, false, 0)
+	})
+}

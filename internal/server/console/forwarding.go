@@ -1,0 +1,40 @@
+package console
+
+import "github.com/lethe/lethe/forward"
+
+var forwardingRoutes = []route{
+	{"GET /forwarding", func(v *visit) error { return show[destinationList](v, "forwarding", "GET /destinations", nil) }},
+	{"POST /forwarding", fresh(createDestination)},
+	{"POST /forwarding/{name}/test", func(v *visit) error {
+		return show[forward.TestResult](v, "tested", "POST "+v.destination()+"/test", nil)
+	}},
+	{"POST /forwarding/{name}/pause", setPaused(true)}, {"POST /forwarding/{name}/resume", fresh(setPaused(false))},
+	{"POST /forwarding/{name}/delete", func(v *visit) error { return v.thenShow("/forwarding", v.do("DELETE "+v.destination(), nil)) }},
+}
+
+type destinationList struct {
+	Destinations []forward.Destination `json:"destinations"`
+}
+
+func (v *visit) destination() string { return "/destinations/" + v.segment("name") }
+
+func setPaused(paused bool) handler {
+	return func(v *visit) error {
+		return v.thenShow("/forwarding", v.do("PATCH "+v.destination(), forward.Change{Paused: &paused}))
+	}
+}
+
+func createDestination(v *visit) error {
+	spec := forward.Spec{
+		Name: v.Field("name"), Kind: forward.Kind(v.Field("kind")), URL: v.Field("url"), Secret: v.Field("secret"),
+		Settings: forward.Settings{Personal: v.Field("personal") != "", Actions: v.words("actions"), CA: v.Field("ca"), Index: v.Field("index")},
+	}
+	if v.Field("history") != "" {
+		spec.After = new(int64(0))
+	}
+	made, err := ask[struct{ Name, Secret string }](v, "POST /destinations", spec)
+	if err != nil || made.Secret == "" {
+		return v.thenShow("/forwarding", err)
+	}
+	return showSecret(v, secret{made.Name, made.Secret, "/forwarding"})
+}

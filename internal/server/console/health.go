@@ -1,0 +1,54 @@
+package console
+
+import (
+	"strings"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/server/api"
+)
+
+var healthRoutes = []route{
+	{"GET /health", showHealth},
+	{"POST /health/verify", func(v *visit) error {
+		return show[lethe.Report](v, "verified", "POST /verify", object{"checkpoint": v.keptCheckpoint(), "witnesses": v.words("witnesses")})
+	}},
+	{"POST /health/repair", func(v *visit) error { return v.thenShow("/health", v.do("POST /repair", nil)) }},
+	{"POST /health/checkpoint", func(v *visit) error { return v.download("GET /checkpoint", nil, "checkpoint.txt") }},
+	{"POST /health/report", func(v *visit) error {
+		return v.download(withParameters("GET /report", "since", v.Field("since"), "until", v.Field("until")), nil, "report.html")
+	}},
+}
+
+type healthPage struct {
+	lethe.Health
+	PublicKey string
+	api.WitnessList
+	// Unread says why the witnesses are not known. The findings must show all the same.
+	Unread string
+}
+
+// showHealth sends the frame first, because the doctor may take a while.
+func showHealth(v *visit) (err error) {
+	if !v.IsPart() {
+		return render(v, "health", "")
+	}
+	var page healthPage
+	if page.Health, err = ask[lethe.Health](v, "GET /doctor", nil); err == nil {
+		page.PublicKey, err = v.askText("GET /public-key")
+	}
+	if err != nil {
+		return err
+	}
+	if page.WitnessList, err = ask[api.WitnessList](v, "GET /witnesses", nil); err != nil {
+		page.Unread = err.Error()
+	}
+	return render(v, "findings", page)
+}
+
+// keptCheckpoint undoes what a form does to a note's line ends.
+func (v *visit) keptCheckpoint() string {
+	if v.Field("checkpoint") == "" {
+		return ""
+	}
+	return strings.ReplaceAll(v.Field("checkpoint"), "\r\n", "\n") + "\n"
+}

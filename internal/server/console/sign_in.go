@@ -1,0 +1,99 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/directory"
+	"github.com/lethe/lethe/internal/server/auth"
+	"github.com/lethe/lethe/internal/server/gate"
+	"github.com/lethe/lethe/internal/server/problem"
+)
+
+// nextCookie marks a sign-in at a provider as the console's, and holds the page to go on to.
+const nextCookie = "lethe_next"
+
+type signInPage struct {
+	Log       string
+	Providers []string
+	Refusal   string
+}
+
+// showSignIn only offers to use a link, because mail and chat programs fetch those that they see.
+func showSignIn(v *visit) error { return renderSignIn(v, http.StatusOK, "") }
+
+func renderSignIn(v *visit, status int, refusal string) error {
+	page := signInPage{Log: cmp.Or(v.Field("log"), "default"), Refusal: refusal}
+	// A log that does not open looks like one without providers, and a key still works.
+	if log, err := v.console.Store.Log(v.context(), page.Log); err == nil {
+		providers, _ := directory.Of(log).Providers(v.context())
+		for _, provider := range providers {
+			page.Providers = append(page.Providers, provider.Name)
+		}
+	}
+	return renderAs(v, status, "sign-in", page)
+}
+
+func signIn(v *visit) (err error) {
+	s := session{Key: strings.TrimSpace(v.request.PostForm.Get("key")), ByLink: v.Field("link") != ""}
+	if s.ByLink {
+		s.Key, err = v.console.redeem(v.context(), v.Field("link"))
+	} else {
+		err = v.checkKey(s)
+	}
+	if err == nil {
+		return v.begin(s, v.Field("next"))
+	}
+	if p := problem.Of(err); p.Status < http.StatusInternalServerError {
+		v.request.Form.Del("link")
+		return renderSignIn(v, http.StatusForbidden, p.Detail)
+	}
+	return err
+}
+
+// checkKey takes no user's token, with which an old sign-in would pass for a fresh one.
+func (v *visit) checkKey(s session) error {
+	if s.isUser() {
+		return account.ErrBadKey
+	}
+	caller, err := v.console.Authenticate(v.context(), s.Key)
+	if err != nil {
+		return err
+	} else if !caller.Role.Includes(account.Reader) {
+		return problem.Invalid("a key with the role " + string(caller.Role) + " cannot read; use one with the role reader, auditor, privacy or admin")
+	}
+	log, err := v.console.Store.Log(v.context(), caller.Log)
+	if err != nil {
+		return err
+	}
+	return log.Record(lethe.WithCaller(v.context(), caller.Party), lethe.Activity{Name: "console.signed_in"})
+}
+
+// startAtProvider goes through the provider's own start, whose path its cookie needs.
+func startAtProvider(v *visit) error {
+	v.setCookie(nextCookie, url.QueryEscape(cmp.Or(v.Field("next"), v.Root)), 600)
+	start := strings.TrimSuffix(v.Root, "/console") + "/auth/" + v.segment("log") + "/" + v.segment("provider") + "/start"
+	return v.redirect(withParameters(start, "again", v.Field("again")))
+}
+
+// Land ends a sign-in at a provider with a session, if the console started it.
+func (c *Console) Land(providers *auth.Auth, other gate.Handler) gate.Handler {
+	return func(call *gate.Call, r *http.Request) error {
+		if _, err := r.Cookie(secureName(nextCookie, strings.HasPrefix(c.Origin(r), "https:"))); err != nil {
+			return other(call, r)
+		}
+		return c.serve(func(v *visit) error {
+			next, _ := url.QueryUnescape(v.cookie(nextCookie)) // begin takes only the console's pages
+			v.setCookie(nextCookie, "", -1)
+			_, token, err := providers.Finish(call, r)
+			if err != nil {
+				return err
+			}
+			return v.begin(session{Key: token}, next)
+		})(call, r)
+	}
+}
