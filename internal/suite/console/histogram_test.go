@@ -1,0 +1,91 @@
+package console
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/index"
+	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/testdb"
+)
+
+// countedBySearch is the histogram's own periods, filled from a search.
+func countedBySearch(t *testing.T, h lethe.Histogram, events []lethe.StoredEvent) (counts []int64, total int64) {
+	counts = make([]int64, len(h.Counts))
+	for _, event := range events {
+		if period := (event.When().Unix() - h.Start.Unix()) / max(h.Seconds, 1); event.Seq <= h.Uncounted {
+			continue
+		} else if event.When().Before(h.Start) || period >= int64(len(counts)) {
+			t.Fatalf("event %d is outside the histogram", event.Seq)
+		} else {
+			counts[period]++
+			total++
+		}
+	}
+	return counts, total
+}
+
+func (s *site) checkHistogram(query string, options lethe.HistogramOptions, partial bool) lethe.Histogram {
+	s.t.Helper()
+	h := must(s.log.Histogram(s.t.Context(), lethe.Query{Text: query}, options))(s.t)
+	counts, total := countedBySearch(s.t, h, s.recorded(query))
+	equal(s.t, "counts of "+query, h.Counts, counts)
+	equal(s.t, "total of "+query, h.Total, total)
+	equal(s.t, "partial: "+query, h.Uncounted > 0, partial)
+	return h
+}
+
+func (s *site) fill(count int) {
+	random := rand.New(rand.NewPCG(7, 7))
+	events := make([]lethe.Event, count)
+	for i := range events {
+		events[i] = lethe.Event{Action: fmt.Sprint("a.", random.IntN(20)), Outcome: fmt.Sprint(random.IntN(30))}
+		if i < 100 || i%9 != 0 { // the first are old, and some have only their recording time
+			events[i].Time = start.Add(-time.Duration(random.IntN(40*24))*time.Hour).AddDate(0, 0, -100*max(1-i/100, 0))
+		}
+	}
+	must(s.log.Append(s.t.Context(), events...))(s.t)
+}
+
+var histogramQueries = []string{
+	"action:a.1", "action:a.1* -action:a.1,a.10,a.11,a.12,a.13", "action:a.2 since:2026-05-20 until:2026-05-22", "action:a.3 -since:10d", "outcome:7 action:a.1*", "action:none",
+}
+
+func TestTheHistogramAgreesWithASearch(t *testing.T) {
+	each(t, func(t *testing.T, s *site) {
+		s.fill(200)
+		must(s.log.Append(t.Context(), lethe.Event{Action: "a.3", Time: time.Date(1931, 1, 1, 0, 0, 0, 0, time.UTC)}))(t)
+		for _, query := range append(histogramQueries, "", "a.1") {
+			s.checkHistogram(query, lethe.HistogramOptions{}, false)
+		}
+		days := s.checkHistogram("since:60d", lethe.HistogramOptions{Offset: 9 * time.Hour}, false)
+		equal(t, "the first day", fmt.Sprint(days.Start.Format(time.RFC3339), " ", days.Seconds), "2026-04-01T15:00:00Z 86400")
+		equal(t, "not counted", s.checkHistogram("a", lethe.HistogramOptions{Reads: 50}, true).Uncounted, 151)
+		c, _ := s.as(account.Reader)
+		c.page("GET "+pages+"/events/histogram", "q", "a.", "bound", "50").has("At least", "partial count", "Count further")
+	})
+}
+
+// It is on one database, because a whole block is slow to write under the race detector.
+func TestTheHistogramOfBlocksAndSegments(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testdb.Postgres(t), server.Options{})
+	s.fill(index.BlockSize + 50)
+	fewReads := lethe.HistogramOptions{Reads: 42} // what the index costs
+	equal(t, "all", must(s.log.Histogram(t.Context(), lethe.Query{}, fewReads))(t).Total, index.BlockSize+50)
+	for _, query := range histogramQueries[:4] {
+		s.checkHistogram(query, fewReads, false)
+	}
+
+	check(t, s.log.SetRetention(t.Context(), lethe.Retention{Keep: 90 * lethe.Day}))
+	must(s.log.Checkpoint(t.Context()))(t)
+	equal(t, "pruned", must(s.log.Prune(t.Context(), lethe.PruneOptions{}))(t).Pruned, 100)
+	s.checkHistogram("since:200d action:a.*", fewReads, true)
+	for _, query := range histogramQueries {
+		s.checkHistogram(query, lethe.HistogramOptions{}, false)
+	}
+}
