@@ -49,9 +49,9 @@ type site struct {
 	elapsed atomic.Int64
 }
 
-func newSite(t *testing.T, database string, options server.Options) *site {
+func newSite(t *testing.T, database string, options server.Options, witnesses ...lethe.Witness) *site {
 	s := &site{}
-	s.store = must(lethe.Open(t.Context(), directory.With(lethe.Options{Dir: t.TempDir(), Database: database, Now: s.now})))(t)
+	s.store = must(lethe.Open(t.Context(), directory.With(lethe.Options{Dir: t.TempDir(), Database: database, Now: s.now, Witnesses: witnesses})))(t)
 	t.Cleanup(func() { _ = s.store.Close() })
 	s.log, s.server = must(s.store.CreateLog(t.Context(), "default"))(t), must(server.New(s.store, options))(t)
 	listening := httptest.NewServer(s.server)

@@ -13,6 +13,8 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testserver"
+	"github.com/lethe/lethe/witness"
 )
 
 func TestAReaderSeesNothingPersonal(t *testing.T) {
@@ -170,4 +172,20 @@ func TestALostKeyIsNotShownAsAnErasure(t *testing.T) {
 	c, _ := s.as(account.Auditor)
 	c.page("GET "+pages+"/events/1").has(">key lost<").lacks(">erased<", "holds erased")
 	c.with("HX-Request", "true").page("GET "+pages+"/health").has("At fault", "critical")
+}
+
+func TestHealthShowsWhatAWitnessHasCosigned(t *testing.T) {
+	t.Parallel()
+	cosigner := testserver.StartWitness(t, "witness.example")
+	s := newSite(t, testdb.Postgres(t), server.Options{}, must(witness.New(cosigner.Key, cosigner.URL))(t))
+	c, _ := s.as(account.Admin)
+	health := func() answer { return c.with("HX-Request", "true").page("GET " + pages + "/health").is(200) }
+	health().has("witness.example", `"Cosigned">0<`)
+	cosigner.Admit(t, s.log.PublicKey())
+	c.page("POST " + pages + "/health/checkpoint").is(200)
+	c.page("POST " + pages + "/health/repair").is(200)
+	health().has(`"Cosigned">2<`)
+	c.page("POST "+pages+"/health/verify", "witnesses", cosigner.Key+"\r\n").has("witness.example had seen 2 events")
+	report := c.page("POST "+pages+"/health/report", "since", "2026-01-01").is(200).has("<html")
+	equal(t, "the report", report.Header.Get("Content-Disposition"), `attachment; filename="report.html"`)
 }
