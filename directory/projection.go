@@ -9,7 +9,7 @@ import (
 
 func projection() lethe.Projection {
 	return lethe.Projection{
-		Name: projectionName, Version: 2, OnDemand: true, Schema: schema, Personal: personal, Teardown: tearDown,
+		Name: projectionName, OnDemand: true, Schema: schema, Personal: personal, Teardown: tearDown,
 		Handlers: []lethe.Handler{
 			on(userCreated, applyUserCreated), on(userChanged, applyUserChanged),
 			on(userDisabled, applyUserDisabled), on(userEnabled, applyUserEnabled),

@@ -45,19 +45,8 @@ func (t *logTx) checkedHolds(ctx context.Context) ([]sqlstore.Hold, error) {
 
 // holdsOfHistory returns, by id, the rows of the holds that stand by the events that were not given up.
 func (t *logTx) holdsOfHistory(ctx context.Context) (map[string][]sqlstore.Hold, error) {
-	unsent, err := t.q.Unsent(ctx, t.number)
-	if err != nil {
-		return nil, err
-	}
-	seqs, err := t.files.ListEventNotices(ctx)
 	history := newStanding()
-	for _, seq := range slices.Sorted(slices.Values(append(seqs, unsent...))) {
-		event, err := t.ownEventAt(ctx, seq)
-		if err != nil {
-			return nil, err
-		}
-		history.see(event)
-	}
+	err := t.eachNoticed(ctx, history.see)
 	return history.holds, err
 }
 

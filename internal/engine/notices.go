@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/segment"
@@ -49,4 +50,21 @@ func (v *view) ownEventAt(ctx context.Context, seq int64) (*segment.Event, error
 		return nil, err
 	}
 	return &events[0], nil
+}
+
+// eachNoticed visits, in order, the events of this history that have a notice or will have one.
+func (v *view) eachNoticed(ctx context.Context, visit func(*segment.Event)) error {
+	unsent, err := v.q.Unsent(ctx, v.number)
+	if err != nil {
+		return err
+	}
+	sent, err := v.files.ListEventNotices(ctx)
+	for _, seq := range slices.Sorted(slices.Values(append(sent, unsent...))) {
+		event, err := v.ownEventAt(ctx, seq)
+		if err != nil {
+			return err
+		}
+		visit(event)
+	}
+	return err
 }

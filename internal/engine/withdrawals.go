@@ -23,8 +23,8 @@ func withdrawalOf(event *segment.Event) string {
 // withdrawAgain appends, in their order, the withdrawals of access that the history has lost.
 // The directory's projection applies them, in whichever process has it.
 func (r *recovery) withdrawAgain(ctx context.Context, t *logTx) error {
-	had, err := t.withdrawalsOfHistory(ctx)
-	if err != nil {
+	had := map[string]bool{}
+	if err := t.eachNoticed(ctx, func(event *segment.Event) { had[withdrawalOf(event)] = true }); err != nil {
 		return err
 	}
 	ctx = context.WithValue(ctx, callerKey{}, nil) // with a person in it, some of the data might be sealed
@@ -47,21 +47,4 @@ func (r *recovery) withdrawAgain(ctx context.Context, t *logTx) error {
 		}
 	}
 	return t.tx.DestroyKeys(ctx, t.number, seal.PurposeSecret, secrets)
-}
-
-func (t *logTx) withdrawalsOfHistory(ctx context.Context) (map[string]bool, error) {
-	unsent, err := t.q.Unsent(ctx, t.number)
-	if err != nil {
-		return nil, err
-	}
-	sent, err := t.files.ListEventNotices(ctx)
-	had := map[string]bool{}
-	for _, seq := range append(sent, unsent...) {
-		event, err := t.ownEventAt(ctx, seq)
-		if err != nil {
-			return nil, err
-		}
-		had[withdrawalOf(event)] = true
-	}
-	return had, err
 }
