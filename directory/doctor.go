@@ -42,6 +42,14 @@ func checkAccounts(ctx context.Context, log *lethe.Log, options lethe.DoctorOpti
 			})
 		}
 	}
+	if suspended, err := r.isPolicySuspended(ctx); err != nil {
+		return err
+	} else if suspended {
+		health.Add(lethe.Finding{
+			Severity: lethe.SeverityWarning, Code: "policy_suspended", Message: "since a recovery, disabled users are not deleted, because some may have been enabled in the events that were lost",
+			Fix: "look at the disabled users, and then: lethe --log " + log.Name() + " directory set --erase-disabled-after PERIOD",
+		})
+	}
 	suspended, err := collect(ctx, r, column[string], `SELECT name FROM lethe_directory_providers WHERE log = $1 AND suspended = 1 ORDER BY name`)
 	for _, name := range suspended {
 		health.Add(lethe.Finding{

@@ -25,6 +25,7 @@ func projection() lethe.Projection {
 			{Action: "lethe.erased", Apply: applyErased},
 			{Action: "lethe.loss_acknowledged", Apply: applyErased},
 			{Action: "lethe.withdrawn_again", Apply: applyWithdrawnAgain},
+			{Action: "lethe.recovered", Apply: suspendPolicy},
 		},
 	}
 }

@@ -26,7 +26,17 @@ func (p Policy) Check() error {
 
 func (r reader) policy(ctx context.Context) (Policy, error) {
 	after, err := first(ctx, r, nil, column[int64], `SELECT erase_disabled_after FROM lethe_directory_policies WHERE log = $1`)
-	return Policy{lethe.Period(time.Duration(after) * time.Microsecond)}, err
+	return Policy{lethe.Period(time.Duration(max(after, 0)) * time.Microsecond)}, err
+}
+
+// suspendPolicy makes the period negative, which deletes nobody. What a recovery gave up
+// may have enabled users again, or ended the policy.
+func suspendPolicy(t lethe.Tables, e lethe.StoredEvent) error {
+	return t.Exec(`UPDATE lethe_directory_policies SET erase_disabled_after = -abs(erase_disabled_after) WHERE log = $1`, e.Log)
+}
+
+func (r reader) isPolicySuspended(ctx context.Context) (bool, error) {
+	return first(ctx, r, nil, column[bool], `SELECT erase_disabled_after < 0 FROM lethe_directory_policies WHERE log = $1`)
 }
 
 // Policy returns the log's policy.
@@ -44,7 +54,11 @@ func (d *Directory) SetPolicy(ctx context.Context, policy Policy) error {
 		return err
 	}
 	return d.change(ctx, func(ctx context.Context, w writer) error {
-		if current, err := w.policy(ctx); err != nil || current == policy {
+		suspended, err := w.isPolicySuspended(ctx)
+		if err != nil {
+			return err
+		}
+		if current, err := w.policy(ctx); err != nil || current == policy && !suspended {
 			return err
 		}
 		return w.append(ctx, policySet.New(policyData{int64(time.Duration(policy.EraseDisabledAfter) / time.Second)}))

@@ -3,6 +3,7 @@ package users
 import (
 	"bytes"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -98,4 +99,27 @@ func noRestoreGivesAccessBack(t *testing.T, r *replica) {
 	r.update(moved, directory.UserChange{Active: new(false)})
 	r = restore()
 	equal(t, "states", []any{r.user(disabled).State, r.user(moved).State}, []any{directory.Active, directory.Disabled})
+}
+
+func TestARestoreErasesNobodyWhoWasEnabledSince(t *testing.T) {
+	each(t, func(t *testing.T, r *replica) {
+		ctx, policy := t.Context(), directory.Policy{EraseDisabledAfter: lethe.Day}
+		check(t, r.users.SetPolicy(ctx, policy))
+		her := r.create(ana).ID
+		r.update(her, directory.UserChange{Active: new(false)})
+		restore := r.backUp()
+		r.update(her, directory.UserChange{Active: new(true)})
+		must(r.log.Checkpoint(ctx))(t)
+		r.start = r.start.Add(48 * time.Hour)
+
+		r = restore()
+		stateAfterUpkeep := func() directory.State {
+			must(directory.Upkeep(ctx, r.store))(t)
+			return r.user(her).State
+		}
+		equal(t, "after the recovery", stateAfterUpkeep(), directory.Disabled)
+		equal(t, "findings", r.findings(false), []string{"policy_suspended"})
+		check(t, r.users.SetPolicy(ctx, policy))
+		equal(t, "once the policy is set again", stateAfterUpkeep(), directory.Deleted)
+	})
 }
