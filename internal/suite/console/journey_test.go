@@ -85,6 +85,8 @@ func TestInABrowserFromSignInToErasure(t *testing.T) {
 	b.click("#verify")
 	b.sees(".outcome", "Verified.")
 	b.look("health")
+	b.text(`document.querySelector("[action$=report]").scrollIntoView()`)
+	b.look("health-end")
 
 	b.click(".me button")
 	b.sees("h1", "Sign in")
@@ -92,6 +94,9 @@ func TestInABrowserFromSignInToErasure(t *testing.T) {
 	b.visit(p.link)
 	b.click("button.primary")
 	b.sees("[role=alert]", "has been used")
+	b.visit(p.run("console", "link", "--public-url", p.origin+"/"))
+	b.click("button.primary")
+	b.sees("h1", "Events")
 }
 
 func TestInABrowserEventsAndAdministration(t *testing.T) {
