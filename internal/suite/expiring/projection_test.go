@@ -92,7 +92,7 @@ func TestAReplayThatAnExpiryOvertakesChangesNothing(t *testing.T) {
 			f.advance(time.Second)
 			slow := members
 			slow.Version, slow.Handlers = version, append([]lethe.Handler{{Action: "user.login", Apply: func(lethe.Tables, lethe.StoredEvent) error {
-				return errOf(f.tryPrune())
+				return errOf(f.tryPrune()) //lethevet:allow the test lets an expiry overtake a replay
 			}}}, members.Handlers...)
 			if version == 1 {
 				failsWith(t, errOf(f.open(slow).log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true})), lethe.ErrExpired)

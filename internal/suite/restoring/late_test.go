@@ -160,10 +160,10 @@ func TestARowIsSealedAnewIfARotationOvertakesIt(t *testing.T) {
 		// AppendTx reads the clock after the head, and before it inserts.
 		s.onStep.Store(new(func() error {
 			s.onStep.Store(nil)
-			other.rotate("second.key")
-			return nil
+			return errOf(other.tryRotate(f.ctx, "second.key"))
 		}))
 		row := f.queued("ana")
+		s.key = "second.key"
 		f = s.open()
 		f.exec(enqueue, row)
 		equal(t, "with the new key alone", f.names(), "ana")
