@@ -12,11 +12,14 @@ BENCHFLAGS ?=
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/lethe ./cmd/lethe-gc
 
+# The race detector watches Lethe, and not the inside of SQLite, which it would slow 15 times.
+RACE := -race -gcflags='modernc.org/...=-race=false'
+
 # One test generates a TypeScript client, and installs what that needs with npm.
 test:
 	@command -v npm >/dev/null || { echo 'make test needs npm, with Node.js 20 or later, for the client in examples/typescript' >&2; exit 1; }
 	scripts/install-test-tools
-	scripts/with-postgres go test -race $(TESTFLAGS) ./...
+	scripts/with-postgres go test $(RACE) $(TESTFLAGS) ./...
 
 lint: $(GOLANGCI_LINT)
 	go build -buildvcs=false -o $(LETHEVET) ./cmd/lethevet

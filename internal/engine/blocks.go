@@ -121,7 +121,14 @@ func (t *logTx) writeBlock(ctx context.Context, block int64) (err error) {
 	if last > t.head.Size {
 		entries = append(entries, entriesOf(t.rows[max(first-t.head.Size-1, 0):last-t.head.Size])...)
 	}
-	return t.tx.InsertBlock(ctx, t.number, block, index.Build(int(first-blockStart(block)), entries))
+	return t.tx.InsertBlock(ctx, t.number, block, buildBlock(int(first-blockStart(block)), entries))
+}
+
+// buildBlock makes one of the database's blocks.
+func buildBlock(first int, entries []index.Entry) *index.Block {
+	block := index.Build(first, entries)
+	block.SetTimes(first, entries)
+	return block
 }
 
 // assemble puts the parts read of a block in their places.

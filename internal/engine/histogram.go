@@ -10,8 +10,11 @@ import (
 	"github.com/lethe/lethe/internal/model"
 )
 
-// entriesPerRead is how many events the index counts for the cost of reading one.
-const entriesPerRead = 200
+// How many events are counted for the cost of reading one: from their rows' entries, and from a block.
+const (
+	entriesPerRead = 200
+	timesPerRead   = 1000
+)
 
 // counting is a search that counts, within a budget.
 type counting struct {
@@ -53,7 +56,11 @@ func (l *Log) Histogram(ctx context.Context, query model.Query, options model.Hi
 func (c *counting) countIndexed(ctx context.Context) error {
 	for p := &c.planner; p.last > c.head.Pruned && c.budget > 0; {
 		first := max(blockStart(blockOf(p.last)), c.head.Pruned+1)
-		if counted, err := c.countEntries(ctx, first, p.last); !counted || err != nil {
+		counted, err := c.countBlock(ctx, first)
+		if !counted && err == nil {
+			counted, err = c.countEntries(ctx, first, p.last)
+		}
+		if !counted || err != nil {
 			return err
 		}
 		p.last = first - 1
@@ -65,6 +72,25 @@ func (c *counting) add(action string, times []int64) {
 	if accepts := c.planner.filter.Action; accepts == nil || accepts(action) {
 		c.tally.add(action, times...)
 	}
+}
+
+// countBlock counts the live events of a stored block, which start at first.
+func (c *counting) countBlock(ctx context.Context, first int64) (counted bool, err error) {
+	number := blockOf(first)
+	if first >= c.head.tailStart() {
+		return false, nil
+	}
+	stored, err := c.q.Blocks(ctx, c.number, []int{index.ActionsPart, index.TimesPart}, number, number)
+	var block index.Block
+	assemble(&block, stored[number])
+	// A prune may have rewritten it to list fewer events than the view expects.
+	if err != nil || len(block[index.ActionsPart]) == 0 || !block.HasTimesFrom(int(first-blockStart(number))) {
+		return false, err
+	}
+	if c.budget -= index.BlockSize / timesPerRead; block.EachAction(c.add) != nil {
+		return false, damagedBlock(number)
+	}
+	return true, nil
 }
 
 func (c *counting) countEntries(ctx context.Context, first, last int64) (counted bool, err error) {

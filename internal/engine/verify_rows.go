@@ -124,7 +124,7 @@ func (c *verification) checkBlock(ctx context.Context, number int64) error {
 	}
 	var stored index.Block
 	assemble(&stored, parts[number])
-	want := index.Build(int(first-blockStart(number)), entries)
+	want := buildBlock(int(first-blockStart(number)), entries)
 	if len(parts[number]) == index.Parts && stored.Equal(want) {
 		return nil
 	}

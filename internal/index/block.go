@@ -21,7 +21,9 @@ const MaxEvents = 1 << 16
 const (
 	SpanPart    = 256
 	ActionsPart = 257
-	Parts       = 258
+	// TimesPart is in the database alone. See [Block.SetTimes].
+	TimesPart = 258
+	Parts     = 259
 )
 
 // Block is the index of a run of events, which it numbers from zero.
@@ -188,7 +190,7 @@ const fileHeader = "lethe index v1\n"
 // Encode returns the block as a segment's index file.
 func (b *Block) Encode() []byte {
 	file := []byte(fileHeader)
-	for _, part := range b {
+	for _, part := range b[:TimesPart] {
 		file = appendSized(file, part)
 	}
 	return file
@@ -200,7 +202,7 @@ func Decode(file []byte) (block *Block, err error) {
 		return nil, ErrMalformed
 	}
 	block, file = &Block{}, file[len(fileHeader):]
-	for part := range block {
+	for part := range TimesPart {
 		if block[part], file, err = cutSized(file); err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ func (b *Block) FirstHidden(want *Block) (first int, found bool) {
 		}
 	}
 	// A part that cannot be read lists nothing, so its error adds no information.
-	for part, content := range want {
+	for part, content := range want[:TimesPart] {
 		if part == SpanPart || bytes.Equal(content, b[part]) {
 			continue
 		}

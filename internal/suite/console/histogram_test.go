@@ -73,9 +73,10 @@ func TestTheHistogramAgreesWithASearch(t *testing.T) {
 // It is on one database, because a whole block is slow to write under the race detector.
 func TestTheHistogramOfBlocksAndSegments(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, testdb.Postgres(t), server.Options{})
+	database := testdb.Postgres(t)
+	s := newSite(t, database, server.Options{})
 	s.fill(index.BlockSize + 50)
-	fewReads := lethe.HistogramOptions{Reads: 42} // what the index costs
+	fewReads := lethe.HistogramOptions{Reads: 8} // what the index costs
 	equal(t, "all", must(s.log.Histogram(t.Context(), lethe.Query{}, fewReads))(t).Total, index.BlockSize+50)
 	for _, query := range histogramQueries[:4] {
 		s.checkHistogram(query, fewReads, false)
@@ -88,4 +89,12 @@ func TestTheHistogramOfBlocksAndSegments(t *testing.T) {
 	for _, query := range histogramQueries {
 		s.checkHistogram(query, lethe.HistogramOptions{}, false)
 	}
+
+	db := testdb.Open(t, database)
+	defer db.Close()
+	must(db.Exec(`UPDATE lethe_blocks SET content = substr(content, 1, 90) WHERE part = $1`, index.TimesPart))(t)
+	equal(t, "changed times verify", must(s.log.Verify(t.Context(), lethe.VerifyOptions{}))(t).OK, false)
+	must(db.Exec(`DELETE FROM lethe_blocks WHERE part = $1`, index.TimesPart))(t)
+	s.checkHistogram("action:a.1", lethe.HistogramOptions{}, false)
+	equal(t, "a block without times verifies", must(s.log.Verify(t.Context(), lethe.VerifyOptions{}))(t).OK, false)
 }
