@@ -15,8 +15,6 @@ import (
 	"github.com/lethe/lethe/forward"
 )
 
-var _ = forwardRows // until allRows lists them
-
 // Each row sends a backlog, with people as pseudonyms, to a receiver in the same process.
 func forwardRows() (rows []row) {
 	for _, kind := range []forward.Kind{forward.Webhook, forward.Splunk, forward.Syslog} {

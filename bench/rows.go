@@ -80,7 +80,7 @@ func allRows() []row {
 	} {
 		rows = append(rows, both.on("SQLite", "", false), both.on("PostgreSQL", "-pg", true))
 	}
-	return slices.Concat(rows, importRows(), sourcingRows(), serverRows(), consoleRows(), directoryRows(), sweepRows(), erasureRows(), rotationRows())
+	return slices.Concat(rows, importRows(), sourcingRows(), serverRows(), consoleRows(), directoryRows(), sweepRows(), erasureRows(), rotationRows(), forwardRows())
 }
 
 func (r row) on(database, suffix string, postgres bool) row {
