@@ -7,20 +7,32 @@ TESTFLAGS ?=
 # For example: make bench BENCHFLAGS='-rows bulk -runs 5'. -help lists them.
 BENCHFLAGS ?=
 
-.PHONY: build test lint bench demo
+.PHONY: build test race test-tools lint bench demo
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/lethe ./cmd/lethe-gc
 
-# The race detector watches Lethe, and not the inside of SQLite, which it would slow 15 times.
-RACE := -race -gcflags='modernc.org/...=-race=false'
+# The race detector slows SQLite 15 times, so `make test` uses it only for the tests that do
+# several things at once. `make race` uses it for all.
+CONCURRENT := Rac[ei]|Concurren|AtOnce|Replica|Writers|UnderLoad|During|Meanwhile
+CONCURRENT_IN := ./account ./internal/suite ./internal/suite/expiring ./internal/suite/forwarding ./internal/suite/restoring \
+	./internal/suite/serving ./internal/suite/sourcing
+
+test: test-tools
+	CGO_ENABLED=0 scripts/with-postgres go test -vet=off $(TESTFLAGS) ./...
+	scripts/with-postgres go test -vet=off -race -run '$(CONCURRENT)' $(TESTFLAGS) $(CONCURRENT_IN)
+	scripts/with-postgres go test -vet=off -race $(TESTFLAGS) ./internal/suite/stress
+
+race: test-tools
+	scripts/with-postgres go test -race $(TESTFLAGS) ./...
 
 # One test generates a TypeScript client, and installs what that needs with npm.
-test:
+test-tools:
 	@command -v npm >/dev/null || { echo 'make test needs npm, with Node.js 20 or later, for the client in examples/typescript' >&2; exit 1; }
 	scripts/install-test-tools
-	scripts/with-postgres go test $(RACE) $(TESTFLAGS) ./...
 
+# Without cgo, what the linters compile is what the tests' binaries are built from.
+lint: export CGO_ENABLED := 0
 lint: $(GOLANGCI_LINT)
 	go build -buildvcs=false -o $(LETHEVET) ./cmd/lethevet
 	go vet ./...
