@@ -8,7 +8,6 @@ import (
 
 	"github.com/lethe/lethe/internal/backup"
 	"github.com/lethe/lethe/internal/model"
-	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
 
@@ -26,7 +25,7 @@ func (s *Store) Backup(ctx context.Context, out io.Writer, progress model.Progre
 		if manifest.KeyCheck, err = s.onlyKeyCheck(ctx, q); err != nil {
 			return err
 		}
-		masterID, _ := seal.MasterID(manifest.KeyCheck)
+		masterID := masterOf(manifest.KeyCheck)
 		live, err := s.describeBackup(ctx, q, manifest)
 		if err != nil {
 			return err

@@ -21,11 +21,6 @@ type inboxKey struct {
 	wrapped []byte
 }
 
-func masterOf(wrapped []byte) string {
-	id, _ := seal.MasterID(wrapped)
-	return id
-}
-
 func (s *Store) inboxSlot() seal.Slot { return seal.Slot{LogID: s.id, Purpose: seal.PurposeInbox} }
 
 // ownInboxKey returns this process's key under the newest master key that it knows of.

@@ -75,15 +75,14 @@ func (k *keyring) wrap(ctx context.Context, slot seal.Slot, secret []byte) ([]by
 
 // unwrapBytes fails with [masterkey.ErrUnwrap] only for what no key of the store could open.
 func (k *keyring) unwrapBytes(ctx context.Context, q sqlstore.Queries, slot seal.Slot, stored []byte) ([]byte, error) {
-	id, _ := seal.MasterID(stored)
+	id := masterOf(stored)
 	if k.get(id) == nil {
 		row, err := k.refresh(ctx, q)
 		if err != nil {
 			return nil, err
 		}
 		// A key of the store that the process lacks says nothing about what it wraps.
-		current, _ := seal.MasterID(row.KeyCheck)
-		if next, _ := seal.MasterID(newestCheck(row)); k.get(id) == nil && (id == current || id == next) {
+		if k.get(id) == nil && (id == masterOf(row.KeyCheck) || id == masterOf(newestCheck(row))) {
 			return nil, k.lacks(id)
 		}
 	}
@@ -95,6 +94,12 @@ func (k *keyring) unwrapBytes(ctx context.Context, q sqlstore.Queries, slot seal
 
 func (k *keyring) unwrap(ctx context.Context, q sqlstore.Queries, slot seal.Slot, stored []byte) (*seal.Key, error) {
 	return seal.AsKey(k.unwrapBytes(ctx, q, slot, stored))
+}
+
+// masterOf names the master key that wrapped a key, or is "" for what is no wrapped key.
+func masterOf(wrapped []byte) string {
+	id, _ := seal.MasterID(wrapped)
+	return id
 }
 
 func newestCheck(row *sqlstore.Store) []byte {
@@ -114,7 +119,7 @@ func (k *keyring) refresh(ctx context.Context, q sqlstore.Queries) (*sqlstore.St
 		if row == nil {
 			return nil, cmp.Or[error](err, errNoStoreRow)
 		}
-		newest, _ := seal.MasterID(newestCheck(row))
+		newest := masterOf(newestCheck(row))
 		var unreachable error
 		if k.get(newest) == nil {
 			unreachable = k.fetch(ctx, row)

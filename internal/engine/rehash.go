@@ -21,7 +21,7 @@ func (l *Log) rehashAliases(ctx context.Context, masterID string) error {
 		}
 		keys, err := t.q.LogKeys(ctx, t.number, []string{string(seal.PurposeAlias)})
 		building = !slices.ContainsFunc(keys, func(key sqlstore.Key) bool {
-			id, _ := seal.MasterID(key.Wrapped)
+			id := masterOf(key.Wrapped)
 			return id == masterID && generationOf(key) == t.aliasEra/2
 		})
 		if err != nil || !building {

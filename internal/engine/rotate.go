@@ -32,8 +32,8 @@ func (s *Store) RotateMasterKey(ctx context.Context, to masterkey.Source, locati
 	if err != nil {
 		return result, err
 	}
-	result.From, _ = seal.MasterID(row.KeyCheck)
-	if result.To, _ = seal.MasterID(newestCheck(row)); row.NextCheck == nil {
+	result.From = masterOf(row.KeyCheck)
+	if result.To = masterOf(newestCheck(row)); row.NextCheck == nil {
 		return result, nil
 	}
 	// Callers' transactions may be about to commit events that only the old key opens.
@@ -92,7 +92,7 @@ func (s *Store) beginRotation(ctx context.Context, to masterkey.Source, location
 	if err != nil {
 		return nil, err
 	}
-	newest, _ := seal.MasterID(newestCheck(row))
+	newest := masterOf(newestCheck(row))
 	if isResumed && newest != key.ID() {
 		return nil, fmt.Errorf("a rotation to the key %q is not finished; finish that one first", newest)
 	}
@@ -180,7 +180,7 @@ func (l *Log) rotate(ctx context.Context, masterID string) (rewrapped int64, err
 			}
 			after = keys[len(keys)-1]
 			keys = slices.DeleteFunc(keys, func(key sqlstore.Key) bool {
-				id, _ := seal.MasterID(key.Wrapped)
+				id := masterOf(key.Wrapped)
 				return id == masterID || seal.Destroyed(key.Wrapped)
 			})
 			rewrapped += int64(len(keys))

@@ -270,7 +270,7 @@ func (s *Store) create(ctx context.Context, source masterkey.Source) (*sqlstore.
 }
 
 func (s *Store) openMasterKey(ctx context.Context, source masterkey.Source, row *sqlstore.Store) error {
-	wanted, _ := seal.MasterID(row.KeyCheck)
+	wanted := masterOf(row.KeyCheck)
 	origin := "was made with"
 	if row.NextCheck == nil && row.KeyLocation != "" {
 		origin = "was rotated to"
@@ -282,7 +282,7 @@ func (s *Store) openMasterKey(ctx context.Context, source masterkey.Source, row 
 		return err
 	}
 	s.key, err = seal.Unwrap(ctx, master, storeSlot(row.ID), row.KeyCheck)
-	switch next, _ := seal.MasterID(row.NextCheck); {
+	switch next := masterOf(row.NextCheck); {
 	case err == nil:
 		s.masters.add(master)
 		_, err = s.masters.refresh(ctx, s.db.Queries)
