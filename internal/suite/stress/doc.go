@@ -1,7 +1,5 @@
-// Package stress runs every kind of work at once, from two stores on one log, and
-// then checks that nothing was lost, repeated or left readable.
+// Package stress runs the harness's load from two replicas at once, with no fault. Nothing
+// may fail, and it is the load that the race detector watches.
 //
-// The seed fixes what each worker does, but not how the workers interleave.
-//
-//	scripts/with-postgres go test -race ./internal/suite/stress -seed 7 -steps 500
+//	LETHE_SOAK_SEED=7 LETHE_SOAK_STEPS=500 scripts/with-postgres go test -race ./internal/suite/stress
 package stress
