@@ -26,22 +26,12 @@ var (
 
 // immudbSQL is immudb's embedded SQL engine, with so many rows a transaction.
 func immudbSQL(batch int) side {
-	return side{
-		name: fmt.Sprintf("immudb SQL, batches of %d", batch),
-		run: func(ctx context.Context, t *trial) (err error) {
-			data, err := store.Open(t.Dir, immudbOptions(batch))
-			if err != nil {
-				return err
-			}
-			defer func() { err = errors.Join(err, data.Close()) }()
-			engine, err := sql.NewEngine(data, sql.DefaultOptions().WithPrefix([]byte{2}))
-			if err != nil {
-				return err
-			}
+	return side{name: fmt.Sprintf("immudb SQL, batches of %d", batch), run: func(ctx context.Context, t *trial) error {
+		return t.withImmudbSQL(batch, func(data *store.ImmuStore, engine *sql.Engine) error {
 			if _, _, err := engine.Exec(ctx, nil, immudbSchema, nil); err != nil {
 				return err
 			}
-			err = t.measure(t.Events, func() error {
+			err := t.measure(t.Events, func() error {
 				if err := immudbLoad(ctx, engine, t.Input, batch); err != nil {
 					return err
 				}
@@ -51,12 +41,24 @@ func immudbSQL(batch int) side {
 				return err
 			}
 			return immudbCheck(ctx, engine, t.Events)
-		},
+		})
+	}}
+}
+
+func (t *trial) withImmudbSQL(batch int, use func(*store.ImmuStore, *sql.Engine) error) error {
+	data, err := store.Open(t.Dir, immudbOptions(batch).WithMultiIndexing(true))
+	if err != nil {
+		return err
 	}
+	engine, err := sql.NewEngine(data, sql.DefaultOptions().WithPrefix([]byte{2}))
+	if err == nil {
+		err = use(data, engine)
+	}
+	return errors.Join(err, data.Close())
 }
 
 // immudbOptions sync every commit at once, and flush the indexes rarely: they can
-// be rebuilt from the log. PreallocFiles is left out, as it serves small writes.
+// be rebuilt from the log. PreallocFiles serves only small writes.
 func immudbOptions(batch int) *store.Options {
 	indexes := store.DefaultIndexOptions().
 		WithMaxBufferedDataSize(64 << 20).
@@ -66,7 +68,8 @@ func immudbOptions(batch int) *store.Options {
 		WithSynced(true).
 		WithSyncFrequency(0).
 		WithEmbeddedValues(true).
-		WithMultiIndexing(true).
+		WithPreallocFiles(batch == 1).
+		WithFileSize(64 << 20).
 		WithMaxTxEntries(max(store.DefaultMaxTxEntries, batch)).
 		WithIndexOptions(indexes).
 		WithLogger(logger.NewSimpleLoggerWithLevel("immudb", os.Stderr, logger.LogError))

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -18,19 +19,46 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
-// immudbServerSides are immudb's SQL over gRPC. UnsafeMVCC can only be asked for in a
+// immudbServerSQL is immudb's SQL over gRPC. UnsafeMVCC can only be asked for in a
 // transaction, which takes three calls, so a plain call is measured as well. That
-// waits for the indexes at every commit, and gets fewer events.
-func immudbServerSides() []side {
-	return []side{
-		{name: "immudb gRPC SQL, one call", tenth: true, run: immudbOverGRPC(immudbSession.insert)},
-		{name: "immudb gRPC SQL, UnsafeMVCC", run: immudbOverGRPC(immudbSession.insertUnsafely)},
-	}
+// waits for the indexes at every commit. Both are slow, and get fewer events.
+func immudbServerSQL() peer {
+	return peer{"immudb gRPC SQL", []side{
+		{name: "immudb gRPC SQL, one call", tenth: true, run: immudbOverGRPC(insertRows(immudbSession.insert))},
+		{name: "immudb gRPC SQL, UnsafeMVCC", tenth: true, run: immudbOverGRPC(insertRows(immudbSession.insertUnsafely))},
+	}}
 }
+
+// immudbServerKeyValue sets one key an event. A call waits for the sync and not for the index.
+func immudbServerKeyValue() peer {
+	const name = "immudb gRPC key-value"
+	return side{name: name + ", no index keys", run: immudbOverGRPC(func(ctx context.Context, t *trial, sessions []immudbSession) error {
+		var ids atomic.Uint64
+		first, key := sessions[0], func(id uint64) []byte { return binary.BigEndian.AppendUint64([]byte("e"), id) }
+		err := t.measure(t.Events, func() error {
+			err := shareEvents(ctx, t.Input, httpClients, func(_ context.Context, client int, event []byte) error {
+				_, err := sessions[client].Set(sessions[client].ctx, &schema.SetRequest{NoWait: true, KVs: []*schema.KeyValue{{Key: key(ids.Add(1)), Value: event}}})
+				return err
+			})
+			if err == nil { // A read waits until the index has caught up.
+				_, err = first.Get(first.ctx, &schema.KeyRequest{Key: key(1)})
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		keys, err := first.Count(first.ctx, &schema.KeyPrefix{Prefix: []byte("e")})
+		return errors.Join(err, checkCount("keys", int64(keys.GetCount()), t.Events))
+	})}.asPeer(name)
+}
+
+// immudbWork has a session for each client.
+type immudbWork func(context.Context, *trial, []immudbSession) error
 
 // immudbOverGRPC runs the server on loopback in the clients' own process, which if
 // anything favours it.
-func immudbOverGRPC(insert func(immudbSession, *schema.SQLExecRequest) error) func(context.Context, *trial) error {
+func immudbOverGRPC(work immudbWork) step {
 	return func(ctx context.Context, t *trial) error {
 		password := "Aa1!" + rand.Text()
 		immudb, err := startImmudb(t.Dir, password)
@@ -48,8 +76,17 @@ func immudbOverGRPC(insert func(immudbSession, *schema.SQLExecRequest) error) fu
 		if err != nil {
 			return err
 		}
+		return work(ctx, t, sessions)
+	}
+}
+
+func insertRows(insert func(immudbSession, *schema.SQLExecRequest) error) immudbWork {
+	return func(ctx context.Context, t *trial, sessions []immudbSession) error {
+		if err := sessions[0].insert(&schema.SQLExecRequest{Sql: immudbSchema}); err != nil {
+			return err
+		}
 		var ids atomic.Int64
-		err = t.measure(t.Events, func() error {
+		err := t.measure(t.Events, func() error {
 			err := shareEvents(ctx, t.Input, httpClients, func(_ context.Context, client int, event []byte) error {
 				request, err := immudbRequest(ids.Add(1), event)
 				if err != nil {
@@ -118,10 +155,7 @@ func openImmudbSessions(ctx context.Context, client schema.ImmuServiceClient, pa
 	for i := 0; i < len(sessions) && err == nil; i++ {
 		sessions[i], err = open("bench")
 	}
-	if err != nil {
-		return nil, err
-	}
-	return sessions, sessions[0].insert(&schema.SQLExecRequest{Sql: immudbSchema})
+	return sessions, err
 }
 
 func immudbRequest(id int64, event []byte) (*schema.SQLExecRequest, error) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
@@ -21,15 +22,9 @@ const ownEvents = 2
 func consoleRows() []row {
 	first := row{
 		name: "console", work: "The console's first page, with its histogram", events: 1_000_000,
-		lethe: side{name: "lethe serve, first page", prepare: fill, run: loadFirstPage}, targets: []target{withinMilliseconds(300)},
+		lethe: side{name: "lethe serve, first page", prepare: fill, run: loadFirstPage}, targets: []target{takesUnder(300 * time.Millisecond)},
 	}
-	return []row{first.on("SQLite", "", false), first.on("PostgreSQL", "-pg", true)}
-}
-
-func withinMilliseconds(limit float64) target {
-	return func(lethe measurement, _ *measurement) (string, bool) {
-		return fmt.Sprintf("%.0f ms; the target is under %g", 1000/lethe.Rate, limit), 1000/lethe.Rate < limit
-	}
+	return onBoth(first)
 }
 
 // loadFirstPage times the first visit to a server that has just started, so none of its caches

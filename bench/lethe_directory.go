@@ -23,35 +23,26 @@ const (
 
 // A row's events are its users. The requests go to the built server, one at a time.
 func directoryRows() (rows []row) {
-	for _, database := range []struct {
-		name, suffix string
-		postgres     bool
-	}{{"SQLite", "", false}, {"PostgreSQL", "-pg", true}} {
+	small := side{name: "SCIM PATCH of a group of ten", prepare: fillDirectory(10), run: overSCIM(addLastUser)}
+	for _, database := range databases {
 		lookUp := row{
 			name: "scim-lookup", work: "SCIM lookup by userName among 100,000 users", events: 100_000, targets: []target{takesUnder(5 * time.Millisecond)},
 			lethe: side{name: "SCIM filter", prepare: fillDirectory(0), run: overSCIM(lookUpUser)},
 		}
 		addMember := row{
-			name: "scim-member", work: "SCIM PATCH that adds a member to a group of 10,000", events: 10_001, targets: []target{timesPeer(0.8)},
-			lethe: side{name: "SCIM PATCH of a large group", prepare: fillDirectory(10_000), run: overSCIM(addLastUser)},
-			peers: []side{{name: "SCIM PATCH of a group of ten, " + database.name, postgres: database.postgres, prepare: fillDirectory(10), run: overSCIM(addLastUser)}},
+			name: "scim-member", work: "SCIM PATCH that adds a member to a group of 10,000", events: 10_001,
+			lethe:   side{name: "SCIM PATCH of a large group", prepare: fillDirectory(10_000), run: overSCIM(addLastUser)},
+			targets: []target{times(0.8, small.on(database).asPeer("a group of ten"))},
 		}
-		rows = append(rows, lookUp.on(database.name, database.suffix, database.postgres), addMember.on(database.name, database.suffix, database.postgres))
+		rows = append(rows, lookUp.on(database), addMember.on(database))
 	}
 	return rows
-}
-
-func takesUnder(limit time.Duration) target {
-	return func(lethe measurement, _ *measurement) (string, bool) {
-		mean := time.Duration(float64(time.Second) / lethe.Rate)
-		return fmt.Sprintf("%s each; the target is under %s", mean.Round(10*time.Microsecond), limit), mean < limit
-	}
 }
 
 func userName(number int) string { return fmt.Sprintf("user-%d@example.org", number) }
 
 // fillDirectory makes the users, and a group of up to so many of them that lacks the last.
-func fillDirectory(members int) func(context.Context, *trial) error {
+func fillDirectory(members int) step {
 	return func(ctx context.Context, t *trial) error {
 		return t.withStore(ctx, directory.With(lethe.Options{}).Projections, func(_ *lethe.Store, log *lethe.Log) error {
 			users, group := directory.Of(log), directory.GroupChange{Provider: scimProvider, Name: new("Staff")}
@@ -87,7 +78,7 @@ type scimList struct {
 	Resources []struct{ ID string }
 }
 
-func overSCIM(step func(context.Context, *scimClient) error) func(context.Context, *trial) error {
+func overSCIM(step func(context.Context, *scimClient) error) step {
 	return func(ctx context.Context, t *trial) error {
 		c := &scimClient{users: t.Events}
 		err := t.withStore(ctx, directory.With(lethe.Options{}).Projections, func(store *lethe.Store, log *lethe.Log) error {

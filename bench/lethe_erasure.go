@@ -17,15 +17,13 @@ const (
 // Both sides have the same log, of which a few people have nearly all. The time is that of
 // Erase, which is the transaction and the steps after it.
 func erasureRows() (rows []row) {
-	for _, database := range []struct {
-		name, suffix string
-		postgres     bool
-	}{{"SQLite", "", false}, {"PostgreSQL", "-pg", true}} {
+	quiet := side{name: "Lethe Erase of a person with 10 events", prepare: fillForErasure, run: erase("quiet")}
+	for _, database := range databases {
 		rows = append(rows, row{
-			name: "erase", work: "Erasing a person who has all those events", events: 100_000, targets: []target{timesPeer(0.8)},
-			lethe: side{name: "Lethe Erase of a busy person", prepare: fillForErasure, run: erase("busy")},
-			peers: []side{{name: "Lethe Erase of a person with 10 events, " + database.name, postgres: database.postgres, prepare: fillForErasure, run: erase("quiet")}},
-		}.on(database.name, database.suffix, database.postgres))
+			name: "erase", work: "Erasing a person who has all those events", events: 100_000,
+			lethe:   side{name: "Lethe Erase of a busy person", prepare: fillForErasure, run: erase("busy")},
+			targets: []target{times(0.8, quiet.on(database).asPeer("a person with 10 events"))},
+		}.on(database))
 	}
 	return rows
 }
@@ -55,7 +53,7 @@ func fillForErasure(ctx context.Context, t *trial) error {
 	})
 }
 
-func erase(kind string) func(context.Context, *trial) error {
+func erase(kind string) step {
 	return func(ctx context.Context, t *trial) error {
 		return t.withLog(ctx, func(log *lethe.Log) error {
 			people := peopleOf(kind)

@@ -26,12 +26,12 @@ func forwardRows() (rows []row) {
 			name: "forward-" + string(kind), work: "Forward a backlog to " + string(kind), events: events,
 			lethe: side{name: "Lethe forward to " + string(kind), prepare: fill, run: forwardBacklog(kind)},
 		}
-		rows = append(rows, both.on("SQLite", "", false), both.on("PostgreSQL", "-pg", true))
+		rows = append(rows, onBoth(both)...)
 	}
 	return rows
 }
 
-func forwardBacklog(kind forward.Kind) func(context.Context, *trial) error {
+func forwardBacklog(kind forward.Kind) step {
 	return func(ctx context.Context, t *trial) error {
 		var received eventCounter
 		url, stop, err := received.listen(kind)

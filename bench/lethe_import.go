@@ -21,23 +21,28 @@ const (
 	filesInFolder = 250
 )
 
-// importRows count kilobytes of text, not events, because a CloudTrail record is
+// The CloudTrail rows count kilobytes of text, not events, because such a record is
 // about twice the size of a native event.
 func importRows() []row {
-	native := []side{{name: "lethe import, native, kB", run: func(ctx context.Context, t *trial) error {
+	native := side{name: "lethe import, native, kB", run: func(ctx context.Context, t *trial) error {
 		return importKilobytes(ctx, t, lineBytes)
-	}}}
-	targets := []target{timesPeer(0.5), underMiB(250)}
+	}}
+	targets := []target{times(0.5, native.asPeer("the native format")), underMiB(250)}
+	immudb := peer{"immudb SQL", []side{immudbSQL(250), immudbSQL(500), immudbSQL(1000)}}
 	return []row{
 		{
+			name: "import", work: "Import of an NDJSON file, SQLite", events: 200_000,
+			lethe: side{name: "lethe import, SQLite", run: importFile}, targets: []target{times(3, immudb), underMiB(250)},
+		},
+		{
 			name: "import-records", work: "Import of one CloudTrail file of 2 GB, SQLite", events: 1_600_000,
-			lethe: side{name: "lethe import, one Records file, kB", prepare: writeTrailFile, run: importTrail},
-			peers: native, targets: targets,
+			lethe:   side{name: "lethe import, one Records file, kB", prepare: writeTrailFile, run: importTrail},
+			targets: targets,
 		},
 		{
 			name: "import-folder", work: "Import of 50,000 small CloudTrail gzip files, SQLite", events: 50_000 * recordsInFile,
-			lethe: side{name: "lethe import, gzip files, kB", prepare: writeTrailFolder, run: importTrail},
-			peers: native, targets: targets,
+			lethe:   side{name: "lethe import, gzip files, kB", prepare: writeTrailFolder, run: importTrail},
+			targets: targets,
 		},
 	}
 }

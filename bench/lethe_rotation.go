@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"sync/atomic"
-	"time"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/masterkey"
@@ -16,17 +14,9 @@ func rotationRows() []row {
 	both := row{
 		name: "rotate", work: "Rotation of the master key beside a writer, in keys a second", events: 100_000,
 		lethe:   side{name: "Lethe RotateMasterKey", prepare: fillWithPeople, run: rotate},
-		targets: []target{rotatesIn(100_000, 30*time.Second)},
+		targets: []target{under(30, "s for 100,000 keys", func(m measurement) float64 { return 100_000 / m.Rate })},
 	}
-	return []row{both.on("SQLite", "", false), both.on("PostgreSQL", "-pg", true)}
-}
-
-func rotatesIn(keys float64, limit time.Duration) target {
-	return func(lethe measurement, _ *measurement) (string, bool) {
-		took := time.Duration(keys / lethe.Rate * float64(time.Second))
-		return fmt.Sprintf("%s for %.0f keys, and the longest append took %.0f ms; the target is under %s",
-			took.Round(100*time.Millisecond), keys, lethe.LongestAppendMs, limit), took < limit
-	}
+	return onBoth(both)
 }
 
 func newPersonsEvent(number int) lethe.Event {
@@ -52,28 +42,19 @@ func rotate(ctx context.Context, t *trial) error {
 	return t.withStore(ctx, nil, func(store *lethe.Store, _ *lethe.Log) error {
 		// The writer has a store of its own, and must find the new key as a replica does.
 		return t.withLog(ctx, func(log *lethe.Log) error {
-			var ended atomic.Bool
-			var longest time.Duration
-			written := make(chan error)
-			go func() {
-				var err error
-				for i := t.Events; err == nil && !ended.Load(); i++ {
-					start := time.Now()
-					_, err = log.Append(ctx, newPersonsEvent(i))
-					longest = max(longest, time.Since(start))
-				}
-				written <- err
-			}()
 			var rotated lethe.Rotated
-			err := t.measure(t.Events, func() (err error) {
-				rotated, err = store.RotateMasterKey(ctx, lethe.RotateOptions{To: masterkey.File(path), Location: path})
+			err := t.besideWriter(0, func(number int) error {
+				_, err := log.Append(ctx, newPersonsEvent(t.Events+number))
 				return err
+			}, func() error {
+				return t.measure(t.Events, func() (err error) {
+					rotated, err = store.RotateMasterKey(ctx, lethe.RotateOptions{To: masterkey.File(path), Location: path})
+					return err
+				})
 			})
-			ended.Store(true)
-			if err := errors.Join(err, <-written); err != nil {
+			if err != nil {
 				return err
 			}
-			t.result.LongestAppendMs = longest.Seconds() * 1000
 			if report, err := log.Verify(ctx, lethe.VerifyOptions{}); err != nil || !report.OK {
 				return errors.Join(errors.New("the log does not verify after the rotation"), err)
 			}

@@ -26,23 +26,23 @@ const (
 	manyLogs    = 10_000
 )
 
-func serverRows() []row {
-	oneLog := row{
-		name: "http", work: "64 HTTP clients", events: 50_000,
+func httpRow(targets ...target) row {
+	return row{
+		name: "http", work: "64 HTTP clients", events: 50_000, targets: targets,
 		lethe: side{name: "lethe serve", prepare: createLogs(1), run: postTo(1)},
 	}
-	spread := row{
+}
+
+func serverRows() []row {
+	return append([]row{httpRow().on(postgres)}, onBoth(row{
 		name: "logs", work: "64 HTTP clients on 10,000 logs", events: 100_000,
 		lethe: side{name: "lethe serve with 10,000 logs", prepare: createLogs(manyLogs), run: postTo(manyLogs)},
-	}
-	judged := oneLog.on("SQLite", "", false)
-	judged.peers, judged.targets = immudbServerSides(), []target{timesPeer(4)}
-	return []row{judged, oneLog.on("PostgreSQL", "-pg", true), spread.on("SQLite", "", false), spread.on("PostgreSQL", "-pg", true)}
+	})...)
 }
 
 func tenant(number int) string { return fmt.Sprint("tenant-", number) }
 
-func createLogs(count int) func(context.Context, *trial) error {
+func createLogs(count int) step {
 	return func(ctx context.Context, t *trial) error {
 		return t.withStore(ctx, nil, func(store *lethe.Store, _ *lethe.Log) (err error) {
 			for number := 0; number < count && err == nil; number++ {
@@ -55,7 +55,7 @@ func createLogs(count int) func(context.Context, *trial) error {
 
 // postTo has each client post one event at a time, to one of so many logs at random. The
 // server opens each log when it is first asked for, which is on the clock.
-func postTo(logs int) func(context.Context, *trial) error {
+func postTo(logs int) step {
 	return func(ctx context.Context, t *trial) error {
 		key, err := t.writerKey(ctx)
 		if err != nil {

@@ -3,53 +3,29 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/lethe/lethe"
 )
 
-func sourcingRows() []row {
-	rebuild := row{name: "rebuild", work: "Rebuild of one projection", events: 100_000,
-		lethe: side{name: "Lethe Rebuild", prepare: fillActivities(false), run: rebuildActors}}
-	writers := row{name: "projected", work: "32 writers with one projection", events: 100_000,
+func projectedRow(targets ...target) row {
+	return row{name: "projected", work: "32 writers with one projection", events: 100_000, targets: targets,
 		lethe: side{name: "Lethe Append x32, projected", run: appendActivities(32)}}
-	rows := []row{
-		rebuild.on("SQLite", "", false), rebuild.beside(plainInsert(1), timesPeer(10)), rebuild.atTenTimes(),
-		writers.on("SQLite", "", false), writers.beside(plainInsert(32), timesPeer(1)), writers.atTenTimes(),
-	}
-	for _, both := range []row{
-		{name: "appendtx", work: "One writer with AppendTx and one projection", events: 10_000,
+}
+
+func sourcingRows() []row {
+	long := projectedRow(flatMemory(projectedRow().lethe.on(postgres).withTenth()))
+	long.name, long.work, long.events = "projected-memory", "The memory of "+long.work, 10*long.events
+	return append([]row{projectedRow().on(sqlite), long.on(postgres)}, onBoth(
+		row{name: "appendtx", work: "One writer with AppendTx and one projection", events: 10_000,
 			lethe: side{name: "Lethe AppendTx", run: appendInTransactions}},
-		{name: "stream", work: "One actor's stream, in events a second", events: 100_000,
+		row{name: "stream", work: "One actor's stream, in events a second", events: 100_000,
 			lethe: side{name: "Lethe ReadStream", prepare: fillActivities(true), run: readStreams}},
-		{name: "doctor", work: "Doctor, in subjects a second", events: 100_000,
-			lethe: side{name: "Lethe Doctor", prepare: fillActivities(false), run: doctor}},
-	} {
-		rows = append(rows, both.on("SQLite", "", false), both.on("PostgreSQL", "-pg", true))
-	}
-	return rows
-}
-
-// beside is the row on PostgreSQL, with a peer.
-func (r row) beside(peer side, goal target) row {
-	r = r.on("PostgreSQL", "-pg", true)
-	r.peers, r.targets = []side{peer}, []target{goal}
-	return r
-}
-
-// atTenTimes is the row on PostgreSQL with ten times the events, beside itself.
-func (r row) atTenTimes() row {
-	r = r.on("PostgreSQL", "-memory-pg", true)
-	smaller := r.lethe
-	smaller.tenth = true
-	r.events, r.peers, r.targets = 10*r.events, []side{smaller}, []target{flatMemory(1.25)}
-	r.work += ", for its memory"
-	return r
+	)...)
 }
 
 func streamOf(actor string) string { return "actor/" + actor }
 
-func fillActivities(onStreams bool) func(context.Context, *trial) error {
+func fillActivities(onStreams bool) step {
 	return func(ctx context.Context, t *trial) error {
 		return t.withActors(ctx, func(_ *lethe.Store, log *lethe.Log) error {
 			var batch []lethe.Event
@@ -85,7 +61,7 @@ func rebuildActors(ctx context.Context, t *trial) error {
 	})
 }
 
-func appendActivities(writers int) func(context.Context, *trial) error {
+func appendActivities(writers int) step {
 	return func(ctx context.Context, t *trial) error {
 		return t.withActors(ctx, func(_ *lethe.Store, log *lethe.Log) error {
 			return t.measureWriters(ctx, writers, func(ctx context.Context, _ int, line []byte) error {
@@ -151,26 +127,6 @@ func readStreams(ctx context.Context, t *trial) error {
 				}
 			}
 			return checkCount("events on the streams", read, want)
-		})
-	})
-}
-
-// doctor is counted in subjects, because it tries each one's key.
-func doctor(ctx context.Context, t *trial) error {
-	eventsOf, err := eventsByActor(t.Input)
-	if err != nil {
-		return err
-	}
-	return t.withActors(ctx, func(_ *lethe.Store, log *lethe.Log) error {
-		return t.measure(len(eventsOf), func() error {
-			health, err := log.Doctor(ctx, lethe.DoctorOptions{})
-			if err != nil {
-				return err
-			}
-			if !health.OK {
-				return fmt.Errorf("the log is not healthy: %v", health.Findings)
-			}
-			return checkCount("events that doctor saw", health.Events, t.Events)
 		})
 	})
 }

@@ -14,37 +14,20 @@ import (
 
 // Each row works on a table of sessions, of which one more in ten is still live.
 func sweepRows() (rows []row) {
-	for _, database := range []struct {
-		name, suffix string
-		postgres     bool
-	}{{"SQLite", "", false}, {"PostgreSQL", "-pg", true}} {
-		add := func(r row) {
-			r.events = 100_000
-			for i, peer := range r.peers {
-				r.peers[i].name, r.peers[i].postgres = peer.name+", "+database.name, database.postgres
-			}
-			rows = append(rows, r.on(database.name, database.suffix, database.postgres))
-		}
-		beside := func(name, work string, table sessions) {
-			add(row{name: name, work: work, targets: []target{timesPeer(0.5)},
+	for _, database := range databases {
+		beside := func(name, work string, table sessions) row {
+			atOnce := side{name: "One DELETE for " + name, prepare: table.fill, run: table.timed(table.deleteAtOnce)}
+			return row{
+				name: name, work: work, events: 100_000, targets: []target{times(0.5, atOnce.on(database).asPeer("one DELETE"))},
 				lethe: side{name: "Lethe " + name, prepare: table.fill, run: table.timed(table.sweep)},
-				peers: []side{{name: "One DELETE for " + name, prepare: table.fill, run: table.timed(table.deleteAtOnce)}},
-			})
+			}.on(database)
 		}
-		beside("sweep", "Sweep, in rows a second", sessions{})
-		beside("sweep-text", "Sweep of times that are text", sessions{text: true})
-		add(row{name: "sweep-wait", work: "Another writer's longest wait during a sweep, as µs each", targets: []target{waitsUnder(100 * time.Millisecond)},
-			lethe: side{name: "A writer beside a sweep", prepare: sessions{}.fill, run: sessions{}.writeMeanwhile}})
+		rows = append(rows, beside("sweep", "Sweep, in rows a second", sessions{}), beside("sweep-text", "Sweep of times that are text", sessions{text: true}))
 	}
-	return rows
-}
-
-// waitsUnder judges a row whose one operation is a wait.
-func waitsUnder(limit time.Duration) target {
-	return func(lethe measurement, _ *measurement) (string, bool) {
-		wait := time.Duration(float64(time.Second) / lethe.Rate)
-		return fmt.Sprintf("the longest wait was %s; the target is under %s", wait.Round(time.Millisecond), limit), wait < limit
-	}
+	return append(rows, onBoth(row{
+		name: "sweep-wait", work: "Another writer's longest wait during a sweep", events: 100_000, targets: []target{waitsUnder(100)},
+		lethe: side{name: "Lethe sweep beside a writer", prepare: sessions{}.fill, run: sessions{}.writeMeanwhile},
+	})...)
 }
 
 // sessions is a table whose times are seconds, or else text.
@@ -112,7 +95,7 @@ func (s sessions) deleteAtOnce(ctx context.Context, db *sql.DB) (int64, error) {
 	return result.RowsAffected()
 }
 
-func (sessions) timed(remove func(context.Context, *sql.DB) (int64, error)) func(context.Context, *trial) error {
+func (sessions) timed(remove func(context.Context, *sql.DB) (int64, error)) step {
 	return func(ctx context.Context, t *trial) error {
 		return withApplication(t, func(db *sql.DB) error {
 			return errors.Join(db.PingContext(ctx), t.measure(t.Events, func() error {
@@ -129,21 +112,9 @@ func (s sessions) writeMeanwhile(ctx context.Context, t *trial) error {
 		if err := db.PingContext(ctx); err != nil {
 			return err
 		}
-		swept := make(chan error, 1)
-		go func() { swept <- s.timed(s.sweep)(ctx, t) }()
-		var longest time.Duration
-		for {
-			start := time.Now()
-			if _, err := db.ExecContext(ctx, "INSERT INTO visits VALUES (1)"); err != nil {
-				return errors.Join(err, <-swept)
-			}
-			longest = max(longest, time.Since(start))
-			select {
-			case err := <-swept:
-				t.result.Rate = 1 / longest.Seconds()
-				return err
-			case <-time.After(5 * time.Millisecond):
-			}
-		}
+		return t.besideWriter(5*time.Millisecond, func(int) error {
+			_, err := db.ExecContext(ctx, "INSERT INTO visits VALUES (1)")
+			return err
+		}, func() error { return s.timed(s.sweep)(ctx, t) })
 	})
 }

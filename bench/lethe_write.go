@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,6 +45,8 @@ func (t *trial) checkStored(ctx context.Context) error {
 		return checkCount("events in the log", info.Events, t.Events)
 	})
 }
+
+func bulkSide() side { return side{name: "Lethe Bulk", run: appendInBulk} }
 
 func appendInBulk(ctx context.Context, t *trial) error {
 	var durable progress
@@ -90,8 +93,8 @@ func appendFile(ctx context.Context, log *lethe.Log, path string, durable *progr
 }
 
 // appendFrom has each writer wait for one event to be durable before its next.
-func appendFrom(writers int) func(context.Context, *trial) error {
-	return func(ctx context.Context, t *trial) error {
+func appendFrom(writers int) side {
+	return side{name: fmt.Sprintf("Lethe Append x%d", writers), run: func(ctx context.Context, t *trial) error {
 		err := t.withLog(ctx, func(log *lethe.Log) error {
 			return t.measureWriters(ctx, writers, func(ctx context.Context, _ int, event []byte) error {
 				draft, err := lethe.ParseEvent(event)
@@ -106,7 +109,7 @@ func appendFrom(writers int) func(context.Context, *trial) error {
 			return err
 		}
 		return t.checkStored(ctx)
-	}
+	}}
 }
 
 func importFile(ctx context.Context, t *trial) error {

@@ -1,6 +1,7 @@
 // Bench measures Lethe beside its peers, on the same events in the same run.
 //
 //	make bench
+//	make bench BENCHFLAGS='-quick -chart targets.svg'
 //	make bench BENCHFLAGS='-rows bulk,import -events 100000 -runs 5'
 //	make bench BENCHFLAGS='-rows bulk -cpuprofile cpu.prof'
 //
@@ -20,8 +21,9 @@
 //
 // A trial is one side doing one row's work in a process of its own, on a new
 // store. Each round runs every trial once, so that a slow minute falls on all
-// sides, and the table shows medians over the rounds. A ratio is Lethe's median
-// over that of the row's fastest peer. A trial that cannot count its work
+// sides, and the table shows medians over the rounds. A target names its peer.
+// Where that peer runs with several settings, the fastest counts. A slow peer gets
+// a tenth of the events, which can only help it. A trial that cannot count its work
 // afterwards fails the run; a missed target is only reported.
 //
 // Every write is durable. Stores are made under TMPDIR, which must be on a real
@@ -39,17 +41,17 @@
 // keys, so the last tenth is compared with the fastest one as well.
 //
 // To add a row or a peer, write a function that does one trial and list it in
-// rows.go.
+// table.go or rows.go.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 )
 
@@ -67,19 +69,23 @@ func main() {
 	}
 }
 
-func compare(ctx context.Context) error {
+func compare(ctx context.Context) (err error) {
 	var plan plan
-	names := flag.String("rows", "", "comma-separated `names` of the rows to run (default all)")
+	names := flag.String("rows", "", "comma-separated `names` of rows, or the groups table and features (default both groups)")
+	quick := flag.Bool("quick", false, "halve the events of the rows that write, and run only the table unless -rows is given")
 	events := flag.Int("events", 0, "events in each row (default: the row's own number)")
 	peers := flag.Bool("peers", true, "run the peers too")
+	chart := flag.String("chart", "", "draw the results over their targets in an SVG `file`")
 	flag.IntVar(&plan.rounds, "runs", 3, "runs of each side")
 	flag.StringVar(&plan.command, "lethe", "bin/lethe", "`path` of the lethe command")
 	flag.StringVar(&plan.profile, "cpuprofile", "", "run Lethe's side of one row once, and write its CPU profile to `file`")
 	flag.Usage = usage
 	flag.Parse()
 
-	var err error
-	if plan.rows, err = chooseRows(*names); err != nil {
+	if *quick {
+		*names = cmp.Or(*names, "table")
+	}
+	if plan.rows, err = chooseRows(cmp.Or(*names, "table,features")); err != nil {
 		return err
 	}
 	switch {
@@ -92,42 +98,41 @@ func compare(ctx context.Context) error {
 	case plan.profile != "":
 		plan.rounds, *peers = 1, false
 	}
-	for i := range plan.rows {
-		if *events > 0 {
-			plan.rows[i].events = *events
+	for i, row := range plan.rows {
+		if *quick && !row.fixedSize {
+			row.events /= 2
 		}
-		if !*peers {
-			plan.rows[i].peers = nil
+		if row.events = cmp.Or(*events, row.events); !*peers {
+			row = row.withoutPeers()
 		}
+		plan.rows[i] = row
 	}
+
+	if plan.dir, err = os.MkdirTemp("", "lethe-bench-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(plan.dir)) }()
 	results, err := plan.run(ctx)
 	if err != nil {
 		return err
 	}
-	return report(os.Stdout, plan, results)
-}
-
-func chooseRows(names string) ([]row, error) {
-	if names == "" {
-		return allRows(), nil
+	verdicts, err := report(os.Stdout, plan, results)
+	if err = errors.Join(err, printVerdicts(os.Stdout, verdicts)); err != nil || *chart == "" {
+		return err
 	}
-	var chosen []row
-	for name := range strings.SplitSeq(names, ",") {
-		row, err := findRow(name)
-		if err != nil {
-			return nil, err
-		}
-		chosen = append(chosen, row)
-	}
-	return chosen, nil
+	return writeChart(*chart, verdicts)
 }
 
 func usage() {
 	out := flag.CommandLine.Output()
 	fmt.Fprintln(out, "Flags:")
 	flag.PrintDefaults()
-	fmt.Fprintln(out, "\nRows:")
-	for _, row := range allRows() {
-		fmt.Fprintf(out, "  %-20s %s (%s events)\n", row.name, row.work, grouped(float64(row.events)))
+	list := func(group string, rows []row) {
+		fmt.Fprintf(out, "\nRows of the group %s:\n", group)
+		for _, row := range rows {
+			fmt.Fprintf(out, "  %-20s %s (%s events)\n", row.name, row.work, grouped(float64(row.events)))
+		}
 	}
+	list("table", tableRows())
+	list("features", featureRows())
 }

@@ -19,6 +19,8 @@ type plan struct {
 	rounds  int
 	command string
 	profile string
+	// dir holds the input and the stores.
+	dir string
 }
 
 type resultKey struct {
@@ -29,14 +31,9 @@ type resultKey struct {
 // results holds one measurement a round.
 type results map[resultKey][]measurement
 
-func (p plan) run(ctx context.Context) (_ results, err error) {
-	dir, err := os.MkdirTemp("", "lethe-bench-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+func (p plan) input(events int) string { return filepath.Join(p.dir, fmt.Sprintf("%d.ndjson", events)) }
 
-	input := func(events int) string { return filepath.Join(dir, fmt.Sprintf("%d.ndjson", events)) }
+func (p plan) run(ctx context.Context) (_ results, err error) {
 	for _, row := range p.rows {
 		if row.lethe.postgres {
 			if err := checkPostgres(ctx); err != nil {
@@ -44,13 +41,18 @@ func (p plan) run(ctx context.Context) (_ results, err error) {
 			}
 		}
 		for _, side := range row.sides() {
-			if err := writeEvents(input(row.eventsOf(side)), row.eventsOf(side)); err != nil && !errors.Is(err, fs.ErrExist) {
+			if err := writeEvents(p.input(row.eventsOf(side)), row.eventsOf(side)); err != nil && !errors.Is(err, fs.ErrExist) {
 				return nil, err
 			}
 		}
 	}
 
-	all := results{}
+	all, kept := results{}, keptStores{}
+	defer func() {
+		for _, t := range kept {
+			err = errors.Join(err, t.removeStore(ctx))
+		}
+	}()
 	for round := range p.rounds {
 		for _, row := range p.rows {
 			for _, side := range row.sides() {
@@ -58,10 +60,7 @@ func (p plan) run(ctx context.Context) (_ results, err error) {
 				if len(all[key]) > round {
 					continue
 				}
-				got, err := runTrial(ctx, side, trial{
-					Side: side.name, Input: input(key.events), Events: key.events,
-					Dir: filepath.Join(dir, "store"), Command: p.command, Profile: p.profile,
-				})
+				got, err := p.runTrial(ctx, side, key.events, kept)
 				if err != nil {
 					return nil, fmt.Errorf("%s: %w", side.name, err)
 				}
@@ -73,34 +72,52 @@ func (p plan) run(ctx context.Context) (_ results, err error) {
 	return all, nil
 }
 
-// runTrial gives a side an empty place for its store, and removes it afterwards.
-func runTrial(ctx context.Context, side side, t trial) (got measurement, err error) {
-	if err := os.Mkdir(t.Dir, 0o700); err != nil {
-		return got, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(t.Dir)) }()
-	if side.postgres {
-		var name string
-		if name, t.Database, err = createDatabase(ctx); err != nil {
+// keptStores are those that sides only read, by name, database and number of events.
+type keptStores map[string]trial
+
+func (p plan) runTrial(ctx context.Context, side side, events int, kept keptStores) (got measurement, err error) {
+	name := fmt.Sprintln(side.reads, side.postgres, events)
+	t, prepared := kept[name]
+	if !prepared {
+		if t, err = p.newStore(ctx, side.postgres, events); err != nil {
 			return got, err
+		} else if side.reads != "" {
+			kept[name] = t
+		} else {
+			defer func() { err = errors.Join(err, t.removeStore(ctx)) }()
 		}
-		defer func() { err = errors.Join(err, dropDatabase(context.WithoutCancel(ctx), name)) }()
 	}
-	if side.prepare != nil {
+	t.Side, t.Input = side.name, p.input(events)
+	if !prepared && side.prepare != nil {
 		preparation := t
 		preparation.Prepare, preparation.Profile = true, ""
 		if _, err := runChild(ctx, preparation); err != nil {
 			return got, err
 		}
 	}
-	// Otherwise this trial's syncs would wait for what earlier ones left unwritten.
-	syscall.Sync()
 	if got, err = runChild(ctx, t); err != nil {
 		return got, err
 	}
 	size, err := storeSize(ctx, t)
 	got.DiskPerEvent = float64(size) / float64(t.Events)
 	return got, err
+}
+
+// newStore returns a trial with an empty place for its store.
+func (p plan) newStore(ctx context.Context, postgres bool, events int) (t trial, err error) {
+	t = trial{Events: events, Command: p.command, Profile: p.profile}
+	if t.Dir, err = os.MkdirTemp(p.dir, "store-"); err == nil && postgres {
+		t.databaseName, t.Database, err = createDatabase(ctx)
+	}
+	return t, err
+}
+
+func (t *trial) removeStore(ctx context.Context) error {
+	err := os.RemoveAll(t.Dir)
+	if t.Database != "" {
+		err = errors.Join(err, dropDatabase(context.WithoutCancel(ctx), t.databaseName))
+	}
+	return err
 }
 
 func runChild(ctx context.Context, t trial) (got measurement, err error) {
@@ -112,6 +129,8 @@ func runChild(ctx context.Context, t trial) (got measurement, err error) {
 	if err != nil {
 		return got, err
 	}
+	// Otherwise this trial's syncs would wait for what earlier ones left unwritten.
+	syscall.Sync()
 	child := exec.CommandContext(ctx, self, childArgument)
 	child.Stdin, child.Stderr = bytes.NewReader(request), os.Stderr
 	answer, err := child.Output()

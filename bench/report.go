@@ -9,54 +9,56 @@ import (
 	"text/tabwriter"
 )
 
-func report(out io.Writer, plan plan, all results) error {
-	fmt.Fprintf(out, "\nMedians; runs: %d; %s, %s/%s, %d cores\n\n",
-		plan.rounds, runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
+func report(out io.Writer, plan plan, all results) (verdicts []verdict, err error) {
+	fmt.Fprintf(out, "\nMedians; runs: %d; %s\n\n", plan.rounds, machine())
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ROW\tEVENTS\tSIDE\tPER SECOND\tRANGE\tµs EACH\tPEAK MiB\tDISK B/EVENT\tLETHE/PEER")
-	var verdicts []string
 	for _, row := range plan.rows {
-		var lethe measurement
-		var fastestPeer *measurement
+		runsOf := func(s side) []measurement { return all[resultKey{s.name, row.eventsOf(s)}] }
+		lethe := medians(runsOf(row.lethe))
 		for i, side := range row.sides() {
-			runs := all[resultKey{side.name, row.eventsOf(side)}]
-			got, heading, ratio := medians(runs), "\t", ""
-			if i == 0 {
-				lethe, heading = got, row.name+"\t"+grouped(float64(row.events))
-			} else {
-				if side.tenth {
-					heading += grouped(float64(row.eventsOf(side)))
-				}
+			got, name, ratio := medians(runsOf(side)), "", ""
+			if i > 0 {
 				ratio = fmt.Sprintf("%.2fx", lethe.Rate/got.Rate)
-				if fastestPeer == nil || got.Rate > fastestPeer.Rate {
-					fastestPeer = &got
-				}
+			} else if name = row.name; got.LongestWriteMs > 0 {
+				ratio = "longest write: " + rounded(got.LongestWriteMs) + " ms"
 			}
-			rates := sorted(runs, func(m measurement) float64 { return m.Rate })
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s to %s\t%.1f\t%.0f\t%s\t%s\n", heading, side.name,
+			rates := sorted(runsOf(side), func(m measurement) float64 { return m.Rate })
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s to %s\t%.1f\t%.0f\t%s\t%s\n", name, grouped(float64(row.eventsOf(side))), side.name,
 				grouped(got.Rate), grouped(rates[0]), grouped(rates[len(rates)-1]),
 				1e6/got.Rate, got.PeakMiB, grouped(got.DiskPerEvent), ratio)
 		}
-		verdicts = append(verdicts, judge(row, lethe, fastestPeer)...)
-	}
-	fmt.Fprintln(table)
-	for _, verdict := range verdicts {
-		fmt.Fprintln(table, verdict)
-	}
-	return table.Flush()
-}
-
-func judge(row row, lethe measurement, peer *measurement) (verdicts []string) {
-	for _, target := range row.targets {
-		finding, met := target(lethe, peer)
-		switch {
-		case met:
-			verdicts = append(verdicts, "met\t"+row.name+"\t"+finding)
-		case finding != "":
-			verdicts = append(verdicts, "MISSED\t"+row.name+"\t"+finding)
+		for _, target := range row.targets {
+			var fastest measurement
+			for _, side := range target.peers {
+				if got := medians(runsOf(side)); got.Rate > fastest.Rate {
+					fastest = got
+				}
+			}
+			verdicts = append(verdicts, target.judge(lethe, fastest).about(row.work))
 		}
 	}
-	return verdicts
+	return verdicts, table.Flush()
+}
+
+func machine() string {
+	return fmt.Sprintf("%s, %s/%s, %d cores", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
+}
+
+func printVerdicts(out io.Writer, verdicts []verdict) error {
+	if len(verdicts) == 0 {
+		return nil
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\n\tWORK\tTARGET\tRESULT")
+	for _, v := range verdicts {
+		outcome := "MISSED"
+		if v.met() {
+			outcome = "met"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", outcome, v.subject, v.goal, v.finding)
+	}
+	return table.Flush()
 }
 
 // medians takes the median of each figure by itself.
@@ -71,7 +73,7 @@ func medians(runs []measurement) measurement {
 		DiskPerEvent:    median(func(m measurement) float64 { return m.DiskPerEvent }),
 		LastOverFirst:   median(func(m measurement) float64 { return m.LastOverFirst }),
 		LastOverFastest: median(func(m measurement) float64 { return m.LastOverFastest }),
-		LongestAppendMs: median(func(m measurement) float64 { return m.LongestAppendMs }),
+		LongestWriteMs:  median(func(m measurement) float64 { return m.LongestWriteMs }),
 	}
 }
 
@@ -91,4 +93,12 @@ func grouped(value float64) string {
 		text = text[:i] + "," + text[i:]
 	}
 	return text
+}
+
+// rounded keeps the fraction of a small value.
+func rounded(value float64) string {
+	if value < 100 {
+		return strconv.FormatFloat(value, 'g', 3, 64)
+	}
+	return grouped(value)
 }

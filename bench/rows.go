@@ -4,16 +4,20 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 )
 
-// A row is one piece of work, done by Lethe and by any peers.
+// A row is one piece of work, done by Lethe and by the peers that its targets name.
 type row struct {
-	name    string
-	work    string
-	events  int
-	lethe   side
-	peers   []side
-	targets []target
+	name   string
+	work   string
+	events int
+	// fixedSize keeps -quick from halving the events.
+	fixedSize bool
+	lethe     side
+	targets   []target
+	// others are peers that are only shown.
+	others []side
 }
 
 // A side is one way to do a row's work. Rows with the same side and number of
@@ -25,12 +29,61 @@ type side struct {
 	tenth bool
 	// prepare, if set, runs first and in another process, so that its memory is
 	// not counted.
-	prepare func(context.Context, *trial) error
+	prepare step
+	// reads names a store that run does not change. It is prepared once, for every
+	// round and every side that names it.
+	reads string
 	// run calls [trial.measure] once, and then checks that the work was done.
-	run func(context.Context, *trial) error
+	run step
 }
 
-func (r row) sides() []side { return append([]side{r.lethe}, r.peers...) }
+type step func(context.Context, *trial) error
+
+func (s side) withTenth() side {
+	s.tenth = true
+	return s
+}
+
+type database struct {
+	name, suffix string
+	postgres     bool
+}
+
+var (
+	sqlite    = database{"SQLite", "", false}
+	postgres  = database{"PostgreSQL", "-pg", true}
+	databases = []database{sqlite, postgres}
+)
+
+func (s side) on(d database) side {
+	s.name, s.postgres = s.name+", "+d.name, d.postgres
+	return s
+}
+
+func (r row) on(d database) row {
+	r.name, r.work, r.lethe = r.name+d.suffix, r.work+", "+d.name, r.lethe.on(d)
+	return r
+}
+
+func onBoth(rows ...row) (both []row) {
+	for _, r := range rows {
+		both = append(both, r.on(sqlite), r.on(postgres))
+	}
+	return both
+}
+
+func (r row) sides() []side {
+	sides := []side{r.lethe}
+	for _, target := range r.targets {
+		sides = append(sides, target.peers...)
+	}
+	return append(sides, r.others...)
+}
+
+func (r row) withoutPeers() row {
+	r.others, r.targets = nil, slices.DeleteFunc(r.targets, func(t target) bool { return len(t.peers) > 0 })
+	return r
+}
 
 func (r row) eventsOf(s side) int {
 	if s.tenth {
@@ -39,65 +92,31 @@ func (r row) eventsOf(s side) int {
 	return r.events
 }
 
-func allRows() []row {
-	// Which batch size suits immudb depends on the disk.
-	immudb := []side{immudbSQL(250), immudbSQL(500), immudbSQL(1000)}
-	bulk := side{name: "Lethe Bulk, SQLite", run: appendInBulk}
+func featureRows() []row {
 	rows := []row{
-		{
-			name: "bulk", work: "Bulk append, SQLite", events: 200_000,
-			lethe: bulk, peers: immudb,
-			targets: []target{timesPeer(3)},
-		},
-		{
-			name: "import", work: "Import of an NDJSON file, SQLite", events: 200_000,
-			lethe: side{name: "lethe import, SQLite", run: importFile}, peers: immudb,
-			targets: []target{timesPeer(3), underMiB(250)},
-		},
-		{
-			name: "scale", work: "A long bulk append, SQLite", events: 1_000_000,
-			lethe:   bulk,
-			targets: []target{keepsRate(0.8), underMiB(250)},
-		},
-		{
-			name: "bulk-pg", work: "Bulk append, PostgreSQL", events: 200_000,
-			lethe: side{name: "Lethe Bulk, PostgreSQL", postgres: true, run: appendInBulk},
-		},
-	}
-	for _, both := range []row{
-		{name: "writer", work: "One writer", events: 10_000,
-			lethe: side{name: "Lethe Append", run: appendFrom(1)}},
-		{name: "writers", work: "64 writers", events: 100_000,
-			lethe: side{name: "Lethe Append x64", run: appendFrom(64)}},
-		{name: "search", work: "Newest 50 of one actor", events: 200_000,
-			lethe: side{name: "Lethe Search", prepare: fill, run: searchActors}},
-		{name: "verify", work: "Verify", events: 200_000,
-			lethe: side{name: "Lethe Verify", prepare: fill, run: verify}},
-		{name: "export", work: "Export as NDJSON", events: 200_000,
-			lethe: side{name: "Lethe Search of all", prepare: fill, run: export}},
-		{name: "prune", work: "Prune", events: 200_000,
-			lethe: side{name: "Lethe Prune", prepare: fillForPrune, run: prune}},
-	} {
-		rows = append(rows, both.on("SQLite", "", false), both.on("PostgreSQL", "-pg", true))
+		row{name: "scale", work: "A long bulk append", events: 1_000_000, lethe: bulkSide(), targets: []target{keepsRate(0.8), underMiB(200)}}.on(sqlite),
+		row{name: "writer", work: "One writer", events: 10_000, lethe: appendFrom(1)}.on(postgres),
 	}
 	return slices.Concat(rows, importRows(), sourcingRows(), serverRows(), consoleRows(), directoryRows(), sweepRows(), erasureRows(), rotationRows(), forwardRows())
 }
 
-func (r row) on(database, suffix string, postgres bool) row {
-	r.name += suffix
-	r.work += ", " + database
-	r.lethe.name += ", " + database
-	r.lethe.postgres = postgres
-	return r
-}
+func allRows() []row { return append(tableRows(), featureRows()...) }
 
-func findRow(name string) (row, error) {
-	for _, row := range allRows() {
-		if row.name == name {
-			return row, nil
+// chooseRows takes the names of rows and of groups.
+func chooseRows(names string) (chosen []row, err error) {
+	for name := range strings.SplitSeq(names, ",") {
+		rows := slices.DeleteFunc(allRows(), func(r row) bool { return r.name != name })
+		switch {
+		case name == "table":
+			rows = tableRows()
+		case name == "features":
+			rows = featureRows()
+		case len(rows) == 0:
+			return nil, fmt.Errorf("there is no row %q: -help lists them", name)
 		}
+		chosen = append(chosen, rows...)
 	}
-	return row{}, fmt.Errorf("there is no row %q: -help lists them", name)
+	return chosen, nil
 }
 
 func findSide(name string) (side, error) {

@@ -30,7 +30,8 @@ type trial struct {
 	Command string
 	Profile string
 
-	result measurement
+	databaseName string
+	result       measurement
 }
 
 type measurement struct {
@@ -42,8 +43,8 @@ type measurement struct {
 	// fastest. They are zero where the side does not record its progress.
 	LastOverFirst   float64
 	LastOverFastest float64
-	// LongestAppendMs is set where a writer runs beside the work.
-	LongestAppendMs float64
+	// LongestWriteMs is set where a writer runs beside the work.
+	LongestWriteMs float64
 }
 
 func serveTrial(ctx context.Context) error {

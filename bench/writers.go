@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -41,4 +43,25 @@ func shareEvents(ctx context.Context, path string, writers int, write writeFunc)
 		})
 	}
 	return group.Wait()
+}
+
+// besideWriter writes again and again, with a pause between, until work ends. It records
+// the longest of those writes, which are numbered from 0.
+func (t *trial) besideWriter(pause time.Duration, write func(number int) error, work func() error) error {
+	ended := make(chan error, 1)
+	go func() { ended <- work() }()
+	var longest time.Duration
+	for number := 0; ; number++ {
+		start := time.Now()
+		if err := write(number); err != nil {
+			return errors.Join(err, <-ended)
+		}
+		longest = max(longest, time.Since(start))
+		select {
+		case err := <-ended:
+			t.result.LongestWriteMs = longest.Seconds() * 1000
+			return err
+		case <-time.After(pause):
+		}
+	}
 }
