@@ -106,5 +106,5 @@ func New(store *lethe.Store, options Options) (*Accounts, error) {
 	if err != nil {
 		return nil, invalid("the number of new accounts an hour must be at least 1")
 	}
-	return &Accounts{store, store.Secret("account verifiers"), budget, newRowReader(store.DB())}, nil
+	return &Accounts{store, store.Secret("account verifiers"), budget, newRowReader(store)}, nil
 }

@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/oklog/ulid/v2"
-
-	"github.com/lethe/lethe"
 )
 
 // A key is this prefix, which secret scanners can look for, the account's id, an
@@ -71,15 +69,8 @@ func (a *Accounts) Authenticate(ctx context.Context, key string) (Account, error
 	if row == nil || !hmac.Equal(row.verifier, a.verifier(row.Account, key)) || !row.Active(a.store.Now()) {
 		return Account{}, ErrBadKey
 	}
-	if row.AllLogs {
-		// After a restore its own log may be the only one that knows of its revocation.
-		own, err := a.store.Log(ctx, lethe.StoreLog)
-		if err == nil {
-			_, err = own.Retention(ctx)
-		}
-		if err != nil {
-			return Account{}, err
-		}
+	if row.inDoubt != nil {
+		return Account{}, row.inDoubt
 	}
 	return row.Account, nil
 }

@@ -17,6 +17,9 @@ const selectAccounts = `SELECT id, log, name, role, verifier, created_at, expire
 type row struct {
 	Account
 	verifier []byte
+	// inDoubt is why the log of an account for all logs does not serve. After a restore,
+	// that log may be the only one that knows of the account's revocation.
+	inDoubt error
 }
 
 // scanRow returns nil if there is no row.
@@ -52,7 +55,7 @@ const readTimeout = 10 * time.Second
 // rowReader lets the callers that want one account at the same time share a query. Each
 // gets one that began after it asked, so nobody sees a row from before a revocation.
 type rowReader struct {
-	db *sql.DB
+	store *lethe.Store
 
 	mu        sync.Mutex
 	statement *sql.Stmt
@@ -66,7 +69,9 @@ type reading struct {
 	err  error
 }
 
-func newRowReader(db *sql.DB) *rowReader { return &rowReader{db: db, next: map[string]*reading{}} }
+func newRowReader(store *lethe.Store) *rowReader {
+	return &rowReader{store: store, next: map[string]*reading{}}
+}
 
 func (r *rowReader) read(ctx context.Context, id string) (*row, error) {
 	r.mu.Lock()
@@ -111,12 +116,19 @@ func (r *rowReader) query(id string) (_ *row, err error) {
 	statement := r.statement
 	r.mu.Unlock()
 	if statement == nil {
-		if statement, err = r.db.PrepareContext(ctx, selectAccounts+`id = $1`); err != nil {
+		if statement, err = r.store.DB().PrepareContext(ctx, selectAccounts+`id = $1`); err != nil {
 			return nil, fmt.Errorf("reading an account: %w", err)
 		}
 		r.mu.Lock()
 		r.statement = statement // closed with the store, as is one that this replaces
 		r.mu.Unlock()
 	}
-	return scanRow(statement.QueryRowContext(ctx, id).Scan)
+	found, err := scanRow(statement.QueryRowContext(ctx, id).Scan)
+	if found != nil && found.AllLogs {
+		var own *lethe.Log
+		if own, found.inDoubt = r.store.Log(ctx, lethe.StoreLog); found.inDoubt == nil {
+			_, found.inDoubt = own.Retention(ctx)
+		}
+	}
+	return found, err
 }

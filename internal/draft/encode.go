@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -59,8 +60,20 @@ type encoder struct {
 	err  error
 }
 
+var encoders = sync.Pool{New: func() any { return &encoder{} }}
+
+func (e *encoder) release() {
+	if cap(e.text) <= 64<<10 {
+		clear(e.text)
+		*e = encoder{text: e.text[:0]}
+		encoders.Put(e)
+	}
+}
+
 func encode(event *model.Event, format string, dataVersion int) (string, error) {
-	e := encoder{text: append(make([]byte, 0, 384+len(event.Context)+len(event.Data)), '{')}
+	e := encoders.Get().(*encoder)
+	defer e.release()
+	e.text = append(e.text, '{')
 	e.string("id", event.ID)
 	e.string("source", event.Source)
 	e.string("format", format)

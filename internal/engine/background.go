@@ -109,6 +109,7 @@ func (s *Store) Close() error {
 	s.mu.Lock()
 	wasClosed, applicationDB := s.closed, s.applicationDB
 	s.closed = true
+	s.endCommitters()
 	s.mu.Unlock()
 	if wasClosed {
 		return nil

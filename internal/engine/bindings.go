@@ -28,9 +28,6 @@ type binding struct {
 	// late is set if the alias was erased.
 	late   sqlstore.Late
 	stored atomic.Bool
-	// usual is a stored pointer to this subject. Most people have just one, their
-	// address, and it is then found without the cache.
-	usual atomic.Pointer[binding]
 	// row and, for a new subject, wrapped are what a proposal would store.
 	row     sqlstore.Alias
 	wrapped []byte
@@ -95,11 +92,10 @@ func (v *view) loadBindings(ctx context.Context, bindings []*binding) error {
 	if err != nil || len(bindings) == 0 {
 		return err
 	}
-	found, err := v.q.OwnAliases(ctx, v.aliasLog, hashesOf(bindings))
+	rows, err := v.storedAmong(ctx, bindings)
 	if err != nil {
 		return err
 	}
-	rows := byName(bindings, found)
 	var subjects []string
 	for _, row := range rows {
 		subjects = append(subjects, row.Subject)
@@ -131,6 +127,23 @@ func (v *view) loadBindings(ctx context.Context, bindings []*binding) error {
 		b.stored.Store(true)
 	}
 	return nil
+}
+
+// storedAmong returns the rows of those own aliases that are stored. While each new
+// name is a stranger's, it takes the next for one too: the lock asks in any case.
+func (v *view) storedAmong(ctx context.Context, bindings []*binding) (map[aliasName]sqlstore.Alias, error) {
+	strangers := &v.store.caches.strangers
+	if !v.private && strangers.Load() >= steadyAfter {
+		return nil, nil
+	}
+	found, err := v.q.OwnAliases(ctx, v.aliasLog, hashesOf(bindings))
+	rows := byName(bindings, found)
+	if len(rows) > 0 {
+		strangers.Store(0)
+	} else if !v.private {
+		strangers.Add(1)
+	}
+	return rows, err
 }
 
 // aliasName tells aliases apart without their values.

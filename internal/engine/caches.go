@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"sync/atomic"
+
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/lethe/lethe/internal/index"
@@ -10,12 +12,14 @@ import (
 )
 
 // caches are shared by a store's logs, so that their size does not grow with the
-// number of logs. Bindings are read with Peek: keeping their order costs more than
-// loading a busy one again now and then.
+// number of logs. A binding stays only until its person is among the known.
 type caches struct {
 	keys     *lru.Cache[subjectKey, record.KeyState]
 	bindings *lru.Cache[bindingKey, *binding]
-	tails    *lru.Cache[*scope, *tail]
+	known    knownPeople
+	// strangers counts the look-ups of aliases in a row that found nobody.
+	strangers atomic.Int64
+	tails     *lru.Cache[*scope, *tail]
 	// A segment never changes, and is known by its manifest's hash.
 	manifests *lru.Cache[segment.Anchor, *segment.Manifest]
 	indexes   *lru.Cache[segment.Anchor, *index.Block]
@@ -65,6 +69,7 @@ func cached[K comparable, V any](cache *lru.Cache[K, V], key K, load func() (V, 
 // forget drops a log's keys and aliases. Those of an ended scope are never used
 // again; this keeps an erased person from lingering in memory.
 func (c *caches) forget(log *Log) {
+	c.known.forget(log.number)
 	for _, key := range c.keys.Keys() {
 		if key.scope.log == log {
 			c.keys.Remove(key)

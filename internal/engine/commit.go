@@ -6,6 +6,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,7 @@ func (r *request) wait(ctx context.Context) (model.Appended, error) {
 		}
 	}
 	if r.err == nil {
+		r.log.promote(r.batch)
 		r.log.store.notify(ctx, r.batch.appended())
 	}
 	return r.result, r.err
@@ -65,9 +67,9 @@ func (r *request) unknownCommit(cause error) error {
 // share the next, with no timer, so a lone writer commits at once.
 type committer struct {
 	store *Store
-	// The store's mutex guards these.
-	queue   []*request
-	working bool
+	// The store's mutex guards these. wake is set once the goroutine runs.
+	queue []*request
+	wake  *sync.Cond
 }
 
 func (s *Store) submit(r *request) error {
@@ -77,12 +79,21 @@ func (s *Store) submit(r *request) error {
 	if s.closed {
 		return model.ErrClosed
 	}
-	c.queue = append(c.queue, r)
-	if !c.working {
-		c.working = true
+	if c.queue = append(c.queue, r); c.wake == nil {
+		c.wake = sync.NewCond(&s.mu)
 		s.running.Go(c.work)
 	}
+	c.wake.Signal()
 	return nil
+}
+
+// endCommitters lets each end once its queue is empty. The store is closed.
+func (s *Store) endCommitters() {
+	for _, c := range s.committers {
+		if c.wake != nil {
+			c.wake.Signal()
+		}
+	}
 }
 
 func (c *committer) work() {
@@ -100,17 +111,22 @@ func (c *committer) work() {
 	}
 }
 
-// take returns the next group, or ends the committer's work.
+// take waits for the next group, which is empty once the store is closed.
 func (c *committer) take() (group []*request) {
 	c.store.mu.Lock()
 	defer c.store.mu.Unlock()
-	taken, events, bytes := 0, 0, 0
-	for ; taken < len(c.queue) && events < groupEvents && bytes < groupBytes; taken++ {
-		if r := c.queue[taken]; r.claimed.CompareAndSwap(false, true) {
-			group, events, bytes = append(group, r), events+len(r.batch.events), bytes+r.bytes
+	for len(group) == 0 && (len(c.queue) > 0 || !c.store.closed) {
+		if len(c.queue) == 0 {
+			c.wake.Wait()
 		}
+		taken, events, bytes := 0, 0, 0
+		for ; taken < len(c.queue) && events < groupEvents && bytes < groupBytes; taken++ {
+			if r := c.queue[taken]; r.claimed.CompareAndSwap(false, true) {
+				group, events, bytes = append(group, r), events+len(r.batch.events), bytes+r.bytes
+			}
+		}
+		c.queue = slices.Delete(c.queue, 0, taken)
 	}
-	c.queue, c.working = slices.Delete(c.queue, 0, taken), len(group) > 0
 	return group
 }
 
@@ -122,17 +138,21 @@ func (c *committer) commit(group []*request) {
 		r.err = nil
 	}
 	var locked []*logTx
-	began := false
+	began, expects := false, c.canExpect(group)
 	err := c.store.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
 		began = true
-		locked, err = appendGroup(ctx, tx, group)
+		locked, err = appendGroup(ctx, tx, group, expects)
 		return err
 	})
 	if err == nil {
 		for _, t := range locked {
 			t.committed()
+			t.forecast.follow(t)
 		}
 		return
+	}
+	if expects {
+		group[0].log.forecast.plain = 0
 	}
 	unknown := errors.Is(err, sqlstore.ErrUnknownCommit)
 	for _, r := range group {
@@ -142,39 +162,60 @@ func (c *committer) commit(group []*request) {
 			r.log.noteWrite()
 		}
 	}
-	// Nothing was stored. Halving the group finds the request that was the cause.
-	if began && !unknown && len(group) > 1 && ctx.Err() == nil {
+	switch {
+	case !began || unknown || ctx.Err() != nil:
+	case expects:
+		c.commit(group)
+	case len(group) > 1:
+		// Nothing was stored. Halving the group finds the request that was the cause.
 		c.commit(group[:len(group)/2])
 		c.commit(group[len(group)/2:])
 	}
 }
 
+// canExpect reports whether a group is worth sending without waiting for its lock.
+func (c *committer) canExpect(group []*request) bool {
+	log := group[0].log
+	return c.store.db.IsPostgres() && log == group[len(group)-1].log && log.steady() != nil && log.forecast.plain >= steadyAfter
+}
+
 // appendGroup appends requests that are sorted by log. A request that is refused
 // gets its error, and the others go on.
-func appendGroup(ctx context.Context, tx *sqlstore.Tx, group []*request) (locked []*logTx, err error) {
+func appendGroup(ctx context.Context, tx *sqlstore.Tx, group []*request, expects bool) (locked []*logTx, err error) {
+	// All locks are asked for before any is waited for, which takes one round trip.
+	var locks []*locking
+	var requests [][]*request
 	for len(group) > 0 {
-		count := 1
-		for count < len(group) && group[count].log == group[0].log {
-			count++
+		log := group[0].log
+		var batches []*batch
+		for len(batches) < len(group) && group[len(batches)].log == log {
+			batches = append(batches, group[len(batches)].batch)
 		}
-		batches := make([]*batch, count)
-		for i := range batches {
-			batches[i] = group[i].batch
+		k := log.newLocking(tx, batches, log.steady())
+		if expects && k.forecast != nil {
+			err = k.expect(ctx)
+		} else {
+			err = k.ask(ctx)
 		}
-		t, err := group[0].log.lock(ctx, tx, batches...)
+		if err != nil {
+			return nil, err
+		}
+		locks, requests, group = append(locks, k), append(requests, group[:len(batches)]), group[len(batches):]
+	}
+	for i, k := range locks {
+		err := k.await(ctx)
 		if errors.Is(err, sqlstore.ErrDatabase) {
 			return nil, err
 		}
-		for _, r := range group[:count] {
+		for _, r := range requests[i] {
 			r.err = err
 		}
 		if err == nil {
-			if err := t.appendRequests(ctx, group[:count]); err != nil {
+			if err := k.appendRequests(ctx, requests[i]); err != nil {
 				return nil, err
 			}
-			locked = append(locked, t)
+			locked = append(locked, k.logTx)
 		}
-		group = group[count:]
 	}
 	return locked, nil
 }

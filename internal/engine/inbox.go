@@ -29,7 +29,8 @@ func (l *Log) AppendTx(ctx context.Context, tx any, drafts []*draft.Draft) error
 		return err
 	}
 	b := l.store.newBatch(drafts)
-	if err := v.identify(ctx, b.events); err != nil && !errors.Is(err, errStale) {
+	v.private = true // so that nobody is taken for a stranger unasked
+	if err := v.identify(ctx, b); err != nil && !errors.Is(err, errStale) {
 		return err
 	}
 	withIDs := make([]*draft.Draft, len(drafts))

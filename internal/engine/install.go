@@ -231,7 +231,10 @@ func lockAll(ctx context.Context, tx *sqlstore.Tx, logs []*Log) (locked []*logTx
 			_, err = tx.LockHead(ctx, rows[i].Number, sqlstore.Wanted{})
 		}
 	}
-	return locked, err
+	if err != nil {
+		return nil, err
+	}
+	return locked, tx.Flush(ctx)
 }
 
 // createTables never adopts a table that is there already: a rebuild would empty it.

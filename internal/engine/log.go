@@ -39,6 +39,7 @@ type Log struct {
 	latest atomic.Pointer[state]
 	// admitting is held while latest is replaced.
 	admitting sync.Mutex
+	forecast  forecast
 	// turn is held by the one transaction of this process, other than a committer's,
 	// that has the head lock or waits for it.
 	turn chan struct{}

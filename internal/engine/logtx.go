@@ -21,6 +21,9 @@ type logTx struct {
 	// next is the head to be committed.
 	next head
 	now  time.Time
+	// tagger and recordedAt, which is now as text, are set by the first append.
+	tagger     *tagger
+	recordedAt string
 
 	unwritten unwritten
 	// rows and nodes are what the transaction appends; those before flushed have
@@ -32,6 +35,8 @@ type logTx struct {
 	streams streamVersions
 	// cursors are those of this process's projections of the log.
 	cursors []*cursor
+	// locked is what the lock found, and was asked about.
+	locked *sqlstore.Locked
 	// postponed is set when they cannot catch up now: an event cannot be read, or the
 	// database is busy.
 	postponed bool
@@ -41,53 +46,6 @@ type logTx struct {
 	noticed []int64
 	// ids are those of the events that an Update has appended.
 	ids []string
-}
-
-// lock takes the head lock. With it go the look-ups that check would make for each of
-// some batches, which were prepared outside the lock.
-func (l *Log) lock(ctx context.Context, tx *sqlstore.Tx, batches ...*batch) (*logTx, error) {
-	t := &logTx{view: view{Log: l, era: l.current.Load(), q: tx.Queries, tx: tx, private: true}}
-	ahead := t.lookAhead(batches)
-	var locked sqlstore.Locked
-	err := t.admit(ctx, func() (h head, err error) {
-		if locked, err = tx.LockHead(ctx, l.number, ahead.Wanted); err != nil {
-			return head{}, err
-		}
-		return l.openHead(ctx, l.store.db.ForKeys(tx.Queries), locked.Head)
-	})
-	if err != nil {
-		return nil, err
-	}
-	t.next, t.now = head{t.head.Head, t.head.tree.Clone(), t.era}, l.store.now().UTC()
-	t.setCursors(locked.Cursors)
-	if ahead.AliasLog == t.aliasLog {
-		t.people.learn(ahead.proposals, locked.OwnAliases)
-	}
-	t.streams.learn(locked.Streams)
-	for _, b := range batches {
-		// Events later than the latest that this process knew of were not asked about.
-		b.liveChecked = b.scope != nil && !locked.ProbeHit && t.head.LatestTime <= ahead.latestTime
-	}
-	return t, nil
-}
-
-// lookAhead is what some batches will need to know.
-type lookAhead struct {
-	sqlstore.Wanted
-	latestTime int64
-	proposals  []*binding
-}
-
-func (t *logTx) lookAhead(batches []*batch) (ahead lookAhead) {
-	ahead.Cursors, ahead.AliasLog, ahead.latestTime = len(t.store.projectorsOf(t.name)) > 0, t.aliasLog, index.NoTime
-	if latest := t.latest.Load(); latest != nil {
-		ahead.latestTime = latest.head.LatestTime
-	}
-	batches = slices.DeleteFunc(slices.Clone(batches), func(b *batch) bool { return b.scope == nil })
-	_, ahead.Probes = probesFor(ahead.latestTime, batches...)
-	ahead.proposals = t.people.unknown(batches...)
-	ahead.OwnAliases, ahead.Streams = hashesOf(ahead.proposals), t.streams.unknown(batches...)
-	return ahead
 }
 
 // change runs work under the head lock, in a transaction of its own.
@@ -103,6 +61,9 @@ func (l *Log) changeOn(ctx context.Context, db *sqlstore.DB, work func(t *logTx)
 		return &model.UnknownCommitError{IDs: t.ids, Err: err}
 	} else if err != nil {
 		return err
+	}
+	for _, b := range batches {
+		l.promote(b)
 	}
 	if len(t.noticed) > 0 {
 		steady, cancel := afterCommit(ctx)
@@ -171,14 +132,17 @@ func (t *logTx) append(b *batch) (result model.Appended, err error) {
 		t.unwritten = unwritten{make(map[index.Identity]*pendingEvent, len(b.events)), contentsByIdentity{}}
 	}
 	t.rows = slices.Grow(t.rows, len(b.events))
-	stamp, tagger := record.Stamp{LogID: t.id, RecordedAt: record.FormatTime(t.now)}, t.newTagger()
+	if t.tagger == nil {
+		t.tagger, t.recordedAt = t.newTagger(), record.FormatTime(t.now)
+	}
+	stamp := record.Stamp{LogID: t.id, RecordedAt: t.recordedAt}
 	for i := range b.events {
 		event := &b.events[i]
 		if event.duplicate || !t.unwritten.add(event) {
 			result.Duplicates++
 			continue
 		}
-		if err := t.propose(event.proposals, tagger); err != nil {
+		if err := t.propose(event.proposals, t.tagger); err != nil {
 			return result, err
 		}
 		stamp.Seq = t.next.tree.Size() + 1
@@ -194,7 +158,7 @@ func (t *logTx) append(b *batch) (result model.Appended, err error) {
 		event.entry.SetTime(event.sealed.Facts.When(t.now))
 		t.rows = append(t.rows, sqlstore.Event{
 			Seq: stamp.Seq, Identity: event.identity, PrunesThrough: event.prunesThrough,
-			Tag: tagger.tag(leaf), Entry: event.entry, Record: line,
+			Tag: t.tagger.tag(leaf), Entry: event.entry, Record: line,
 		})
 		if result.Appended++; model.IsNoticed(event.sealed.Facts.Action) {
 			t.noticed = append(t.noticed, stamp.Seq)

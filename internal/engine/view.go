@@ -19,6 +19,8 @@ type scope struct {
 	token       cacheToken
 	connections uint64
 	erasures    sqlstore.ErasureTimes
+	// salt is random, and tells its known people from those of any other.
+	salt int64
 
 	mu sync.Mutex
 	// prunes are the log's prune events so far, in order.
@@ -114,7 +116,7 @@ func (v *view) admit(ctx context.Context, readHead func() (head, error)) (err er
 		v.publish(v.state)
 		return nil
 	}
-	v.scope = &scope{log: v.Log, connections: connections}
+	v.scope = &scope{log: v.Log, connections: connections, salt: newToken()}
 	if !trusted && !isMending(ctx) {
 		if _, err := v.checkArchive(ctx, readHead); err != nil {
 			return err

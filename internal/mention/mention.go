@@ -20,11 +20,14 @@ import (
 func Fold(text string) string {
 	for i := range len(text) {
 		if text[i] >= utf8.RuneSelf {
-			return norm.NFKC.String(cases.Fold().String(norm.NFKC.String(text)))
+			return norm.NFKC.String(folder.String(norm.NFKC.String(text)))
 		}
 	}
 	return strings.ToLower(text)
 }
+
+// Unlike other casers, this one has no state.
+var folder = cases.Fold()
 
 var (
 	percentEscapes = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)

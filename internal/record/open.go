@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -126,7 +127,7 @@ func appendStamp(dst []byte, seq, streamVersion int64, recordedAt time.Time) []b
 func Restamp(event *model.StoredEvent, seq, streamVersion int64, recordedAt time.Time) {
 	event.Seq, event.StreamVersion, event.RecordedAt = seq, streamVersion, recordedAt
 	_, rest, _ := bytes.Cut(event.JSON, []byte(afterStamp))
-	event.JSON = append(appendStamp(make([]byte, 0, len(event.JSON)+64), seq, streamVersion, recordedAt), rest...)
+	event.JSON = slices.Replace(event.JSON, 0, len(event.JSON)-len(rest), appendStamp(make([]byte, 0, 128), seq, streamVersion, recordedAt)...)
 }
 
 // JSON returns the event as callers read it.

@@ -64,8 +64,7 @@ func Parse(line string) (*Record, error) {
 	r.LogID = c.until(beforeSeq)
 	seq, streamVersion, onStream := strings.Cut(c.until(beforeRecordedAt), beforeStreamVersion)
 	recordedAt := c.until(beforeEvent)
-	// Nothing after the event can hold this text, though the event itself may.
-	end := strings.LastIndex(c.rest, beforeSalt)
+	end := saltAt(c.rest)
 	if !c.ok || end < 2 {
 		return nil, ErrMalformed
 	}
@@ -93,6 +92,18 @@ func Parse(line string) (*Record, error) {
 		return nil, ErrMalformed
 	}
 	return r, nil
+}
+
+// saltAt finds the last beforeSalt: nothing after the event can hold that text, though
+// the event may. Going from colon to colon is several times faster than LastIndex.
+func saltAt(text string) int {
+	const colon = len(beforeSalt) - len(`:"`)
+	for at := strings.LastIndexByte(text, ':'); at >= colon; at = strings.LastIndexByte(text[:at], ':') {
+		if strings.HasPrefix(text[at-colon:], beforeSalt) {
+			return at - colon
+		}
+	}
+	return -1
 }
 
 type cutter struct {

@@ -184,7 +184,7 @@ func headTargets(h *Head) []any {
 }
 
 func headArgs(log LogNumber, h *Head) []any {
-	args := append(make([]any, 0, 20), int64(log), blob(h.Frontier), h.MAC)
+	args := append(make([]any, 0, 21), int64(log), blob(h.Frontier), h.MAC)
 	for _, number := range h.Numbers() {
 		args = append(args, *number)
 	}
@@ -197,52 +197,6 @@ func (q Queries) Head(ctx context.Context, log LogNumber) (*Head, error) {
 		return nil, err
 	}
 	return first(ctx, q, headTargets, q.selectHead(), int64(log))
-}
-
-// Wanted is what a transaction asks along with a head lock, to save round trips.
-type Wanted struct {
-	Cursors bool
-	Probes  []Probe
-	// OwnAliases are lookup hashes, and Streams names.
-	OwnAliases, Streams []string
-	AliasLog            LogNumber
-}
-
-// Locked is a log's head, which is nil if it is missing, and the answers as of its lock.
-type Locked struct {
-	Head    *Head
-	Cursors []Cursor
-	// ProbeHit reports that some probe matches an event.
-	ProbeHit   bool
-	OwnAliases []Alias
-	Streams    []Stream
-}
-
-// LockHead locks a log's head until the transaction ends. A transaction that locks
-// several takes them in order of their numbers.
-func (tx *Tx) LockHead(ctx context.Context, log LogNumber, wanted Wanted) (locked Locked, err error) {
-	var heads []Head
-	var places []int64
-	err = selection[Head]{headTargets, tx.selectHead() + tx.dialect.forUpdate(), []any{int64(log)}}.into(ctx, tx.Queries, &heads)
-	if err == nil && wanted.Cursors {
-		err = cursors(log).into(ctx, tx.Queries, &locked.Cursors)
-	}
-	if err == nil && len(wanted.Probes) > 0 {
-		err = tx.places(log, wanted.Probes).into(ctx, tx.Queries, &places)
-	}
-	if err == nil && len(wanted.OwnAliases) > 0 {
-		err = tx.ownAliases(wanted.AliasLog, wanted.OwnAliases).into(ctx, tx.Queries, &locked.OwnAliases)
-	}
-	if err == nil && len(wanted.Streams) > 0 {
-		err = tx.streams(log, wanted.Streams).into(ctx, tx.Queries, &locked.Streams)
-	}
-	if err == nil {
-		err = tx.Flush(ctx)
-	}
-	if locked.ProbeHit = len(places) > 0; len(heads) > 0 {
-		locked.Head = &heads[0]
-	}
-	return locked, err
 }
 
 // CreateHead adds a new log's head.

@@ -92,14 +92,16 @@ func (q Queries) Cursors(ctx context.Context, log LogNumber) ([]Cursor, error) {
 	return cursors(log).all(ctx, q)
 }
 
+const selectCursors = `SELECT name, version, coalesce(seq, 0), coalesce(stalled, 0), coalesce(distrusted, 0),
+	CAST(coalesce(log, 0) AS bigint), coalesce(since, 0) FROM lethe_projections
+	LEFT JOIN lethe_cursors ON log = $1 AND projection = name ORDER BY name`
+
 func cursors(log LogNumber) selection[Cursor] {
 	return selection[Cursor]{
 		func(c *Cursor) []any {
 			return []any{&c.Projection, &c.Version, &c.Seq, flagTarget{&c.Stalled}, &c.Distrusted, flagTarget{&c.Stored}, &c.Since}
 		},
-		`SELECT name, version, coalesce(seq, 0), coalesce(stalled, 0), coalesce(distrusted, 0),
-		CAST(coalesce(log, 0) AS bigint), coalesce(since, 0) FROM lethe_projections
-		LEFT JOIN lethe_cursors ON log = $1 AND projection = name`, []any{int64(log)},
+		selectCursors, []any{int64(log)},
 	}
 }
 

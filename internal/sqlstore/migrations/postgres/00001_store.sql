@@ -41,6 +41,14 @@ CREATE TABLE lethe_heads (
   key_changes  bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 50);
 
+-- A busy writer sends its whole transaction at once, and calls this if the log is not as it expected.
+-- +goose StatementBegin
+CREATE FUNCTION lethe_overtaken() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  RAISE EXCEPTION 'lethe: another writer came first, so this one tries again' USING ERRCODE = 'serialization_failure';
+END $$;
+-- +goose StatementEnd
+
 -- place is log * 2^40 + seq.
 CREATE TABLE lethe_events (
   place          bigint PRIMARY KEY,
