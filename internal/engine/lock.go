@@ -20,17 +20,15 @@ type locking struct {
 	// those that forecast, if it is set, knows to be new.
 	latestTime int64
 	forecast   *forecast
-	// expected is set when the answers were not waited for.
-	expected bool
 }
 
 // lock takes the head lock.
 func (l *Log) lock(ctx context.Context, tx *sqlstore.Tx, batches ...*batch) (*logTx, error) {
 	k := l.newLocking(tx, batches, nil)
-	if err := k.ask(ctx); err != nil {
+	if err := k.askAndWait(ctx); err != nil {
 		return nil, err
 	}
-	return k.logTx, k.await(ctx)
+	return k.logTx, k.begin(ctx)
 }
 
 func (l *Log) newLocking(tx *sqlstore.Tx, batches []*batch, f *forecast) *locking {
@@ -52,33 +50,36 @@ func (l *Log) newLocking(tx *sqlstore.Tx, batches []*batch, f *forecast) *lockin
 	return k
 }
 
+// ask has its answers once the transaction has been flushed.
 func (k *locking) ask(ctx context.Context) (err error) {
 	k.locked, err = k.tx.LockHead(ctx, k.number, k.wanted)
-	k.expected = false
 	return err
+}
+
+func (k *locking) askAndWait(ctx context.Context) error {
+	if err := k.ask(ctx); err != nil {
+		return err
+	}
+	return k.tx.Flush(ctx)
 }
 
 // expect goes on as if the forecast were the answer. The database fails the transaction
 // if it is not.
 func (k *locking) expect(ctx context.Context) (err error) {
 	k.locked, err = k.tx.ExpectHead(ctx, k.number, k.wanted, k.forecast.head, k.forecast.cursors)
-	k.expected = true
 	return err
 }
 
-// await readies the transaction with the answers.
-func (k *locking) await(ctx context.Context) error {
+// begin readies the transaction with the answers.
+func (k *locking) begin(ctx context.Context) error {
 	again := false
-	err := k.admit(ctx, func() (h head, err error) {
+	err := k.admit(ctx, func() (head, error) {
 		if again {
-			err = k.ask(ctx)
+			if err := k.askAndWait(ctx); err != nil {
+				return head{}, err
+			}
 		}
-		if again = true; err == nil && !k.expected {
-			err = k.tx.Flush(ctx)
-		}
-		if err != nil {
-			return head{}, err
-		}
+		again = true
 		return k.openHead(ctx, k.store.db.ForKeys(k.q), k.locked.Head())
 	})
 	if err != nil {

@@ -35,7 +35,7 @@ type logTx struct {
 	streams streamVersions
 	// cursors are those of this process's projections of the log.
 	cursors []*cursor
-	// locked is what the lock found, and was asked about.
+	// locked is what was found along with the lock.
 	locked *sqlstore.Locked
 	// postponed is set when they cannot catch up now: an event cannot be read, or the
 	// database is busy.
