@@ -1,5 +1,5 @@
-// Package testserver starts real S3, Vault and witness servers on loopback, for one test
-// each. Without the programs a test fails: a skipped one would pass unnoticed.
+// Package testserver starts real S3, Vault, PostgreSQL and other servers on loopback, for one
+// test each. Without the programs a test fails: a skipped one would pass unnoticed.
 package testserver
 
 import (
@@ -117,10 +117,15 @@ func (p *process) log() string {
 }
 
 // Stop kills the server.
-func (p *process) Stop() {
-	_ = p.command.Process.Kill() // it may have ended already
+func (p *process) Stop() { p.signal(os.Kill) }
+
+func (p *process) signal(ending os.Signal) {
+	_ = p.command.Process.Signal(ending) // it may have ended already
 	<-p.ended
 }
+
+// Address returns 127.0.0.1:PORT.
+func (p *process) Address() string { return strings.TrimPrefix(p.URL, "http://") }
 
 // Proxy returns the URL of a proxy whose handler decides what reaches the server.
 func (p *process) Proxy(t testing.TB, handle func(w http.ResponseWriter, r *http.Request, server http.Handler)) string {
