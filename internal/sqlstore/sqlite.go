@@ -38,6 +38,8 @@ type sqliteDialect struct {
 	path string
 	// file is what path was when it was opened.
 	file fs.FileInfo
+	// unlocked is set if it is read without SQLite's locks.
+	unlocked bool
 	// application connects for the application.
 	application driver.Connector
 	db          *sql.DB
@@ -54,16 +56,19 @@ func openSQLite(ctx context.Context, path string, options Options) (*sqliteDiale
 	if options.ReadOnly {
 		settings.Set("mode", "ro")
 	}
+	file, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
 	db, err := connectSQLite(ctx, path, settings)
-	if code := sqliteCode(err); options.ReadOnly && (code == sqlite3.SQLITE_CANTOPEN || code == sqlite3.SQLITE_READONLY) {
-		// On read-only media a closed WAL database opens only as immutable.
-		if _, statErr := os.Stat(path + "-wal"); errors.Is(statErr, fs.ErrNotExist) {
-			settings.Set("immutable", "1")
-			db, err = connectSQLite(ctx, path, settings)
-		}
+	// On a full or read-only disk a closed WAL database opens only as immutable.
+	unlocked := options.ReadOnly && isDiskFailure(err) && hasEmptyWAL(path)
+	if unlocked {
+		settings.Set("immutable", "1")
+		db, err = connectSQLite(ctx, path, settings)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", path, err)
+		return nil, fmt.Errorf("opening %s: %w", path, explainDisk(path, err))
 	}
 	// A transaction that reads and then writes would otherwise fail at once if Lethe
 	// had written in between.
@@ -72,11 +77,7 @@ func openSQLite(ctx context.Context, path string, options Options) (*sqliteDiale
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	file, err := os.Stat(path)
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	d := &sqliteDialect{path: path, file: file, application: application, db: db, readers: newPrepared(db)}
+	d := &sqliteDialect{path: path, file: file, unlocked: unlocked, application: application, db: db, readers: newPrepared(db)}
 	d.writer = newSQLiteWriter(d)
 	return d, nil
 }
@@ -125,7 +126,7 @@ func (d *sqliteDialect) checkInPlace() error {
 	if now, err := os.Stat(d.path); err != nil || !os.SameFile(now, d.file) {
 		return fmt.Errorf("%w: %s was moved or replaced while this process had it open; stop every process that uses it, and run `lethe recover`", model.ErrBehindArchive, d.path)
 	}
-	return nil
+	return d.checkUnwritten()
 }
 
 // sqliteCode returns an error's primary result code, or 0.
@@ -149,7 +150,7 @@ func (d *sqliteDialect) connections() uint64   { return 0 }
 func (d *sqliteDialect) close() error {
 	d.writer.close()
 	d.readers.close()
-	return d.db.Close()
+	return errors.Join(d.db.Close(), d.checkUnwritten())
 }
 
 func (d *sqliteDialect) setUp(ctx context.Context) error {
@@ -197,12 +198,7 @@ func (d *sqliteDialect) rolledBack(err error) bool {
 	return code == sqlite3.SQLITE_CONSTRAINT || code == sqlite3.SQLITE_BUSY || code == sqlite3.SQLITE_FULL
 }
 
-func (d *sqliteDialect) explain(err error) error {
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok && failure.Code() == sqlite3.SQLITE_IOERR_SHMSIZE {
-		return fmt.Errorf("the disk may be full: %w", err)
-	}
-	return err
-}
+func (d *sqliteDialect) explain(err error) error { return explainDisk(d.path, err) }
 
 func (d *sqliteDialect) insert(_ context.Context, tx *Tx, into table, count int, fill func(int, []driver.Value)) error {
 	d.writer.inserted += count
