@@ -159,8 +159,8 @@ func noStore(where string) error { return fmt.Errorf("%w in %s", model.ErrNoStor
 // Committers is how many write transactions are worth running at once.
 func (db *DB) Committers() int { return db.dialect.committers() }
 
-// Connections counts the connections made to a server. When it has grown, the
-// server may have been replaced by one that holds less.
+// Connections counts the connections made to a server, and the servers met behind a pooler.
+// When it has grown, the server may have been replaced by one that holds less.
 func (db *DB) Connections() uint64 { return db.dialect.connections() }
 
 // TryLock takes a named lock that all processes share, or fails with [ErrLocked].

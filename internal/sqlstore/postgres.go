@@ -9,21 +9,15 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-
-	"github.com/lethe/lethe/internal/model"
 )
 
 const (
 	postgresCommitters = 4
-	connectTimeout     = 15 * time.Second
-	statementGrace     = 500 * time.Millisecond
 	// Up to maxValuesRows rows go in one INSERT; COPY costs more round trips.
 	maxValuesRows = 64
 )
@@ -35,34 +29,9 @@ type postgresDialect struct {
 	// that their work needs.
 	locks     *sql.DB
 	connected atomic.Uint64
-}
-
-func openPostgres(ctx context.Context, location string, _ Options) (*postgresDialect, error) {
-	config, err := pgx.ParseConfig(location)
-	if err != nil {
-		// The library's message repeats the URL, and a broken one may show its password.
-		return nil, model.Invalidf("the database URL is not valid: write postgres://user:password@host:5432/name, with special characters percent-encoded")
-	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = connectTimeout
-	}
-	// Cutting a statement off costs its connection, and a new one ends every scope. So
-	// one whose caller has gone, as HTTP clients do all the time, may still finish.
-	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
-		return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn(), DeadlineDelay: statementGrace}
-	}
-	d := &postgresDialect{config: config, locks: stdlib.OpenDB(*config)}
-	d.locks.SetMaxIdleConns(0)
-	d.db = stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(context.Context, *pgx.Conn) error {
-		d.connected.Add(1)
-		return nil
-	}))
-	d.db.SetMaxOpenConns(maxConnections)
-	d.db.SetMaxIdleConns(maxConnections)
-	if err := d.db.PingContext(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("connecting to PostgreSQL: %w", err), d.close())
-	}
-	return d, nil
+	// pooled is set if the connections lead to a pooler, such as PgBouncer.
+	pooled bool
+	server serverWatch
 }
 
 func (d *postgresDialect) name() goose.Dialect { return goose.DialectPostgres }
@@ -70,14 +39,20 @@ func (d *postgresDialect) where() string {
 	return "the PostgreSQL database " + strconv.Quote(d.config.Database)
 }
 func (d *postgresDialect) pool() *sql.DB       { return d.db }
-func (d *postgresDialect) reader() statements  { return direct{d.db} }
 func (d *postgresDialect) newPool() *sql.DB    { return stdlib.OpenDB(*d.config) }
 func (d *postgresDialect) forUpdate() string   { return " FOR UPDATE" }
 func (d *postgresDialect) committers() int     { return postgresCommitters }
 func (d *postgresDialect) connections() uint64 { return d.connected.Load() }
 func (d *postgresDialect) close() error        { return errors.Join(d.db.Close(), d.locks.Close()) }
 
-// checkInPlace has nothing to do: a server that was replaced has lost its connections.
+func (d *postgresDialect) reader() statements {
+	if d.pooled {
+		return pooledReader{direct{d.db}, d}
+	}
+	return direct{d.db}
+}
+
+// checkInPlace has nothing to do: a server that was replaced shows in connections.
 func (d *postgresDialect) checkInPlace() error { return nil }
 
 // scrub has nothing to do: dead rows and the WAL are beyond a client's reach.
@@ -97,6 +72,9 @@ func (d *postgresDialect) begin(ctx context.Context) (*Tx, func(bool), error) {
 	statements := &pipeline{conn: conn}
 	statements.hold(nil, "BEGIN ISOLATION LEVEL READ COMMITTED", nil, nil)
 	statements.hold(nil, "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'", nil, nil)
+	if d.pooled {
+		d.watchServer(statements)
+	}
 	return &Tx{Queries{d, statements}, conn}, func(ended bool) { releaseConn(conn, ended) }, nil
 }
 
@@ -130,7 +108,7 @@ func (d *postgresDialect) lock(ctx context.Context, name string, wait bool) (fun
 		query = `SELECT true FROM pg_advisory_xact_lock(` + key + `)`
 	}
 	var taken bool
-	if _, err = conn.ExecContext(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0"); err == nil {
+	if _, err = conn.ExecContext(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; "+withoutTimeouts); err == nil {
 		err = conn.QueryRowContext(ctx, query, name).Scan(&taken)
 	}
 	if err == nil && !taken {
