@@ -1,0 +1,145 @@
+//go:build linux
+
+package parts
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testserver"
+)
+
+// eventually waits for what another program does in its own time.
+func eventually(t *testing.T, done func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience / 4)
+	for err := done(); err != nil; err = done() {
+		if time.Now().After(deadline) {
+			t.Fatal(err)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func openLog(t *testing.T, options lethe.Options) *lethe.Log {
+	t.Helper()
+	store := must(lethe.Open(t.Context(), options))(t)
+	t.Cleanup(func() { _ = store.Close() }) // its server may be gone
+	return must(store.CreateLog(t.Context(), "default"))(t)
+}
+
+func by(address string) lethe.Event {
+	return lethe.Event{Action: "visit", Actor: &lethe.Party{Email: address}}
+}
+
+// actors returns the address, or what stands for it, of each visit's actor, the newest first.
+func actors(ctx context.Context, log *lethe.Log) (string, error) {
+	var found []string
+	for event, err := range log.Search(ctx, lethe.Query{Text: "action:visit"}) {
+		if err != nil {
+			return "", err
+		}
+		found = append(found, event.Actor.Email)
+	}
+	return strings.Join(found, " "), nil
+}
+
+func awaitReplay(t *testing.T, primary, standby *sql.DB) {
+	t.Helper()
+	var position string
+	check(t, primary.QueryRow("SELECT pg_current_wal_lsn()::text").Scan(&position))
+	eventually(t, func() error {
+		return standby.QueryRow("SELECT 1 WHERE pg_last_wal_replay_lsn() >= $1::text::pg_lsn", position).Scan(new(int))
+	})
+}
+
+// An idle process has seen nothing of what the standby missed, so no head goes backwards for
+// it. Behind a pooler it does not even lose a connection.
+func TestPromotingAStandbyThatMissedAnErasure(t *testing.T) {
+	t.Parallel()
+	ctx, primary := t.Context(), testserver.StartPostgres(t)
+	stream, front := testserver.StartRelay(t, primary.Address(), nil), testserver.StartRelay(t, primary.Address(), nil)
+	standby, dir := primary.Standby(t, stream.Address), t.TempDir()
+	at := func(address string) lethe.Options { return lethe.Options{Dir: dir, Database: primary.Database(address)} }
+	pooler := primary.PgBouncer(t, front.Address, "transaction")
+	eraser := openLog(t, at(front.Address))
+	idle := map[string]*lethe.Log{"direct": openLog(t, at(front.Address)), "pooled reader": openLog(t, at(pooler)), "pooled writer": openLog(t, at(pooler))}
+	must(eraser.Append(ctx, by("ana@example.org"), by("ben@example.org")))(t)
+	for _, log := range idle {
+		must(actors(ctx, log))(t)
+	}
+	awaitReplay(t, testdb.Open(t, at(primary.Address()).Database), testdb.Open(t, at(standby.Address()).Database))
+
+	says(t, errOf(lethe.Open(ctx, at(standby.Address()))), "standby")
+	either := openLog(t, at(standby.Address()+","+primary.Address()))
+	stream.Move("")
+	must(either.Append(ctx, by("cai@example.org")))(t)
+	must(eraser.Erase(ctx, lethe.Who{Names: []string{"ana@example.org"}}, ""))(t)
+	primary.Crash()
+	standby.Promote(t)
+	front.Move(standby.Address())
+
+	for name, log := range idle {
+		eventually(t, func() (err error) {
+			found := "took an append"
+			if name == "pooled writer" {
+				_, err = log.Append(ctx, by("ben@example.org"))
+			} else {
+				found, err = actors(ctx, log)
+			}
+			if err == nil {
+				t.Fatalf("%s: the promoted standby serves: %s", name, found)
+			} else if errors.Is(err, lethe.ErrBehindArchive) {
+				return nil
+			}
+			return err
+		})
+	}
+	s := newShell(t, "LETHE_DATA="+dir, "LETHE_DATABASE="+at(pooler).Database)
+	s.run("lethe recover --yes")
+	for name, log := range idle {
+		if found := must(actors(ctx, log))(t); found != "ben@example.org "+lethe.Redacted {
+			t.Errorf("%s: after the recovery the actors are %s", name, found)
+		}
+	}
+	must(idle["pooled writer"].Append(ctx, by("dee@example.org")))(t)
+	s.isSound("")
+}
+
+func TestCommandsThroughPgBouncer(t *testing.T) {
+	t.Parallel()
+	server, dir := testserver.StartPostgres(t), t.TempDir()
+	through := func(mode string) string { return server.Database(server.PgBouncer(t, server.Address(), mode)) }
+	says(t, errOf(lethe.Open(t.Context(), lethe.Options{Dir: dir, Database: through("statement")})), "statement pooling")
+
+	database := through("transaction")
+	s := newShell(t, "LETHE_DATA="+dir, "LETHE_DATABASE="+database)
+	for _, line := range []string{
+		"import " + oldEventsFile(t, "first"), "import " + oldEventsFile(t, "second"), "user create --email p1@example.org", "account create reader --role reader",
+		"owner provision --mutation install --dir " + dir + "/private", "erase --yes p0@example.org", "retention set --keep 1d", "prune", "rebuild",
+		"backup -o " + dir + "/backup", "restore --yes " + dir + "/backup",
+	} {
+		s.run("lethe " + line)
+	}
+	s.holds("p0@example.org", 0)
+	s.holds("action:first,second p1@example.org", 2*oldEvents/4)
+	s.isSound("")
+
+	var left int
+	check(t, testdb.Open(t, server.Database(server.Address())).QueryRow(
+		`SELECT (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory') + (SELECT count(*) FROM pg_class WHERE relpersistence = 't')`).Scan(&left))
+	if left > 0 {
+		t.Errorf("%d locks and temporary tables are left for the pooler's next client", left)
+	}
+
+	// A machine that vanishes must not keep its locks for the system's two hours.
+	check(t, openLog(t, lethe.Options{Dir: dir, Database: server.Database(server.Address())}).Update(t.Context(), func(ctx context.Context, tx *lethe.Tx) error {
+		return tx.QueryRowContext(ctx, `SELECT 1 WHERE current_setting('tcp_keepalives_idle')::int BETWEEN 1 AND 60`).Scan(new(int))
+	}))
+}

@@ -1,0 +1,124 @@
+//go:build linux
+
+package parts
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// binariesVariable tells a test that runs in a process of its own where the programs are.
+const binariesVariable = "LETHE_TEST_BINARIES"
+
+// patience bounds whatever must not hang. It times nothing.
+const patience = 2 * time.Minute
+
+var binariesDir = os.Getenv(binariesVariable)
+
+// buildBinaries builds the programs as users do.
+var buildBinaries = sync.OnceValue(func() error { return nil })
+
+func TestMain(m *testing.M) {
+	if binariesDir == "" {
+		var err error
+		if binariesDir, err = os.MkdirTemp("", "lethe-bin-"); err != nil {
+			log.Fatal(err)
+		}
+		defer func() { _ = os.RemoveAll(binariesDir) }()
+		buildBinaries = sync.OnceValue(func() error {
+			build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binariesDir, "../../../../cmd/lethe", "../../../../cmd/lethe-gc")
+			build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+			return build.Run()
+		})
+	}
+	m.Run()
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		check(t, err)
+		return value
+	}
+}
+
+func errOf[T any](_ T, err error) error { return err }
+
+// says fails unless there is an error, and it has one of the texts.
+func says(t testing.TB, err error, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if err != nil && strings.Contains(err.Error(), text) {
+			return
+		}
+	}
+	t.Errorf("got %.600v, want an error that says one of %q", err, texts)
+}
+
+// shell runs the programs on one store.
+type shell struct {
+	t   *testing.T
+	env []string
+}
+
+func newShell(t *testing.T, env ...string) shell {
+	t.Helper()
+	check(t, buildBinaries())
+	return shell{t, append(env, "HOME="+t.TempDir())}
+}
+
+func (s shell) command(program string, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	s.t.Cleanup(cancel)
+	command := exec.CommandContext(ctx, filepath.Join(binariesDir, program), args...)
+	command.Env = s.env
+	return command
+}
+
+// try runs a line whose words have no spaces. The error has what it printed.
+func (s shell) try(line string) (string, error) {
+	s.t.Helper()
+	words := strings.Fields(line)
+	return outputOf(s.t, s.command(words[0], words[1:]...))
+}
+
+func outputOf(t *testing.T, command *exec.Cmd) (string, error) {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	command.Stdout, command.Stderr = &stdout, &stderr
+	err := command.Run()
+	if err != nil {
+		if err = fmt.Errorf("%.200s: %w\n%s%s", command.Args[1:], err, &stderr, &stdout); command.ProcessState.ExitCode() < 0 || strings.Contains(stderr.String(), "goroutine ") {
+			t.Fatalf("it crashed or hung: %.2000v", err)
+		}
+	}
+	return stdout.String(), err
+}
+
+func (s shell) run(line string) string {
+	s.t.Helper()
+	return must(s.try(line))(s.t)
+}
+
+func writeFile(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "input")
+	check(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
