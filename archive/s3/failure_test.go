@@ -198,8 +198,8 @@ func TestDeletionThatDidNothingFails(t *testing.T) {
 
 func TestListingThatCannotBeTrusted(t *testing.T) {
 	start(t)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `<ListVersionsResult><IsTruncated>true</IsTruncated><NextKeyMarker>a/2</NextKeyMarker>`+
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, `<ListVersionsResult><IsTruncated>true</IsTruncated><NextKeyMarker>a/2`+r.FormValue("key-marker")+`</NextKeyMarker>`+
 			`<Version><Key>a/1</Key></Version><Version><Key>a/2</Key></Version></ListVersionsResult>`)
 	}))
 	defer server.Close()
@@ -214,5 +214,29 @@ func TestListingThatCannotBeTrusted(t *testing.T) {
 	}
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("a listing that is cancelled between pages ends with %v", err)
+	}
+}
+
+func TestAnswerThatIsNoListingIsNoEmptyFolder(t *testing.T) {
+	start(t)
+	for page, cause := range map[string]string{
+		"":                          "is not a listing",
+		"<html>Back soon</html>":    "is not a listing",
+		"<ListVersionsResult><Name": "is not a listing",
+		"<ListBucketResult><Name>bucket</Name></ListBucketResult>":                                                 "is not a listing",
+		"<ListVersionsResult><IsTruncated>true</IsTruncated></ListVersionsResult>":                                 "no next page",
+		"<ListVersionsResult><IsTruncated>true</IsTruncated><NextKeyMarker>a</NextKeyMarker></ListVersionsResult>": "no next page",
+	} {
+		var requests atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if requests.Add(1) > 100 {
+				w.WriteHeader(http.StatusTeapot) // the listing has no end
+			}
+			fmt.Fprint(w, page)
+		}))
+		t.Run(page, func(t *testing.T) {
+			wantOutage(t, open(t, s3.Config{Endpoint: server.URL, Bucket: "bucket", Region: "us-east-1"}), cause)
+		})
+		server.Close()
 	}
 }

@@ -97,7 +97,7 @@ func New(config Config) (*Archive, error) {
 		Region:       cmp.Or(config.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 		BucketLookup: config.bucketLookup(),
 		Creds:        credentials.New(&signingKeys{useRole: config.UseRole, timeout: config.Timeout}),
-		Transport:    newTransport(config.Timeout),
+		Transport:    checkedListings{newTransport(config.Timeout)},
 		MaxRetries:   attempts,
 	})
 	if err != nil {
@@ -165,6 +165,9 @@ func (a *Archive) failure(ctx context.Context, action, name string, cause error)
 }
 
 func describe(cause error) string {
+	if listing, ok := errors.AsType[badListing](cause); ok {
+		return listing.Error()
+	}
 	if request, ok := errors.AsType[*url.Error](cause); ok {
 		return "the server cannot be reached: " + request.Err.Error()
 	}
