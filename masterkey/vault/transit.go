@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/lethe/lethe/masterkey"
 )
@@ -22,6 +23,9 @@ const (
 	// label is the text whose HMAC is the master key. Changing it loses every store.
 	label          = "lethe master key from transit v1"
 	maxAnswerBytes = 64 << 10
+	// attempts is how often a call is made when its refusal may pass.
+	attempts   = 3
+	retryPause = 100 * time.Millisecond
 )
 
 type answer struct {
@@ -43,6 +47,13 @@ func (s *source) fetch(ctx context.Context) (masterkey.Key, error) {
 		return nil, s.failure("%v", err)
 	}
 	status, got, err := s.call(ctx, token)
+	for attempt := 1; attempt < attempts && mayPass(status) && ctx.Err() == nil; attempt++ {
+		select {
+		case <-time.After(time.Duration(attempt) * retryPause):
+			status, got, err = s.call(ctx, token)
+		case <-ctx.Done():
+		}
+	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -58,6 +69,12 @@ func (s *source) fetch(ctx context.Context) (masterkey.Key, error) {
 		return nil, s.failure("the answer is not one from a transit engine")
 	}
 	return masterkey.FromSecret([32]byte(secret))
+}
+
+// mayPass reports a standby that has not caught up, a rate limit, or a fault of the server's.
+func mayPass(status int) bool {
+	return status == http.StatusPreconditionFailed || status == http.StatusTooManyRequests ||
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 }
 
 func (s *source) refusal(status int, reason string) error {

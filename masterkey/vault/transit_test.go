@@ -106,3 +106,18 @@ func TestCallerWhoGivesUpFailsNobodyElse(t *testing.T) {
 	_, err = key.Wrap(t.Context(), nil, nil)
 	check(t, err)
 }
+
+func TestCallIsSentAgain(t *testing.T) {
+	for status, want := range map[int]int32{412: 3, 429: 3, 500: 3, 502: 3, 503: 3, 400: 1, 403: 1, 501: 1} {
+		var calls atomic.Int32
+		_, config := mock(t, httptest.NewServer, func(w http.ResponseWriter, _ *http.Request) {
+			if calls.Add(1) < 3 {
+				w.WriteHeader(status)
+			}
+			giveKey(w)
+		})
+		if _, err := source(t, config).Open(t.Context(), false); calls.Load() != want || (err == nil) != (want == 3) {
+			t.Errorf("after HTTP %d: %d calls, and %v", status, calls.Load(), err)
+		}
+	}
+}
