@@ -17,6 +17,19 @@ func (e *exchange) described(resourceType, path string, body object) object {
 	return body
 }
 
+// unfiltered refuses a filter, as RFC 7644 asks, so that no answer passes for a match.
+func unfiltered(handler func(*exchange) error) func(*exchange) error {
+	return func(e *exchange) error {
+		parameters, err := e.parameters()
+		if _, given := parameters["filter"]; given {
+			return problem.New(http.StatusForbidden, "forbidden", "what the server says about itself cannot be filtered")
+		} else if err != nil {
+			return err
+		}
+		return handler(e)
+	}
+}
+
 func serveConfig(e *exchange) error {
 	no := object{"supported": false}
 	return write(e.call, http.StatusOK, e.described("ServiceProviderConfig", "/ServiceProviderConfig", object{
@@ -46,7 +59,7 @@ func schemas(e *exchange) (all []object) {
 
 // discover serves a list, and each of its items by id.
 func discover(list func(*exchange) []object) func(*exchange) error {
-	return func(e *exchange) error {
+	return unfiltered(func(e *exchange) error {
 		all, id := list(e), e.PathValue("id")
 		if id == "" {
 			return e.answerList(selection{}, all, 1, len(all))
@@ -57,5 +70,5 @@ func discover(list func(*exchange) []object) func(*exchange) error {
 			}
 		}
 		return problem.NotFound()
-	}
+	})
 }

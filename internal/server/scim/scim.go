@@ -70,7 +70,7 @@ func Mount(g *gate.Gate, origin func(*http.Request) string) {
 	handle("PUT /Groups/{id}", withID(replaceGroup))
 	handle("PATCH /Groups/{id}", withID(patchGroup))
 	handle("DELETE /Groups/{id}", withID(deleteGroup))
-	handle("GET /ServiceProviderConfig", serveConfig)
+	handle("GET /ServiceProviderConfig", unfiltered(serveConfig))
 	handle("GET /ResourceTypes", discover(resourceTypes))
 	handle("GET /ResourceTypes/{id}", discover(resourceTypes))
 	handle("GET /Schemas", discover(schemas))
