@@ -132,7 +132,7 @@ func TestAnOpenStoreGoesOnWhenSpaceReturns(t *testing.T) {
 	if !inOwnMounts(t) {
 		return
 	}
-	d, ctx := newDisk(t), t.Context()
+	d, ctx := newDisk(t, 8), t.Context()
 	store := must(lethe.Open(ctx, lethe.Options{Dir: d.at("store")}))(t)
 	log, stored := must(store.CreateLog(ctx, "default"))(t), 0
 	for round := range 12 {
@@ -158,7 +158,7 @@ func TestAReaderOnAFullDiskServesNobodyWhoIsErasedLater(t *testing.T) {
 	if !inOwnMounts(t) {
 		return
 	}
-	d, ctx := newDisk(t), t.Context()
+	d, ctx := newDisk(t, 8), t.Context()
 	s, who := newShell(t, "LETHE_DATA="+d.at("store")), lethe.Who{Names: []string{"p0@example.org"}}
 	s.run("lethe import " + oldEventsFile(t, "first"))
 	d.fill(0)

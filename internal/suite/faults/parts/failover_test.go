@@ -66,7 +66,9 @@ func TestPromotingAStandbyThatMissedAnErasure(t *testing.T) {
 	ctx, primary := t.Context(), testserver.StartPostgres(t)
 	stream, front := testserver.StartRelay(t, primary.Address(), nil), testserver.StartRelay(t, primary.Address(), nil)
 	standby, dir := primary.Standby(t, stream.Address), t.TempDir()
-	at := func(address string) lethe.Options { return lethe.Options{Dir: dir, Database: primary.Database(address)} }
+	at := func(address string) lethe.Options {
+		return lethe.Options{Dir: dir, Database: primary.Database(address)}
+	}
 	pooler := primary.PgBouncer(t, front.Address, "transaction")
 	eraser := openLog(t, at(front.Address))
 	idle := map[string]*lethe.Log{"direct": openLog(t, at(front.Address)), "pooled reader": openLog(t, at(pooler)), "pooled writer": openLog(t, at(pooler))}

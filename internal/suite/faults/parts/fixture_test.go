@@ -104,8 +104,8 @@ func outputOf(t *testing.T, command *exec.Cmd) (string, error) {
 	command.Stdout, command.Stderr = &stdout, &stderr
 	err := command.Run()
 	if err != nil {
-		if err = fmt.Errorf("%.200s: %w\n%s%s", command.Args[1:], err, &stderr, &stdout); command.ProcessState.ExitCode() < 0 || strings.Contains(stderr.String(), "goroutine ") {
-			t.Fatalf("it crashed or hung: %.2000v", err)
+		if err = fmt.Errorf("%w: %s%s", err, &stderr, &stdout); command.ProcessState.ExitCode() < 0 || strings.Contains(stderr.String(), "goroutine ") {
+			t.Fatalf("%.200s crashed or hung: %.2000v", command.Args, err)
 		}
 	}
 	return stdout.String(), err

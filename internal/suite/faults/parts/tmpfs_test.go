@@ -13,10 +13,7 @@ import (
 	"testing"
 )
 
-const (
-	namespaceVariable = "LETHE_TEST_OWN_MOUNTS"
-	diskOptions       = "size=8m,nr_inodes=256,mode=700"
-)
+const namespaceVariable = "LETHE_TEST_OWN_MOUNTS"
 
 // inOwnMounts runs the test again in a process that has a private mount namespace, and
 // reports whether this is that process.
@@ -54,10 +51,10 @@ type disk struct {
 	path string
 }
 
-func newDisk(t *testing.T) disk {
+func newDisk(t *testing.T, mebibytes int) disk {
 	t.Helper()
 	d := disk{t, t.TempDir()}
-	if err := syscall.Mount("tmpfs", d.path, "tmpfs", 0, diskOptions); err != nil {
+	if err := syscall.Mount("tmpfs", d.path, "tmpfs", 0, fmt.Sprintf("size=%dm,nr_inodes=%d,mode=700", mebibytes, 32*mebibytes)); err != nil {
 		t.Skipf("this machine allows no tmpfs in a private mount namespace: %v", err)
 	}
 	t.Cleanup(func() { check(t, syscall.Unmount(d.path, syscall.MNT_DETACH)) })
@@ -71,7 +68,11 @@ func (d disk) fill(free int) {
 	d.t.Helper()
 	filler := must(os.Create(d.at("filler")))(d.t)
 	defer filler.Close()
-	size, err := filler.Write(make([]byte, 9<<20))
+	var err error
+	size, chunk := 0, make([]byte, mib)
+	for written := 0; err == nil; size += written {
+		written, err = filler.Write(chunk)
+	}
 	if !errors.Is(err, syscall.ENOSPC) {
 		d.t.Fatalf("the disk did not fill: %v", err)
 	}
@@ -149,7 +150,7 @@ func (f diskFault) endure(d disk, s shell, line string) string {
 func eachDiskFault(t *testing.T, test func(*testing.T, disk, diskFault)) {
 	if inOwnMounts(t) {
 		for _, fault := range diskFaults {
-			t.Run(fault.name, func(t *testing.T) { test(t, newDisk(t), fault) })
+			t.Run(fault.name, func(t *testing.T) { test(t, newDisk(t, 8), fault) })
 		}
 	}
 }
