@@ -50,7 +50,18 @@ func (a *app) storeOptions() (lethe.Options, error) {
 	if a.settings.MasterKey != "" || options.MasterKey == nil {
 		options.MasterKey, keyErr = a.settings.MasterKeySource()
 	}
-	return options, cmp.Or(a.settings.CheckDatabase(), archiveErr, keyErr, witnessErr)
+	if err := cmp.Or(a.settings.CheckDatabase(), archiveErr, keyErr, witnessErr); err != nil {
+		return options, err
+	}
+	return options, cmp.Or(a.settings.CheckNewKey(options.MasterKey), a.settings.CheckVolumes(a.localParts()...))
+}
+
+// localParts are the database and the archive, where they are this machine's files.
+func (a *app) localParts() []settings.Part {
+	if a.settings.Archive == "" && a.program.Store.Archive != nil {
+		return a.settings.LocalDatabase()
+	}
+	return append(a.settings.LocalDatabase(), a.settings.LocalArchive()...)
 }
 
 func (a *app) openArchive() (archive.Archive, error) {
@@ -68,6 +79,11 @@ func (a *app) withStore(ctx context.Context, mode access, work func(*lethe.Store
 		return err
 	}
 	options.MustExist, options.ReadOnly = mode != creates, mode == reads || mode == searches
+	if !options.ReadOnly {
+		if err := settings.CheckOwner(a.localParts()...); err != nil {
+			return err
+		}
+	}
 	store, err := lethe.Open(ctx, options)
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ type Settings struct {
 	// The rest are for some commands only, which check them.
 	MaintenanceDatabase, AccountsPerHour                     string
 	Listen, TLSCert, TLSKey, Background, Interval, RateLimit string
-	PublicURL, EgressAllow                                   string
+	PublicURL, EgressAllow, RequireVolume                    string
 }
 
 // Setting is a value that a flag, a variable or the file can give.
@@ -126,6 +126,11 @@ var All = []Setting{
 		Name: "egress-allow", Variable: "LETHE_EGRESS_ALLOW", Commands: onlyServe,
 		Usage: "private `NETWORKS` that a tenant's URL may lead to, such as 10.1.0.0/16,127.0.0.1",
 		field: func(s *Settings) *string { return &s.EgressAllow },
+	},
+	{
+		Name: "require-volume", Variable: "LETHE_REQUIRE_VOLUME", Default: "false", Commands: onlyServe, IsSwitch: true,
+		Usage: "a `SWITCH` for containers: refuse to keep any part of the store where it would go with the container",
+		field: func(s *Settings) *string { return &s.RequireVolume },
 	},
 }
 

@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"cmp"
 	"errors"
 	"path/filepath"
 	"regexp"
@@ -53,7 +52,7 @@ func (s Settings) OpenArchive() (archive.Archive, error) {
 	if hasScheme(s.Archive, "s3") {
 		open = openS3
 	}
-	files, err := open(cmp.Or(s.Archive, filepath.Join(s.Data, "archive")))
+	files, err := open(s.archiveLocation())
 	if errors.Is(err, archive.ErrUnknownBackEnd) {
 		return nil, model.Invalidf("%v, or %s", err, s3Form)
 	} else if err != nil {
