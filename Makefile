@@ -1,16 +1,23 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 LETHEVET := .tools/lethevet
+NFPM_VERSION := v2.48.0
+NFPM := .tools/nfpm-$(NFPM_VERSION)/nfpm
+GOVULNCHECK_VERSION := v1.10.0
 
 # For example: make test TESTFLAGS='-run Erase -v'
 TESTFLAGS ?=
 # For example: make bench BENCHFLAGS='-rows bulk -runs 5'. -help lists them.
 BENCHFLAGS ?=
+# For example: make dist PLATFORMS=linux/amd64 VERSION=v1.2.3
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+# For example: make test-install CHECKS='--empty-caches readme'. scripts/test-install lists them.
+CHECKS ?=
 
-.PHONY: build test race test-tools lint bench demo
+.PHONY: build test race test-tools lint bench bench-quick demo dist test-install vulncheck
 
 build:
-	CGO_ENABLED=0 go build -o bin/ ./cmd/lethe ./cmd/lethe-gc
+	scripts/build bin
 
 # The race detector slows SQLite 15 times, so `make test` uses it only for the tests that do
 # several things at once. `make race` uses it for all.
@@ -47,8 +54,27 @@ bench: build
 	CGO_ENABLED=0 go build -C bench -o ../bin/bench .
 	TMPDIR="$${TMPDIR:-/var/tmp}" scripts/with-postgres --durable bin/bench -lethe bin/lethe $(BENCHFLAGS)
 
+bench-quick:
+	$(MAKE) bench BENCHFLAGS='-quick $(BENCHFLAGS)'
+
 demo: build
 	@scripts/demo
 
+dist: $(NFPM)
+	scripts/dist $(NFPM) $(PLATFORMS)
+
+# It uses what `make dist` left in dist/.
+test-install:
+	scripts/test-install $(CHECKS)
+
+# It asks Go's database of vulnerabilities, so it needs the network and is no part of CI.
+vulncheck:
+	CGO_ENABLED=0 go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK_VERSION) ./...
+
+$(NFPM):
+	CGO_ENABLED=0 GOBIN='$(CURDIR)/$(@D)' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+
 $(GOLANGCI_LINT):
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+-include soak.mk arm64.mk

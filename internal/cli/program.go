@@ -61,9 +61,12 @@ func (p Program) spellExamples(command *cobra.Command) {
 	}
 }
 
+// Commands returns the tree of commands, to describe them. Run is what runs one.
+func (p Program) Commands() *cobra.Command { return (&app{program: p}).root() }
+
 // Completions lists the commands that may follow the arguments, for a shell.
 func (p Program) Completions(args []string) (names []cobra.Completion) {
-	command, _, _ := (&app{program: p}).root().Find(args) // an unknown one is the root
+	command, _, _ := p.Commands().Find(args) // an unknown one is the root
 	for _, child := range command.Commands() {
 		names = append(names, cobra.CompletionWithDesc(child.Name(), child.Short))
 	}

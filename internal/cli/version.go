@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"runtime/debug"
@@ -16,7 +17,10 @@ type version struct {
 	Platform string `json:"platform"`
 }
 
-// buildVersion reads what the Go toolchain stamped from the module or from git.
+// release is set by the linker in the project's own builds.
+var release string
+
+// buildVersion falls back on what the Go toolchain stamped from the module or from git.
 func buildVersion() version {
 	built := version{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -27,6 +31,7 @@ func buildVersion() version {
 			}
 		}
 	}
+	built.Version = cmp.Or(release, built.Version)
 	return built
 }
 
