@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/lethe/lethe"
 )
@@ -28,13 +29,17 @@ func (splunk) batchBytes() int { return 256 << 10 }
 
 // splunkCodes are the collector's refusals that an admin can mend.
 var splunkCodes = map[int]string{
-	1:  "the token is disabled",
-	4:  "the token is not valid",
-	6:  "it cannot read the request",
-	7:  "the token may not write to that index",
-	9:  "it is busy",
+	1: "the token is disabled", 22: "the token is disabled",
+	4: "the token is not valid", 21: "the token is not valid",
+	6: "it cannot read the request",
+	7: "the token may not write to that index, or there is no such index",
+	9: "it is busy", 26: "it is busy",
 	10: "the token wants indexer acknowledgement, which must be off",
 }
+
+// splunkTaken are the codes of success. The last two also warn that a queue is nearly full,
+// and sending those events again would fill it further.
+var splunkTaken = []int{0, 24, 25}
 
 func (s splunk) send(ctx context.Context, events []lethe.StoredEvent) error {
 	var body bytes.Buffer
@@ -55,7 +60,7 @@ func (s splunk) send(ctx context.Context, events []lethe.StoredEvent) error {
 	reply := struct{ Code int }{Code: -1}
 	_ = json.Unmarshal(got.body, &reply) // what is not a collector's answer has no code
 	switch meaning, isKnown := splunkCodes[reply.Code]; {
-	case refused == nil && reply.Code == 0:
+	case refused == nil && slices.Contains(splunkTaken, reply.Code):
 		return nil
 	case refused == nil:
 		// A sign-in page answers 200 too, and the events would be lost.

@@ -88,10 +88,13 @@ func (a *app) forwardTestCommand() *cobra.Command {
 				result, err = f.Test(ctx, log, args[0])
 				return result, err
 			})
-			if err == nil && !result.OK {
-				return errors.New(result.Failure)
+			switch {
+			case err != nil || result.OK:
+				return err
+			case strings.Contains(result.Failure, "egress-allow"):
+				return errors.New(result.Failure + "; this command sends the test itself, so give it the same --egress-allow as the server")
 			}
-			return err
+			return errors.New(result.Failure)
 		}),
 	}
 	a.addSettings(command.Flags(), func(s settings.Setting) bool { return s.Name == "egress-allow" })

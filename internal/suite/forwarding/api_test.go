@@ -83,7 +83,7 @@ func TestTheCommandKeepsDestinations(t *testing.T) {
 	}
 	holds(t, run(0, "forward list"), "lethe forward create")
 	secret := regexp.MustCompile(`whsec_\S+`).FindString(run(0, "forward create siem --kind webhook --action member.* --url "+h.spec("").URL))
-	holds(t, run(1, "forward test siem"), "egress-allow")
+	holds(t, run(1, "forward test siem"), "the same --egress-allow as the server")
 	run(0, "forward test siem --egress-allow 127.0.0.1")
 	check(t, verify(secret, h.take()[0]))
 	holds(t, run(0, "forward change siem --new-secret --action="), "whsec_")

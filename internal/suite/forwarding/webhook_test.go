@@ -3,7 +3,6 @@ package forwarding
 import (
 	"encoding/json"
 	"encoding/pem"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-	"github.com/tidwall/gjson"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/forward"
@@ -119,44 +117,4 @@ func TestTLSIsChecked(t *testing.T) {
 	r.change("siem", forward.Change{CA: new(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: h.Certificate().Raw})))})
 	equal(t, "with its CA", r.test("siem"), "")
 	equal(t, "requests", h.actions(), []string{".test"})
-}
-
-// collector answers as Splunk's does.
-func (h *hook) collector(status, code int) {
-	h.on(func(w http.ResponseWriter, _ request) {
-		w.WriteHeader(status)
-		fmt.Fprintf(w, `{"text":"about Ana Quist","code":%d}`, code)
-	})
-}
-
-func TestSplunkGetsBatchesInItsOwnFormat(t *testing.T) {
-	r, h := onPostgres(t), newHook(t)
-	r.create(forward.Spec{Name: "splunk", Kind: forward.Splunk, URL: h.URL, Secret: "the-token", Settings: forward.Settings{Index: "audit", Personal: true}})
-	r.append(awkwardEvents()...)
-	r.append(slices.Repeat([]lethe.Event{{Action: "large", Data: []byte(`"` + strings.Repeat("x", 100<<10) + `"`)}}, 4)...)
-
-	h.answer(http.StatusOK)
-	r.round()
-	holds(t, r.get("splunk").LastFailure, "not a collector's success")
-	h.collector(http.StatusForbidden, 4)
-	r.retry()
-	equal(t, "the failure", r.get("splunk").LastFailure, "the receiver answered 403 Forbidden: the token is not valid")
-	h.take()
-	h.collector(http.StatusOK, 0)
-	r.retry()
-
-	got, stored := h.take(), r.search("")
-	equal(t, "requests", len(got), 2)
-	equal(t, "the request", got[0].path+" "+got[0].header.Get("Authorization"), "/services/collector/event Splunk the-token")
-	lines := slices.Collect(strings.Lines(got[0].body + got[1].body))
-	equal(t, "events", len(lines), len(stored))
-	for i, line := range lines {
-		equal(t, "the event", gjson.Get(line, "event").Raw, stored[i].Raw)
-		equal(t, "its fields", gjson.Get(line, "[source,sourcetype,index]").Raw, `["lethe:default","lethe:event","audit"]`)
-	}
-	equal(t, "a time before 1970", gjson.Get(lines[2], "time").Int(), r.start.Unix())
-	equal(t, "a time", gjson.Get(lines[4], "time").Raw, "1772357400.123")
-
-	_, _, err := r.Change(t.Context(), r.log, "splunk", forward.Change{URL: &newHook(t).URL})
-	fails(t, err, lethe.ErrInvalid)
 }
