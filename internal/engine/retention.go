@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/tree"
 )
 
 // retentionData is the data of the event that records a change of policy.
@@ -49,4 +51,26 @@ func (t *logTx) setRetention(ctx context.Context, policy model.Retention) error 
 	}
 	_, err := appendOwn(ctx, t, ownEvent[retentionData]{Action: model.ActionRetentionSet, Data: retentionData{policy, previous}})
 	return err
+}
+
+// PreviewRetention is a dry run of the prune that would follow a change of policy.
+func (l *Log) PreviewRetention(ctx context.Context, policy model.Retention) (model.Pruned, error) {
+	if err := policy.Check(); err != nil {
+		return model.Pruned{}, err
+	}
+	v, _, err := l.readChecked(ctx)
+	if err != nil {
+		return model.Pruned{}, err
+	}
+	changed := *v
+	changed.head.setRetention(policy)
+	// By then a checkpoint covers the event that records the change.
+	covered := &segment.Checkpoint{State: tree.State{Size: v.head.Size + 1}}
+	p := &pruning{view: &changed, PruneOptions: model.PruneOptions{DryRun: true}, newest: covered, now: l.store.now()}
+	for _, step := range []func(context.Context) error{p.expireDays, p.pruneOld, p.expireArchive} {
+		if err := step(ctx); err != nil {
+			return model.Pruned{}, err
+		}
+	}
+	return p.result, nil
 }

@@ -1,12 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server/gate"
+	"github.com/lethe/lethe/internal/server/problem"
 )
 
 type histogramInput struct {
@@ -14,6 +16,23 @@ type histogramInput struct {
 	Matching
 	Offset int   `query:"offset" minimum:"-1440" maximum:"1440" doc:"The minutes by which the reader's zone is ahead of UTC."`
 	Reads  int64 `query:"reads" default:"10000" minimum:"1" maximum:"10000000" doc:"The most events to read."`
+}
+
+type previewInput struct {
+	InLog
+	Keep        string `query:"keep" default:"none"`
+	ArchiveKeep string `query:"archive_keep" default:"none"`
+	ContextKeep string `query:"context_keep" default:"none"`
+}
+
+func previewRetention(ctx context.Context, call *gate.Call, in *previewInput) (lethe.Pruned, error) {
+	keep, keepErr := lethe.ParsePeriod(in.Keep)
+	archiveKeep, archiveErr := lethe.ParsePeriod(in.ArchiveKeep)
+	contextKeep, contextErr := lethe.ParsePeriod(in.ContextKeep)
+	if cmp.Or(keepErr, archiveErr, contextErr) != nil {
+		return lethe.Pruned{}, problem.Invalid("a period is none, or a whole number and a unit, such as 90d, 12w or 7y, up to 200y")
+	}
+	return call.Log.PreviewRetention(ctx, lethe.Retention{Keep: keep, ArchiveKeep: archiveKeep, ContextKeep: contextKeep})
 }
 
 func (a *API) counting() {
@@ -29,4 +48,9 @@ func (a *API) counting() {
 		}
 		return counted, recordRead(ctx, call.Log, query, false, 0)
 	})
+	serve(a, operation{
+		Route: route("GET /retention/preview", account.Admin, gate.Check), id: "previewRetention", tag: "Retention",
+		summary:     "Count what a prune would archive and destroy under another policy",
+		description: "A period that is left out is none. It plans as a prune does, and changes nothing.",
+	}, previewRetention)
 }
