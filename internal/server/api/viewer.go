@@ -20,11 +20,18 @@ import (
 )
 
 type newViewerToken struct {
-	Origins      []string       `json:"origins" minItems:"1" maxItems:"8" doc:"The pages that may frame the viewer, such as https://app.example.org."`
-	Filter       string         `json:"filter,omitempty" maxLength:"1024" doc:"A query that every event shown must match."`
-	Viewer       *auth.Identity `json:"viewer,omitempty" doc:"The actor of the events that record the views. It needs an id or an email."`
-	ShowPersonal bool           `json:"show_personal,omitempty" doc:"Without it, each personal value reads [sealed]."`
-	Seconds      int            `json:"seconds,omitempty" default:"900" minimum:"1" maximum:"3600" doc:"How long the token lasts."`
+	Origins      []string        `json:"origins" minItems:"1" maxItems:"8" doc:"The pages that may frame the viewer, such as https://app.example.org."`
+	Filter       string          `json:"filter,omitempty" maxLength:"1024" doc:"A query that every event shown must match."`
+	Viewer       *viewerIdentity `json:"viewer,omitempty" doc:"The actor of the events that record the views. It needs an id or an email."`
+	ShowPersonal bool            `json:"show_personal,omitempty" doc:"Without it, each personal value reads [sealed]."`
+	Seconds      int             `json:"seconds,omitempty" default:"900" minimum:"1" maximum:"3600" doc:"How long the token lasts."`
+}
+
+// viewerIdentity is the person who looks at the viewer.
+type viewerIdentity struct {
+	ID    string `json:"id,omitempty" maxLength:"256"`
+	Name  string `json:"name,omitempty" maxLength:"256"`
+	Email string `json:"email,omitempty" maxLength:"256" doc:"Ties the views to the person's other events, for a search and an erasure."`
 }
 
 type viewerToken struct {
@@ -40,7 +47,7 @@ func (a *API) viewers() {
 	serve(a, operation{
 		Route: route("POST /viewer-tokens", account.Auditor, gate.Change), id: "createViewerToken", tag: "Events", status: http.StatusCreated,
 		summary:     "Get the URL of a read-only viewer, for an iframe",
-		description: "The token opens the viewer and nothing else, and ends early if this key does. It is recorded, as is each view.",
+		description: "The token opens the viewer and nothing else, and ends early if this key does or its viewer is erased. It is recorded, as is each view.",
 	}, a.createViewerToken)
 }
 
@@ -50,7 +57,7 @@ func (a *API) createViewerToken(ctx context.Context, call *gate.Call, in *struct
 }) (viewerToken, error) {
 	request, now := exchangeOf(ctx).request, a.Store.Now().UTC()
 	viewer := auth.Viewer{
-		ID: ulid.MustNewDefault(now).String(), Log: call.Log.Name(), Filter: in.Body.Filter, Personal: in.Body.ShowPersonal, Who: in.Body.Viewer,
+		ID: ulid.MustNewDefault(now).String(), Log: call.Log.Name(), Filter: in.Body.Filter, Personal: in.Body.ShowPersonal,
 		Key: call.Key(), ExpiresAt: now.Add(time.Duration(in.Body.Seconds) * time.Second).Truncate(time.Second),
 	}
 	for _, origin := range in.Body.Origins {
@@ -59,24 +66,36 @@ func (a *API) createViewerToken(ctx context.Context, call *gate.Call, in *struct
 		}
 		viewer.Origins = append(viewer.Origins, origin)
 	}
-	if who := viewer.Who; who != nil && strings.TrimSpace(who.ID+who.Email) == "" {
+	if who := in.Body.Viewer; who != nil && strings.TrimSpace(who.ID+who.Email) == "" {
 		return viewerToken{}, problem.Invalid("body.viewer: give an id or an email, or no erasure could find them")
 	}
 	summary, err := summarizeFilter(ctx, call.Log, viewer)
 	if err != nil {
 		return viewerToken{}, err
 	}
-	token, err := auth.ViewerTokens.Seal(a.Store, viewer)
-	if err != nil {
+	if viewer.Issued, err = recordIssue(ctx, call.Log, viewer, in.Body.Viewer, summary); err != nil {
 		return viewerToken{}, err
 	}
-	// Naming the viewer here refuses an identity now that would fail every view.
-	issued := lethe.Activity{Name: "viewer.issued", Targets: slices.CompactFunc([]lethe.Party{viewer.Party(), *viewer.Actor()}, func(a, b lethe.Party) bool { return a.Type == b.Type })}
-	issued.Data, err = marshalIssue(viewer, summary)
-	if err == nil {
-		err = call.Log.Record(ctx, issued)
-	}
+	token, err := auth.ViewerTokens.Seal(a.Store, viewer)
 	return viewerToken{viewer.ID, a.Origin(request) + "/viewer/" + token + "/events", viewer.ExpiresAt}, err
+}
+
+// recordIssue returns its event's number.
+func recordIssue(ctx context.Context, log *lethe.Log, viewer auth.Viewer, who *viewerIdentity, filter lethe.QuerySummary) (seq int64, err error) {
+	issued := lethe.Activity{Name: "viewer.issued", Targets: []lethe.Party{viewer.Party()}}
+	if who != nil {
+		issued.Targets = append(issued.Targets, lethe.Party{Type: "user", ID: who.ID, Name: who.Name, Email: who.Email})
+	}
+	if issued.Data, err = marshalIssue(viewer, filter); err == nil {
+		err = log.Record(ctx, issued)
+	}
+	if err != nil {
+		return 0, err
+	}
+	for event, err := range log.Search(ctx, lethe.Query{Text: viewer.IssueQuery(), Limit: 1}) {
+		return event.Seq, err
+	}
+	return 0, errors.New("the event that records a viewer token is not found")
 }
 
 func marshalIssue(viewer auth.Viewer, filter lethe.QuerySummary) ([]byte, error) {

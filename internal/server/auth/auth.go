@@ -42,9 +42,9 @@ func New(store *lethe.Store, policy egress.Policy, origin func(*http.Request) st
 
 func newIssuer() *issuer { return &issuer{calls: semaphore.NewWeighted(maxCalls)} }
 
-// Landing returns the handler of a provider's callback. It may call [Auth.Finish] itself, or
-// leave a request to the other handler, which answers with the token.
-type Landing func(a *Auth, other gate.Handler) gate.Handler
+// Landing wraps the handlers of a sign-in's start and its callback. It may call [Auth.Finish]
+// itself, or leave a request to the given callback, which answers with the token.
+type Landing func(a *Auth, start, callback gate.Handler) (wrappedStart, wrappedCallback gate.Handler)
 
 // Mount adds the routes.
 func (a *Auth) Mount(g *gate.Gate, land Landing) {
@@ -52,21 +52,19 @@ func (a *Auth) Mount(g *gate.Gate, land Landing) {
 	handle := func(method, path string, handler gate.Handler) {
 		g.Handle(gate.Route{Method: method, Path: "/auth" + path, Public: true, Lane: gate.Append}, handler)
 	}
-	handle(http.MethodGet, "/{log}/{provider}/start", a.start)
-	handle(http.MethodGet, "/{log}/{provider}/callback", land(a, a.callback))
+	start, callback := land(a, a.start, a.callback)
+	handle(http.MethodGet, "/{log}/{provider}/start", start)
+	handle(http.MethodGet, "/{log}/{provider}/callback", callback)
 	handle(http.MethodPost, "/sign-out", a.signOut)
 }
 
 func (a *Auth) callback(call *gate.Call, r *http.Request) error {
-	signIn, token, err := a.Finish(call, r)
+	done, err := a.Finish(call, r)
 	if err != nil {
 		return err
 	}
 	call.Header().Set("Content-Type", "application/json")
-	return json.NewEncoder(call).Encode(struct {
-		Token string `json:"token"`
-		directory.SignIn
-	}{token, signIn})
+	return json.NewEncoder(call).Encode(done)
 }
 
 // signOut is public, because a user who has no role can sign out too.

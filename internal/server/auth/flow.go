@@ -83,7 +83,8 @@ func (a *Auth) start(call *gate.Call, r *http.Request) error {
 		t.setCookie(call, t.seed, int(attemptPeriod.Seconds()))
 		options := []oauth2.AuthCodeOption{oidc.Nonce(t.derive("nonce")), oauth2.S256ChallengeOption(t.derive("verifier"))}
 		if r.URL.Query().Has("again") { // the provider must not go by its own session
-			options = append(options, oauth2.SetAuthURLParam("prompt", "login"))
+			// With max_age it must give auth_time. Some take 0 for none.
+			options = append(options, oauth2.SetAuthURLParam("prompt", "login"), oauth2.SetAuthURLParam("max_age", "60"))
 		}
 		target := t.config(discovered).AuthCodeURL(t.derive("state"), options...)
 		http.Redirect(call, r, target, http.StatusFound)
@@ -91,11 +92,21 @@ func (a *Auth) start(call *gate.Call, r *http.Request) error {
 	})
 }
 
+// Finished is a sign-in that a provider has granted.
+type Finished struct {
+	directory.SignIn
+	Token string `json:"token"`
+	// Name is what the provider calls the person.
+	Name string `json:"-"`
+	// ProvedAt is when they last proved to the provider who they are, or zero if it does not say.
+	ProvedAt time.Time `json:"-"`
+}
+
 // Finish takes the request with which a provider sends a browser back, and signs its user in.
-func (a *Auth) Finish(w http.ResponseWriter, r *http.Request) (_ directory.SignIn, token string, err error) {
+func (a *Auth) Finish(w http.ResponseWriter, r *http.Request) (Finished, error) {
 	t, err := a.attemptOf(r)
 	if err != nil {
-		return directory.SignIn{}, "", err
+		return Finished{}, err
 	}
 	if cookie, err := r.Cookie(attemptCookie); err == nil {
 		t.seed = cookie.Value
@@ -104,19 +115,21 @@ func (a *Auth) Finish(w http.ResponseWriter, r *http.Request) (_ directory.SignI
 	end, _ := strconv.ParseInt(endText, 10, 64)
 	query := r.URL.Query()
 	if a.store.Now().Unix() >= end || !hmac.Equal([]byte(query.Get("state")), []byte(t.derive("state"))) {
-		return directory.SignIn{}, "", problem.Invalid("this sign-in was not started in this browser within the last 10 minutes; start it again")
+		return Finished{}, problem.Invalid("this sign-in was not started in this browser within the last 10 minutes; start it again")
 	}
 	t.setCookie(w, "", -1)
 	if query.Get("code") == "" {
-		return directory.SignIn{}, "", problem.New(http.StatusForbidden, "sign_in_refused", "the provider did not sign the person in"+codeText(query.Get("error")))
+		return Finished{}, problem.New(http.StatusForbidden, "sign_in_refused", "the provider did not sign the person in"+codeText(query.Get("error")))
 	}
-	var identity directory.Identity
+	var said claims
 	err = a.withIssuer(r.Context(), t.provider.Issuer, func(discovered *oidc.Provider) (err error) {
-		identity, err = a.exchange(r.Context(), t, discovered, query.Get("code"))
+		said, err = a.exchange(r.Context(), t, discovered, query.Get("code"))
 		return err
 	})
 	if err != nil {
-		return directory.SignIn{}, "", err
+		return Finished{}, err
 	}
-	return directory.Of(t.log).SignIn(r.Context(), identity)
+	done := Finished{Name: said.name, ProvedAt: said.provedAt(a.store.Now())}
+	done.SignIn, done.Token, err = directory.Of(t.log).SignIn(r.Context(), said.identity(t.provider))
+	return done, err
 }

@@ -87,33 +87,34 @@ func failed(what string, cause error) error {
 }
 
 // exchange turns a code into what the provider says of the person.
-func (a *Auth) exchange(ctx context.Context, t attempt, discovered *oidc.Provider, code string) (_ directory.Identity, err error) {
+func (a *Auth) exchange(ctx context.Context, t attempt, discovered *oidc.Provider, code string) (_ claims, err error) {
 	config := t.config(discovered)
 	if config.ClientSecret, err = directory.Of(t.log).ClientSecret(ctx, t.provider.Name); err != nil {
-		return directory.Identity{}, err
+		return claims{}, err
 	}
 	ctx = oidc.ClientContext(ctx, a.client)
 	tokens, err := config.Exchange(ctx, code, oauth2.VerifierOption(t.derive("verifier")))
 	if err != nil {
-		return directory.Identity{}, failed("it did not take the code, or the client id and secret", err)
+		return claims{}, failed("it did not take the code, or the client id and secret", err)
 	}
 	raw, _ := tokens.Extra("id_token").(string)
 	token, err := discovered.Verifier(&oidc.Config{ClientID: t.provider.ClientID, Now: a.store.Now}).Verify(ctx, raw)
-	var claims json.RawMessage
+	var text json.RawMessage
 	if err == nil {
-		err = token.Claims(&claims)
+		err = token.Claims(&text)
 	}
-	if party := gjson.GetBytes(claims, "azp"); err != nil || party.Exists() && party.Str != t.provider.ClientID || !hmac.Equal([]byte(token.Nonce), []byte(t.derive("nonce"))) {
-		return directory.Identity{}, failed("its ID token is missing or expired, or has the wrong signature, issuer, audience or nonce", err)
+	if party := gjson.GetBytes(text, "azp"); err != nil || party.Exists() && party.Str != t.provider.ClientID || !hmac.Equal([]byte(token.Nonce), []byte(t.derive("nonce"))) {
+		return claims{}, failed("its ID token is missing or expired, or has the wrong signature, issuer, audience or nonce", err)
 	}
-	said := claimsOf(t.provider, claims)
+	said := claimsOf(t.provider, text)
 	// Okta, as the standard has it, leaves these out of an ID token that comes with an access token.
 	if (!said.verified.Exists() || !said.groups.Exists() && len(t.provider.Roles) > 0) && discovered.UserInfoEndpoint() != "" {
 		info, err := discovered.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
-		if err != nil || info.Subject != token.Subject || info.Claims(&claims) != nil {
-			return directory.Identity{}, failed("its UserInfo cannot be read, or is about someone else", err)
+		if err != nil || info.Subject != token.Subject || info.Claims(&text) != nil {
+			return claims{}, failed("its UserInfo cannot be read, or is about someone else", err)
 		}
-		said.complete(claimsOf(t.provider, claims))
+		said.complete(claimsOf(t.provider, text))
 	}
-	return said.identity(t.provider, token.Subject), nil
+	said.subject = token.Subject
+	return said, nil
 }

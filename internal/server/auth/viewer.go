@@ -1,9 +1,13 @@
 package auth
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
 )
 
 // ViewerTokens open the embedded viewer, and nothing else: none is a bearer key.
@@ -18,27 +22,33 @@ type Viewer struct {
 	Personal bool   `json:",omitempty"`
 	// Origins may frame the page.
 	Origins []string
-	// Who is looking, if that was told.
-	Who *Identity `json:",omitempty"`
+	// Issued is the number of the event that records the token. Who is looking is read from
+	// there, so that the token holds nothing about them that their erasure could not reach.
+	Issued int64
 	// Key is that of the token's issuer, with which the token stands and falls.
 	Key       string
 	ExpiresAt time.Time
 }
 
-// Identity is the person who looks at the viewer.
-type Identity struct {
-	ID    string `json:"id,omitempty" maxLength:"256"`
-	Name  string `json:"name,omitempty" maxLength:"256"`
-	Email string `json:"email,omitempty" maxLength:"256" doc:"Ties the views to the person's other events, for a search and an erasure."`
-}
-
 // Party is how events name the token.
 func (v Viewer) Party() lethe.Party { return lethe.Party{Type: "viewer_token", ID: v.ID} }
 
-// Actor is who the views are recorded under.
-func (v Viewer) Actor() *lethe.Party {
-	if v.Who == nil {
-		return new(v.Party())
+// Actor is who the views are recorded under. It fails with [account.ErrBadKey] once they are
+// erased, and in a log that is not the one that issued the token but has its name.
+func (v Viewer) Actor(ctx context.Context, store *lethe.Store) (*lethe.Party, error) {
+	log, err := store.Log(ctx, v.Log)
+	if errors.Is(err, lethe.ErrNoLog) {
+		return nil, account.ErrBadKey
+	} else if err != nil {
+		return nil, err
 	}
-	return &lethe.Party{Type: "user", ID: v.Who.ID, Name: v.Who.Name, Email: v.Who.Email}
+	issued, found, err := log.Event(ctx, v.Issued, lethe.Query{Text: v.IssueQuery()})
+	if err != nil || !found || issued.Erased || issued.KeyLost {
+		return nil, cmp.Or(err, account.ErrBadKey)
+	}
+	return &issued.Targets[len(issued.Targets)-1], nil
 }
+
+// IssueQuery finds the event that records the token. Its targets are the token, and then who
+// is looking, if that was told.
+func (v Viewer) IssueQuery() string { return "action:lethe.viewer.issued target:" + v.ID }

@@ -13,6 +13,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server/gate"
+	"github.com/lethe/lethe/internal/server/problem"
 )
 
 // Console is what the pages work on.
@@ -51,8 +52,9 @@ func (c *Console) Mount(g *gate.Gate) {
 	add("/console", func(h handler) handler { return h },
 		route{"GET /assets/{name}", sendAsset}, route{"GET /sign-in", showSignIn}, route{"POST /sign-in", signIn},
 		route{"GET /sign-in/{log}/{provider}", startAtProvider}, route{"POST /sign-out", signOut})
-	add("/console", signedIn, route{"GET ", home}, route{"GET /{$}", home}, route{"GET /logs", showLogs}, route{"POST /logs", createLog})
-	for _, routes := range [][]route{eventRoutes, proofRoutes, peopleRoutes, retentionRoutes, healthRoutes, accountRoutes, userRoutes, forwardingRoutes} {
+	add("/console", signedIn, route{"GET ", home}, route{"GET /{$}", home}, route{"GET /logs", showLogs}, route{"POST /logs", createLog},
+		route{"GET /logs/{log}", func(v *visit) error { return v.openLog(v.Log) }}, route{"GET /{other...}", func(*visit) error { return problem.NotFound() }})
+	for _, routes := range [][]route{eventRoutes, proofRoutes, peopleRoutes, retentionRoutes, healthRoutes, accountRoutes, userRoutes, groupRoutes, forwardingRoutes} {
 		add("/console/logs/{log}", signedIn, routes...)
 	}
 	add("/viewer/{token}", framed, eventRoutes...)

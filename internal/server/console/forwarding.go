@@ -4,7 +4,7 @@ import "github.com/lethe/lethe/forward"
 
 var forwardingRoutes = []route{
 	{"GET /forwarding", func(v *visit) error { return show[destinationList](v, "forwarding", "GET /destinations", nil) }},
-	{"POST /forwarding", fresh(createDestination)},
+	{"POST /forwarding", fresh(createDestination)}, {"POST /forwarding/{name}", fresh(changeDestination)},
 	{"POST /forwarding/{name}/test", func(v *visit) error {
 		return show[forward.TestResult](v, "tested", "POST "+v.destination()+"/test", nil)
 	}},
@@ -27,12 +27,31 @@ func setPaused(paused bool) handler {
 func createDestination(v *visit) error {
 	spec := forward.Spec{
 		Name: v.Field("name"), Kind: forward.Kind(v.Field("kind")), URL: v.Field("url"), Secret: v.Field("secret"),
-		Settings: forward.Settings{Personal: v.Field("personal") != "", Actions: v.words("actions"), CA: v.Field("ca"), Index: v.Field("index")},
+		Settings: forward.Settings{Personal: v.Field("personal") != "", Actions: v.words("actions"), CA: v.Field("ca")},
+	}
+	if spec.Kind == forward.Splunk { // or else the form has hidden it
+		spec.Index = v.Field("index")
 	}
 	if v.Field("history") != "" {
 		spec.After = new(int64(0))
 	}
-	made, err := ask[struct{ Name, Secret string }](v, "POST /destinations", spec)
+	return saveDestination(v, "POST /destinations", spec)
+}
+
+// changeDestination leaves what the form has empty as it is.
+func changeDestination(v *visit) error {
+	var change forward.Change
+	if url := v.Field("url"); url != "" {
+		change.URL = &url
+	}
+	if secret := v.Field("secret"); secret != "" || v.Field("new_key") != "" {
+		change.Secret = &secret
+	}
+	return saveDestination(v, "PATCH "+v.destination(), change)
+}
+
+func saveDestination[Body forward.Spec | forward.Change](v *visit, route string, body Body) error {
+	made, err := ask[struct{ Name, Secret string }](v, route, body)
 	if err != nil || made.Secret == "" {
 		return v.thenShow("/forwarding", err)
 	}

@@ -4,11 +4,12 @@ import (
 	"strings"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server/api"
 )
 
 var healthRoutes = []route{
-	{"GET /health", showHealth},
+	{"GET /health", needs(account.Auditor, showHealth)},
 	{"POST /health/verify", func(v *visit) error {
 		return show[lethe.Report](v, "verified", "POST /verify", object{"checkpoint": v.keptCheckpoint(), "witnesses": v.words("witnesses")})
 	}},

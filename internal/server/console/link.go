@@ -17,6 +17,8 @@ import (
 // LinkPeriod is how long a sign-in link works.
 const LinkPeriod = 15 * time.Minute
 
+const linkPath = "/console/sign-in?link="
+
 const links auth.Sealed[link] = "console sign-in links"
 
 type link struct {
@@ -27,7 +29,7 @@ type link struct {
 // NewLink returns a URL that signs one browser in, once, as an admin of all logs.
 func NewLink(store *lethe.Store, origin string) (string, error) {
 	token, err := links.Seal(store, link{rand.Text(), store.Now().Add(LinkPeriod).Unix()})
-	return origin + "/console/sign-in?link=" + token, err
+	return origin + linkPath + token, err
 }
 
 func errBadLink() error {

@@ -13,9 +13,9 @@ import (
 // A person's pages name them by subject ids. So no URL holds a personal value, and what is
 // erased is what the preview showed.
 var peopleRoutes = []route{
-	{"GET /people", showPeople}, {"POST /people", findPerson},
+	{"GET /people", needs(account.Auditor, showPeople)}, {"POST /people", findPerson},
 	{"GET /people/person", showPerson("person")}, {"POST /people/export", exportPerson},
-	{"GET /people/erase", showPerson("erase")}, {"POST /people/erase", fresh(erase)},
+	{"GET /people/erase", needs(account.Privacy, showPerson("erase"))}, {"POST /people/erase", fresh(erase)},
 	{"POST /people/holds", placeHold}, {"POST /people/holds/{id}/release", fresh(releaseHold)},
 }
 

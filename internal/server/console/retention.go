@@ -20,8 +20,6 @@ var retentionRoutes = []route{
 const (
 	pruneQuery  = "action:lethe.pruned,lethe.expired"
 	shownPrunes = 20
-	// previewReads bounds the archived events that a preview reads.
-	previewReads = 200_000
 )
 
 type retentionPage struct {
@@ -85,32 +83,24 @@ func (v *visit) policy() (policy lethe.Retention, err error) {
 
 type policyPreview struct {
 	Policy lethe.Retention
-	// Old and Expiring count the events that are past each period now.
-	Old, Expiring lethe.Histogram
+	// Now is what the next prune would do under it.
+	Now lethe.Pruned
 }
 
 // Destroys reports a policy under which something goes for good, now or later.
 func (p policyPreview) Destroys() bool { return p.Policy.ArchiveKeep != 0 || p.Policy.ContextKeep != 0 }
 
-func previewPolicy(v *visit) (err error) {
-	var preview policyPreview
-	if preview.Policy, err = v.policy(); err == nil {
-		preview.Old, err = v.olderThan(preview.Policy.Keep)
-	}
-	if err == nil {
-		preview.Expiring, err = v.olderThan(preview.Policy.ArchiveKeep)
-	}
+func previewPolicy(v *visit) error {
+	policy, err := v.policy()
 	if err != nil {
 		return err
 	}
-	return render(v, "policy-preview", preview)
-}
-
-func (v *visit) olderThan(period lethe.Period) (lethe.Histogram, error) {
-	if period == 0 {
-		return lethe.Histogram{}, nil
+	now, err := ask[lethe.Pruned](v, withParameters("GET /retention/preview",
+		"keep", policy.Keep.String(), "archive_keep", policy.ArchiveKeep.String(), "context_keep", policy.ContextKeep.String()), nil)
+	if err != nil {
+		return err
 	}
-	return ask[lethe.Histogram](v, withParameters("GET /histogram", "q", "until:"+period.String()+" -action:lethe.pruned", "reads", strconv.Itoa(previewReads)), nil)
+	return render(v, "policy-preview", policyPreview{policy, now})
 }
 
 func savePolicy(v *visit) error {

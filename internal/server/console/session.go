@@ -1,12 +1,14 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -32,11 +34,17 @@ type session struct {
 	ID  string
 	Key string
 	At  time.Time
+	// ProvedAt is when its holder last proved who they are. At a provider, that may be long before.
+	ProvedAt time.Time
+	// Name is a user's.
+	Name string `json:",omitempty"`
 	// ByLink is set if the key's account was made for this session.
 	ByLink bool `json:",omitempty"`
 }
 
 func (s session) isUser() bool { return strings.HasPrefix(s.Key, directory.TokenPrefix) }
+
+func (s session) isFresh(now time.Time) bool { return now.Before(s.ProvedAt.Add(freshPeriod)) }
 
 // end names the request that ends a session. Its answer is kept for longer than a session lasts.
 func (s session) end() lethe.OnceKey {
@@ -89,15 +97,20 @@ func (v *visit) cookie(name string) string {
 	return ""
 }
 
+// logPage is a path below the console's that no browser reads as one that leads elsewhere.
+var logPage = regexp.MustCompile(`^/logs(/\w[\w.-]*)*(\?|$)`)
+
 // begin starts a session, which also ends with the browser, and goes on to a page of the console.
+// It ends the one before, which signing out could no longer reach.
 func (v *visit) begin(s session, next string) error {
+	_ = v.end() // a fault in that one's log must not keep anyone from another
 	s.ID, s.At = rand.Text(), v.console.Store.Now()
 	token, err := sessions.Seal(v.console.Store, s)
 	if err != nil {
 		return err
 	}
 	v.setCookie(sessionCookie, token, 0)
-	if !strings.HasPrefix(next, v.Root+"/logs") || strings.Contains(strings.Split(next, "?")[0], "/..") {
+	if page, below := strings.CutPrefix(next, v.Root); !below || !logPage.MatchString(page) {
 		next = v.Root + "/"
 	}
 	return v.redirect(next)
@@ -125,9 +138,25 @@ func signedIn(handle handler) handler {
 		} else if err != nil {
 			return err
 		}
+		if !v.Can(account.Reader) {
+			return problem.New(http.StatusForbidden, "forbidden", "your user has no role that can read this log")
+		}
 		return handle(v)
 	}
 }
+
+// needs guards a page that would show something before the API has been asked for that role.
+func needs(role account.Role, handle handler) handler {
+	return func(v *visit) error {
+		if !v.Can(role) {
+			return problem.New(http.StatusForbidden, "forbidden", "this needs the role "+string(role))
+		}
+		return handle(v)
+	}
+}
+
+// Me is what the page calls whoever is signed in.
+func (v *visit) Me() string { return cmp.Or(v.session.Name, v.Caller.Party.Name, "Signed in") }
 
 // SignInLink leads to the sign-in, and from there back to this page.
 func (v *visit) SignInLink(again string) string {
@@ -141,7 +170,7 @@ func (v *visit) SignInLink(again string) string {
 }
 
 // IsFresh reports a sign-in that is recent enough for what cannot be undone.
-func (v *visit) IsFresh() bool { return v.console.Store.Now().Before(v.session.At.Add(freshPeriod)) }
+func (v *visit) IsFresh() bool { return v.session.isFresh(v.Now()) }
 
 // fresh guards what cannot be undone, and what would give another way to sign in.
 func fresh(handle handler) handler {
@@ -151,34 +180,4 @@ func fresh(handle handler) handler {
 		}
 		return handle(v)
 	}
-}
-
-func signOut(v *visit) error {
-	err := v.resume()
-	if err == nil {
-		err = v.endSession(lethe.WithCaller(v.context(), v.Caller.Party))
-	}
-	if err != nil && !errors.Is(err, account.ErrBadKey) {
-		return err
-	}
-	v.setCookie(sessionCookie, "", -1)
-	return v.redirect(v.Root + "/sign-in")
-}
-
-func (v *visit) endSession(ctx context.Context) error {
-	if v.session.isUser() {
-		return directory.SignOut(ctx, v.console.Store, v.session.Key)
-	}
-	log, err := v.console.Store.Log(ctx, v.Caller.Log)
-	if err != nil {
-		return err
-	}
-	if v.session.ByLink {
-		_, err = v.console.Accounts.Revoke(ctx, log, v.Caller.Party.ID)
-		return err
-	}
-	_, _, err = lethe.Once(ctx, log, v.session.end(), func(ctx context.Context) (bool, error) {
-		return true, log.Record(ctx, lethe.Activity{Name: "console.signed_out"})
-	})
-	return err
 }

@@ -14,8 +14,12 @@ import (
 	"github.com/lethe/lethe/internal/server/problem"
 )
 
-// nextCookie marks a sign-in at a provider as the console's, and holds the page to go on to.
+// nextCookie marks a sign-in at a provider as the console's, and holds the page to go on
+// to and whether that has asked for a fresh sign-in.
 const nextCookie = "lethe_next"
+
+// maxNameBytes keeps the cookie small.
+const maxNameBytes = 200
 
 type signInPage struct {
 	Log       string
@@ -39,9 +43,12 @@ func renderSignIn(v *visit, status int, refusal string) error {
 }
 
 func signIn(v *visit) (err error) {
-	s := session{Key: strings.TrimSpace(v.request.PostForm.Get("key")), ByLink: v.Field("link") != ""}
-	if s.ByLink {
-		s.Key, err = v.console.redeem(v.context(), v.Field("link"))
+	s := session{Key: strings.TrimSpace(v.request.PostForm.Get("key")), ProvedAt: v.Now()}
+	// A link may be pasted in place of a key, and then leads back to the page that asked for it.
+	_, pasted, _ := strings.Cut(s.Key, linkPath)
+	if link := cmp.Or(v.Field("link"), pasted); link != "" {
+		s.ByLink = true
+		s.Key, err = v.console.redeem(v.context(), link)
 	} else {
 		err = v.checkKey(s)
 	}
@@ -75,25 +82,39 @@ func (v *visit) checkKey(s session) error {
 
 // startAtProvider goes through the provider's own start, whose path its cookie needs.
 func startAtProvider(v *visit) error {
-	v.setCookie(nextCookie, url.QueryEscape(cmp.Or(v.Field("next"), v.Root)), 600)
+	v.setCookie(nextCookie, url.Values{"next": {v.Field("next")}, "again": {v.Field("again")}}.Encode(), 600)
 	start := strings.TrimSuffix(v.Root, "/console") + "/auth/" + v.segment("log") + "/" + v.segment("provider") + "/start"
 	return v.redirect(withParameters(start, "again", v.Field("again")))
 }
 
-// Land ends a sign-in at a provider with a session, if the console started it.
-func (c *Console) Land(providers *auth.Auth, other gate.Handler) gate.Handler {
-	return func(call *gate.Call, r *http.Request) error {
-		if _, err := r.Cookie(secureName(nextCookie, strings.HasPrefix(c.Origin(r), "https:"))); err != nil {
-			return other(call, r)
-		}
-		return c.serve(func(v *visit) error {
-			next, _ := url.QueryUnescape(v.cookie(nextCookie)) // begin takes only the console's pages
-			v.setCookie(nextCookie, "", -1)
-			_, token, err := providers.Finish(call, r)
-			if err != nil {
-				return err
+// Land takes over a sign-in at a provider if the console has started it: a failure is then a
+// page, and a success a session.
+func (c *Console) Land(providers *auth.Auth, start, callback gate.Handler) (_, _ gate.Handler) {
+	ifOurs := func(ours handler, other gate.Handler) gate.Handler {
+		return func(call *gate.Call, r *http.Request) error {
+			if _, err := r.Cookie(secureName(nextCookie, strings.HasPrefix(c.Origin(r), "https:"))); err != nil {
+				return other(call, r)
 			}
-			return v.begin(session{Key: token}, next)
-		})(call, r)
+			return c.serve(ours)(call, r)
+		}
 	}
+	return ifOurs(func(v *visit) error { return start(v.call, v.request) }, start), ifOurs(func(v *visit) error { return v.land(providers) }, callback)
+}
+
+func (v *visit) land(providers *auth.Auth) error {
+	asked, _ := url.ParseQuery(v.cookie(nextCookie)) // begin takes only the console's pages
+	v.setCookie(nextCookie, "", -1)
+	done, err := providers.Finish(v.call, v.request)
+	if err != nil {
+		return err
+	}
+	s := session{Key: done.Token, ProvedAt: done.ProvedAt}
+	if len(done.Name) <= maxNameBytes {
+		s.Name = done.Name
+	}
+	if asked.Get("again") != "" && !s.isFresh(v.Now()) {
+		return cmp.Or[error](directory.SignOut(v.context(), v.console.Store, done.Token), problem.New(http.StatusForbidden, "not_fresh",
+			"the provider has not confirmed a sign-in from the last 10 minutes: its ID token has no auth_time, or an older one"))
+	}
+	return v.begin(s, asked.Get("next"))
 }

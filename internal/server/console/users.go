@@ -16,9 +16,9 @@ var userRoutes = []route{
 		return show[userList](v, "users", withParameters("GET /users", "cursor", v.Field("cursor")), nil)
 	}},
 	{"POST /users/search", findUser},
-	{"POST /users", func(v *visit) error {
+	{"POST /users", fresh(func(v *visit) error {
 		return v.thenShow("/users", v.do("POST /users", object{"name": v.Field("name"), "email": v.Field("email"), "login": v.Field("login")}))
-	}},
+	})},
 	{"GET /users/{id}", func(v *visit) error { return show[userDetail](v, "user", "GET /users/"+v.segment("id"), nil) }},
 	{"POST /users/{id}/disable", setActive(false)}, {"POST /users/{id}/enable", fresh(setActive(true))},
 	{"GET /providers", showProviders}, {"POST /providers", fresh(setProvider)},
@@ -38,11 +38,17 @@ type userDetail struct {
 	Groups []directory.Group `json:"groups"`
 }
 
-func findUser(v *visit) error {
-	user, err := ask[userDetail](v, "POST /users/search", object{"alias": v.Field("alias")})
+// userNamed finds the user of the form's address or login.
+func (v *visit) userNamed() (directory.User, error) {
+	user, err := ask[directory.User](v, "POST /users/search", object{"alias": v.Field("alias")})
 	if err != nil && problem.Of(err).Code == "not_found" {
-		return problem.Invalid("no user has that address or login; give a whole one")
+		err = problem.Invalid("no user has that address or login; give a whole one")
 	}
+	return user, err
+}
+
+func findUser(v *visit) error {
+	user, err := v.userNamed()
 	return v.thenShow("/users/"+user.ID, err)
 }
 
@@ -65,11 +71,6 @@ func (p providerList) Roles() string {
 		lines = append(lines, group+" = "+string(p.Edited.Roles[group]))
 	}
 	return strings.Join(lines, "\n")
-}
-
-// UserRoles are those that the form offers.
-func (providerList) UserRoles() []account.Role {
-	return []account.Role{account.Writer, account.Reader, account.Auditor, account.Privacy, account.Admin}
 }
 
 func showProviders(v *visit) error {

@@ -44,7 +44,11 @@ func (c *Console) viewerOf(ctx context.Context, viewer auth.Viewer) (gate.Caller
 	} else if !issuer.Role.Includes(account.Auditor) {
 		return gate.Caller{}, account.ErrBadKey
 	}
-	caller := gate.Caller{Party: viewer.Party(), Actor: viewer.Actor(), Role: account.Reader, Log: viewer.Log}
+	actor, err := viewer.Actor(ctx, c.Store)
+	if err != nil {
+		return gate.Caller{}, err
+	}
+	caller := gate.Caller{Party: viewer.Party(), Actor: actor, Role: account.Reader, Log: viewer.Log}
 	if viewer.Personal {
 		caller.Role = account.Auditor
 	}

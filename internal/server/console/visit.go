@@ -111,6 +111,8 @@ var nextSteps = map[string]string{
 	"internal":        "Tell whoever runs the server.",
 	"damaged":         "Open Health and verify the log, or tell whoever runs the server.",
 	"key_lost":        "Open Health, which says how to mend it.",
+	"not_fresh":       "Use a key for this step, or ask an administrator to have the provider send that claim.",
+	"provider_failed": "Try again, or tell an administrator. A key still signs you in.",
 	"sign_in_refused": "Ask an administrator to add or enable your user.",
 }
 

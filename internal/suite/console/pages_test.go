@@ -63,7 +63,10 @@ func TestWhatCannotBeUndoneNeedsAFreshSignInAndAWord(t *testing.T) {
 	c.page("POST "+pages+"/retention", "keep", "1d", "archive_keep", "2d").is(400).has("destroy")
 	c.page("POST "+pages+"/people/holds", "reason", "no subject").is(400)
 	s.advance(10 * time.Minute)
-	for _, path := range []string{"/people/erase", "/accounts", "/providers", "/retention", "/people/holds/" + subject + "/release"} {
+	for _, path := range []string{
+		"/people/erase", "/accounts", "/providers", "/retention", "/people/holds/" + subject + "/release",
+		"/users", "/groups", "/groups/" + subject, "/groups/" + subject + "/members", "/forwarding", "/forwarding/a", "/forwarding/a/resume",
+	} {
 		c.page("POST "+pages+path, "subject", subject, "confirmation", "erase", "name", "a", "role", "admin", "keep", "1d").is(403).has("last 10 minutes")
 	}
 	equal(t, "events", len(s.recorded("")), before)
@@ -96,7 +99,7 @@ func TestThePreviewOfAPolicyChangesNothing(t *testing.T) {
 			s.api("POST "+v1+"/events", `{"action":"a","time":"2026-`+day+`T00:00:00Z"}`)
 		}
 		c, _ := s.as(account.Admin)
-		c.page("POST "+pages+"/retention/preview", "keep", "7d", "archive_keep", "90d").has("7d. <b>3 events", "90d. <b>2 events", "<b>destroy</b>")
+		c.page("POST "+pages+"/retention/preview", "keep", "7d", "archive_keep", "90d").has("<b>destroy</b>")
 		c.page("POST "+pages+"/retention/preview", "keep", "soon").is(400).has("such as 90d")
 		equal(t, "the policy", must(s.log.Retention(t.Context()))(t).Keep, 0)
 		c.page("POST "+pages+"/retention", "keep", "7d", "archive_keep", "90d", "confirmation", "destroy").is(200).has("to the age of 90d")
@@ -188,4 +191,25 @@ func TestHealthShowsWhatAWitnessHasCosigned(t *testing.T) {
 	c.page("POST "+pages+"/health/verify", "witnesses", cosigner.Key+"\r\n").has("witness.example had seen 2 events")
 	report := c.page("POST "+pages+"/health/report", "since", "2026-01-01").is(200).has("<html")
 	equal(t, "the report", report.Header.Get("Content-Disposition"), `attachment; filename="report.html"`)
+}
+
+func TestChangingADestinationKeepsItsPlace(t *testing.T) {
+	s := onPostgres(t)
+	s.addAna()
+	c, _ := s.as(account.Admin)
+	here := pages + "/forwarding/siem"
+	first := c.page("POST "+pages+"/forwarding", "name", "siem", "kind", "webhook", "url", "https://old.example/in", "history", "1", "index", "of-another-kind").is(200)
+	c.page("POST "+here, "url", "https://new.example/a-secret", "secret", "").is(200).has("new.example").lacks("whsec_", "a-secret")
+	c.page("POST "+here, "new_key", "1").is(200).has("whsec_").lacks(regexp.MustCompile(`whsec_[^<]+`).FindString(first.text))
+	equal(t, "the cursor", s.api("GET "+v1+"/destinations/siem", "").Get("sent").Int(), 0)
+}
+
+func TestWhatGoesWrongIsAPage(t *testing.T) {
+	s := onPostgres(t)
+	c, _ := s.as(account.Admin)
+	c.page("GET " + pages).is(200).has("<h1>Events")
+	c.page("GET "+pages+"/nothing").is(404).has("<h1>Not found", "Back to the console")
+	// The server refuses to dial this, its own address.
+	c.page("POST "+pages+"/providers", "name", "okta", "issuer", s.origin, "client_id", "a", "client_secret", "b").is(200)
+	newClient(t, s.origin).page("GET /console/sign-in/default/okta").is(502).has("<h1>", "egress-allow", "Back to the console")
 }

@@ -7,19 +7,15 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/oauth2-proxy/mockoidc"
-
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/server/console"
-	"github.com/lethe/lethe/internal/server/egress"
 	"github.com/lethe/lethe/internal/server/gate"
 	"github.com/lethe/lethe/internal/testdb"
 )
@@ -86,26 +82,14 @@ func TestWhatEndsASession(t *testing.T) {
 }
 
 func TestSignInThroughAProviderUntilDisabled(t *testing.T) {
-	t.Parallel()
-	provider := must(mockoidc.Run())(t)
-	t.Cleanup(func() { _ = provider.Shutdown() })
-	s := newSite(t, testdb.Postgres(t), server.Options{Egress: must(egress.ParsePolicy("127.0.0.1/32"))(t)})
-	s.advance(time.Since(start))
+	s, provider := withProvider(t)
 	admin, _ := s.as(account.Admin)
-	admin.page("POST "+pages+"/providers", "name", "okta", "issuer", provider.Issuer(), "client_id", provider.ClientID, "client_secret", provider.ClientSecret,
-		"create_users", "1", "default_role", "auditor", "roles", "cn=staff = reader\r\n\r\n").is(200).lacks(provider.ClientSecret)
+	admin.addProvider(provider, "auditor")
 	admin.page("GET "+pages+"/providers", "edit", "okta").has("cn=staff = reader")
 
 	user := newClient(t, s.origin)
-	var asked []string
-	user.http.CheckRedirect = func(r *http.Request, _ []*http.Request) error {
-		asked = append(asked, r.URL.Query().Get("prompt"))
-		return nil
-	}
-	offer := user.page("GET " + pages + "/retention").has("Continue with okta")
-	link := regexp.MustCompile(`href="(/console/sign-in/[^"]+)"`).FindStringSubmatch(offer.text)[1]
-	user.page("GET " + link + "&again=1").is(200).has("<h1>Retention").lacks("lethe_user_")
-	equal(t, "the provider is told to ask again", slices.Contains(asked, "login"), true)
+	link := user.page("GET " + pages + "/retention").has("Continue with okta").link("/console/sign-in/")
+	user.page("GET " + link).is(200).has("<h1>Retention").lacks("lethe_user_")
 
 	id := s.api("GET "+v1+"/users", "").Get("users.0.id").Str
 	admin.page("POST " + pages + "/users/" + id + "/disable").is(200)
@@ -116,7 +100,7 @@ func TestSignInThroughAProviderUntilDisabled(t *testing.T) {
 func TestSignInGoesOnOnlyToTheConsole(t *testing.T) {
 	s := onPostgres(t)
 	s.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	for _, next := range []string{"//example.org", "https://example.org/console/logs", "/console/logs/../../docs", `/\example.org`} {
+	for _, next := range []string{"//example.org", "https://example.org/console/logs", "/console/logs/../../docs", `/\example.org`, "/console/logs/%2e%2e/%2e%2e/docs", `/console/logs\..\..\docs`} {
 		equal(t, next, s.page("POST /console/sign-in", "key", s.key, "next", next).Header.Get("Location"), "/console/")
 	}
 	writer := s.api("POST "+v1+"/accounts", `{"name":"w","role":"writer"}`).Get("key").Str

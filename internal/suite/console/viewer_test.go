@@ -97,3 +97,32 @@ func TestWhatAViewerTokenRefuses(t *testing.T) {
 	}
 	equal(t, "events", len(s.recorded("")), 1)
 }
+
+func TestAViewerDoesNotBringAnErasedPersonBack(t *testing.T) {
+	each(t, func(t *testing.T, s *site) {
+		base := s.viewer(`,"viewer":{"id":"u_ben","name":"Ben Okafor","email":"ben@example.org"}`)
+		s.page("GET " + base + "/events").is(200)
+		s.api("POST "+v1+"/erasures", `{"alias":"ben@example.org"}`)
+		s.advance(time.Second)
+		after := s.page("GET " + base + "/events")
+		s.callAPI("GET "+v1+"/export", "").lacks("Okafor", "ben@", "u_ben")
+		after.is(403)
+	})
+}
+
+func TestAViewerMayHaveAnyName(t *testing.T) {
+	s := onPostgres(t)
+	for _, name := range []string{"viewer", "viewer_token", "0", "01", "user", "all", "[redacted]"} {
+		s.page("GET " + s.viewer(`,"viewer":{"id":"`+name+`-1","name":"`+name+`"}`) + "/events").is(200)
+	}
+	equal(t, "views", len(s.recorded("action:lethe.viewer.viewed")), 7)
+}
+
+func TestAViewerDoesNotOpenALaterLogOfItsName(t *testing.T) {
+	s := onPostgres(t)
+	base := s.viewer(`,"show_personal":true`)
+	must(s.store.DestroyLog(t.Context(), "default"))(t)
+	s.api("POST /v1/logs", `{"name":"default"}`)
+	s.api("POST "+v1+"/events", anaEvent)
+	s.page("GET " + base + "/events").lacks(personal...).is(403)
+}

@@ -68,31 +68,48 @@ function suggest(input, list) {
 
 function openEvents(rows, drawer) {
   const detail = document.getElementById("detail");
+  const all = () => [...rows.querySelectorAll("[data-seq]")];
+  const shown = () => rows.querySelector(`[data-seq="${detail.dataset.shows}"]`);
   function open(seq) {
+    htmx.trigger(detail, "htmx:abort"); // or the last event's answer would show under this one's URL
     detail.replaceChildren(Object.assign(document.createElement("p"), { className: "loading", textContent: "Opening" }));
-    drawer.showModal();
+    detail.dataset.shows = seq;
+    if (!drawer.open) {
+      drawer.showModal();
+      drawer.querySelector("[name=close]").focus();
+    }
     setParameter("event", seq);
-    htmx.ajax("GET", drawer.dataset.events.replace(/\/SEQ(?=\?|$)/, `/${seq}`), { source: detail, target: detail });
+    htmx.ajax("GET", drawer.dataset.events.replace(/\/SEQ(?=\?|$)/, `/${seq}`), { source: detail, target: detail }).catch(() => {}); // the page says when it is offline
+  }
+  function openNext(step) {
+    const next = shown() && all()[all().indexOf(shown()) + step];
+    next?.scrollIntoView({ block: "nearest" }); // which also asks for older ones
+    if (next) open(next.dataset.seq);
   }
   rows.addEventListener("click", (event) => {
     const row = event.target.closest("[data-seq]");
     if (!row || event.target.closest("a[href]:not(.open)") || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    row.querySelector(".open").focus({ preventScroll: true }); // where the focus returns to
     open(row.dataset.seq);
   });
-  drawer.addEventListener("click", ({ target }) => target === drawer && drawer.close());
-  drawer.addEventListener("close", () => drawer.open || setParameter("event", ""));
+  drawer.addEventListener("click", ({ target }) => {
+    if (target === drawer) drawer.close();
+    else if (target.closest("[data-step]")) openNext(Number(target.closest("[data-step]").dataset.step));
+  });
+  drawer.addEventListener("close", () => {
+    if (drawer.open) return;
+    setParameter("event", "");
+    shown()?.querySelector(".open").focus({ preventScroll: true });
+  });
   if (drawer.dataset.open) open(drawer.dataset.open);
 
   document.addEventListener("keydown", (event) => {
-    if (drawer.open || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea")) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("#q")) return;
     const row = event.target.closest("[data-seq]");
     const step = { j: 1, k: -1, ...(row && { ArrowDown: 1, ArrowUp: -1 }) }[event.key];
-    if (step) {
-      const all = [...rows.querySelectorAll("[data-seq]")];
-      all[row ? all.indexOf(row) + step : 0]?.querySelector(".open").focus();
-    } else if (event.key === "/") {
+    if (step && drawer.open) openNext(step);
+    else if (step) all()[row ? all().indexOf(row) + step : 0]?.querySelector(".open").focus();
+    else if (event.key === "/" && !drawer.open) {
       document.getElementById("q").focus();
       document.getElementById("q").select();
     } else return;
