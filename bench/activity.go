@@ -59,7 +59,7 @@ var actorCounts = []lethe.Projection{{
 // withActors runs a trial's work with the projection, and then checks that the
 // projection has counted each event once, under a name that can be read.
 func (t *trial) withActors(ctx context.Context, work func(*lethe.Store, *lethe.Log) error) error {
-	return t.withStore(ctx, actorCounts, func(store *lethe.Store, log *lethe.Log) error {
+	return t.withStore(ctx, lethe.Options{Projections: actorCounts}, func(store *lethe.Store, log *lethe.Log) error {
 		if err := work(store, log); err != nil {
 			return err
 		}

@@ -50,7 +50,7 @@ func writeEvents(path string, events int) (err error) {
 	var line []byte
 	for range events {
 		at = at.Add(time.Duration(1+random.IntN(20_000)) * time.Microsecond)
-		line = appendEvent(line[:0], random, at)
+		line = outline{at: at, actor: pickActor(random), bytes: eventBytes}.appendTo(line[:0], random)
 		if len(line) != lineBytes {
 			return fmt.Errorf("made an event of %d bytes, not %d", len(line)-1, eventBytes)
 		}
@@ -61,12 +61,28 @@ func writeEvents(path string, events int) (err error) {
 	return out.Flush()
 }
 
-func appendEvent(line []byte, random *rand.Rand, at time.Time) []byte {
-	pick := func(from []string) string { return from[random.IntN(len(from))] }
+func pickActor(random *rand.Rand) int {
 	actor := busyActors + random.IntN(actors-busyActors)
 	if random.IntN(5) == 0 {
 		actor = random.IntN(busyActors)
 	}
+	return actor
+}
+
+// An outline is what is not random about an event.
+type outline struct {
+	// at is left out if it is zero.
+	at           time.Time
+	actor, bytes int
+	// others are people among the targets.
+	others int
+	word   string
+}
+
+// appendTo writes the event and a line feed to an empty line.
+func (o outline) appendTo(line []byte, random *rand.Rand) []byte {
+	pick := func(from []string) string { return from[random.IntN(len(from))] }
+	actor := o.actor
 	target := random.IntN(targets)
 	object := objects[target%len(objects)]
 	outcome := "success"
@@ -74,22 +90,32 @@ func appendEvent(line []byte, random *rand.Rand, at time.Time) []byte {
 		outcome = "failure"
 	}
 
-	line = fmt.Appendf(line, `{"id":"%016x%016x","source":"bench","action":"%s.%s","time":"%s",`,
-		random.Uint64(), random.Uint64(), object, pick(verbs), at.Format(time.RFC3339Nano))
+	line = fmt.Appendf(line, `{"id":"%016x%016x","source":"bench","action":"%s.%s",`, random.Uint64(), random.Uint64(), object, pick(verbs))
+	if !o.at.IsZero() {
+		line = append(o.at.AppendFormat(append(line, `"time":"`...), time.RFC3339Nano), `",`...)
+	}
 	line = fmt.Appendf(line, `"actor":{"type":"user","id":"%s","name":"%s %s","email":"person%d@example.org"},`,
 		actorID(actor), givenNames[actor%len(givenNames)], familyNames[actor/len(givenNames)%len(familyNames)], actor)
-	line = fmt.Appendf(line, `"targets":[{"type":"%s","id":"t_%05d"}],`, object, target)
-	line = fmt.Appendf(line, `"context":{"ip":"198.18.%d.%d","user_agent":"Mozilla/5.0 (X11; Linux x86_64) Firefox/%d.0"},`,
+	line = fmt.Appendf(line, `"targets":[{"type":"%s","id":"t_%05d"}`, object, target)
+	for other := range o.others {
+		person := (target + other) % actors
+		line = fmt.Appendf(line, `,{"type":"user","id":"%s","email":"person%d@example.org"}`, actorID(person), person)
+	}
+	line = fmt.Appendf(line, `],"context":{"ip":"198.18.%d.%d","user_agent":"Mozilla/5.0 (X11; Linux x86_64) Firefox/%d.0"},`,
 		actor%256, random.IntN(256), 120+actor%20)
 	line = fmt.Appendf(line, `"outcome":"%s","data":{"request":"%016x","duration_ms":%d,"note":"`,
 		outcome, random.Uint64(), random.IntN(2000))
 
 	// Words, because one repeated byte would flatter whoever compresses.
 	const end = "\"}}\n"
-	for len(line) < lineBytes-len(end) {
+	length := o.bytes + len("\n") - len(end)
+	if o.word != "" {
+		line = append(append(line, o.word...), ' ')
+	}
+	for len(line) < length {
 		line = append(append(line, pick(words)...), ' ')
 	}
-	return append(line[:lineBytes-len(end)], end...)
+	return append(line[:length], end...)
 }
 
 // eventReader streams the input file. It is not safe for concurrent use.

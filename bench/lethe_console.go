@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -30,10 +28,6 @@ func consoleRows() []row {
 // loadFirstPage times the first visit to a server that has just started, so none of its caches
 // helps. It fetches the page and then the histogram, as a browser does, and draws neither.
 func loadFirstPage(ctx context.Context, t *trial) error {
-	// Or the server would be verifying the million new events meanwhile.
-	if err := os.WriteFile(filepath.Join(t.Dir, "lethe.yaml"), []byte("background: false\n"), 0o600); err != nil {
-		return err
-	}
 	var events, key string
 	err := t.withLog(ctx, func(log *lethe.Log) error {
 		accounts, err := account.New(log.Store(), account.Options{})
@@ -59,7 +53,7 @@ func loadFirstPage(ctx context.Context, t *trial) error {
 			}
 			return fetchPage(browser, "http://"+address+events+"/histogram", fmt.Sprintf("<h2>%d events", t.Events+ownEvents))
 		})
-	})
+	}, "--background=false") // or the server would be verifying the million new events meanwhile
 }
 
 func fetchPage(browser *http.Client, url, want string) error {

@@ -44,7 +44,7 @@ func userName(number int) string { return fmt.Sprintf("user-%d@example.org", num
 // fillDirectory makes the users, and a group of up to so many of them that lacks the last.
 func fillDirectory(members int) step {
 	return func(ctx context.Context, t *trial) error {
-		return t.withStore(ctx, directory.With(lethe.Options{}).Projections, func(_ *lethe.Store, log *lethe.Log) error {
+		return t.withStore(ctx, directory.With(lethe.Options{}), func(_ *lethe.Store, log *lethe.Log) error {
 			users, group := directory.Of(log), directory.GroupChange{Provider: scimProvider, Name: new("Staff")}
 			for number := range t.Events {
 				name := userName(number)
@@ -81,7 +81,7 @@ type scimList struct {
 func overSCIM(step func(context.Context, *scimClient) error) step {
 	return func(ctx context.Context, t *trial) error {
 		c := &scimClient{users: t.Events}
-		err := t.withStore(ctx, directory.With(lethe.Options{}).Projections, func(store *lethe.Store, log *lethe.Log) error {
+		err := t.withStore(ctx, directory.With(lethe.Options{}), func(store *lethe.Store, log *lethe.Log) error {
 			accounts, err := account.New(store, account.Options{})
 			if err == nil {
 				_, c.key, err = accounts.Create(ctx, log, account.Spec{Name: scimProvider, Role: account.SCIM})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/lethe/lethe"
 )
@@ -14,18 +15,7 @@ const (
 )
 
 func fill(ctx context.Context, t *trial) error {
-	return t.withLog(ctx, func(log *lethe.Log) error { return appendFile(ctx, log, t.Input, new(progress)) })
-}
-
-// fillForPrune sets the period last. That event then ends the newest checkpoint,
-// and a prune may take all that comes before it.
-func fillForPrune(ctx context.Context, t *trial) error {
-	if err := fill(ctx, t); err != nil {
-		return err
-	}
-	return t.withLog(ctx, func(log *lethe.Log) error {
-		return log.SetRetention(ctx, lethe.Retention{Keep: 90 * lethe.Day})
-	})
+	return t.withLog(ctx, func(log *lethe.Log) error { return appendFile(ctx, log, t.Input) })
 }
 
 // measureSearches goes round the busy actors, who have enough events to fill a page.
@@ -64,26 +54,28 @@ func searchActors(ctx context.Context, t *trial) error {
 func verify(ctx context.Context, t *trial) error {
 	return t.withLog(ctx, func(log *lethe.Log) error {
 		return t.measure(t.Events, func() error {
-			report, err := log.Verify(ctx, lethe.VerifyOptions{})
-			if err != nil {
-				return err
-			}
-			if !report.OK {
-				return fmt.Errorf("verification failed: %v", report.Faults)
-			}
-			return checkCount("verified events", report.Events, t.Events)
+			events, err := verifiedEvents(ctx, log)
+			return errors.Join(err, checkCount("verified events", events, t.Events))
 		})
 	})
 }
 
-func prune(ctx context.Context, t *trial) error {
-	return t.withLog(ctx, func(log *lethe.Log) error {
-		return t.measure(t.Events, func() error {
-			pruned, err := log.Prune(ctx, lethe.PruneOptions{})
-			if err != nil {
-				return err
-			}
-			return checkCount("pruned events", pruned.Pruned, t.Events)
-		})
-	})
+func verifiedEvents(ctx context.Context, log *lethe.Log) (int64, error) {
+	report, err := log.Verify(ctx, lethe.VerifyOptions{})
+	if err == nil && !report.OK {
+		err = fmt.Errorf("verification failed: %v", report.Faults)
+	}
+	return report.Events, err
+}
+
+// countEvents counts those that can be read in full.
+func countEvents(events iter.Seq2[lethe.StoredEvent, error]) (whole int64, _ error) {
+	for event, err := range events {
+		if err != nil {
+			return 0, err
+		} else if !event.Erased && !event.KeyLost && len(event.JSON) > 0 {
+			whole++
+		}
+	}
+	return whole, nil
 }

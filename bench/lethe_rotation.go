@@ -39,7 +39,7 @@ func fillWithPeople(ctx context.Context, t *trial) error {
 
 func rotate(ctx context.Context, t *trial) error {
 	path := filepath.Join(t.Dir, "next.key")
-	return t.withStore(ctx, nil, func(store *lethe.Store, _ *lethe.Log) error {
+	return t.withStore(ctx, lethe.Options{}, func(store *lethe.Store, _ *lethe.Log) error {
 		// The writer has a store of its own, and must find the new key as a replica does.
 		return t.withLog(ctx, func(log *lethe.Log) error {
 			var rotated lethe.Rotated

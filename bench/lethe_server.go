@@ -12,8 +12,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -44,7 +42,7 @@ func tenant(number int) string { return fmt.Sprint("tenant-", number) }
 
 func createLogs(count int) step {
 	return func(ctx context.Context, t *trial) error {
-		return t.withStore(ctx, nil, func(store *lethe.Store, _ *lethe.Log) (err error) {
+		return t.withStore(ctx, lethe.Options{}, func(store *lethe.Store, _ *lethe.Log) (err error) {
 			for number := 0; number < count && err == nil; number++ {
 				_, err = store.CreateLog(ctx, tenant(number))
 			}
@@ -57,7 +55,7 @@ func createLogs(count int) step {
 // server opens each log when it is first asked for, which is on the clock.
 func postTo(logs int) step {
 	return func(ctx context.Context, t *trial) error {
-		key, err := t.writerKey(ctx)
+		key, err := t.newKey(ctx, account.Writer)
 		if err != nil {
 			return err
 		}
@@ -78,7 +76,7 @@ func postTo(logs int) step {
 		if err != nil {
 			return err
 		}
-		return t.withStore(ctx, nil, func(store *lethe.Store, _ *lethe.Log) error {
+		return t.withStore(ctx, lethe.Options{}, func(store *lethe.Store, _ *lethe.Log) error {
 			all, err := store.Logs(ctx)
 			var events int64
 			for _, log := range all {
@@ -91,34 +89,27 @@ func postTo(logs int) step {
 	}
 }
 
-func (t *trial) writerKey(ctx context.Context) (key string, err error) {
-	err = t.withStore(ctx, nil, func(store *lethe.Store, _ *lethe.Log) error {
+func (t *trial) newKey(ctx context.Context, role account.Role) (key string, err error) {
+	err = t.withStore(ctx, lethe.Options{}, func(store *lethe.Store, _ *lethe.Log) error {
 		accounts, err := account.New(store, account.Options{})
 		if err != nil {
 			return err
 		}
 		own, err := store.OwnLog(ctx)
 		if err == nil {
-			_, key, err = accounts.Create(ctx, own, account.Spec{Name: "bench", Role: account.Writer, AllLogs: true})
+			_, key, err = accounts.Create(ctx, own, account.Spec{Name: fmt.Sprint("bench-", os.Getpid()), Role: role, AllLogs: true})
 		}
 		return err
 	})
 	return key, err
 }
 
-// withServer runs the built command with its defaults. The trial's memory is the server's.
-func (t *trial) withServer(ctx context.Context, use func(address string) error) error {
-	path, err := filepath.Abs(t.Command)
-	if err != nil {
-		return err
-	} else if t.Profile != "" {
+// withServer runs the built command with its defaults, but for flags. The trial's memory is the server's.
+func (t *trial) withServer(ctx context.Context, use func(address string) error, flags ...string) error {
+	if t.Profile != "" {
 		return errors.New("the server runs in another process, which -cpuprofile cannot see")
 	}
-	command := exec.CommandContext(ctx, path, "serve", "--data", t.Dir, "--listen", "127.0.0.1:0")
-	// No variable and no lethe.yaml may lead the server to a real store.
-	if command.Dir, command.Env = t.Dir, []string{"TMPDIR=" + os.TempDir()}; t.Database != "" {
-		command.Env = append(command.Env, "LETHE_DATABASE="+t.Database)
-	}
+	command := t.command(ctx, append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
 	logged, err := command.StderrPipe()
 	if err == nil {
 		err = command.Start()
@@ -148,7 +139,7 @@ func (t *trial) withServer(ctx context.Context, use func(address string) error) 
 	if err := errors.Join(err, command.Wait()); err != nil {
 		return err
 	}
-	t.result.PeakMiB = peakMiB(command.ProcessState.SysUsage().(*syscall.Rusage))
+	t.result.PeakMiB = peakOf(command)
 	return nil
 }
 

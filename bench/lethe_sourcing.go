@@ -12,6 +12,11 @@ func projectedRow(targets ...target) row {
 		lethe: side{name: "Lethe Append x32, projected", run: appendActivities(32)}}
 }
 
+func rebuildRow(targets ...target) row {
+	return row{name: "rebuild", work: "Rebuild of one projection", events: 100_000, targets: targets,
+		lethe: side{name: "Lethe Rebuild", prepare: fillActivities(false), run: rebuildActors}}
+}
+
 func sourcingRows() []row {
 	long := projectedRow(flatMemory(projectedRow().lethe.on(postgres).withTenth()))
 	long.name, long.work, long.events = "projected-memory", "The memory of "+long.work, 10*long.events

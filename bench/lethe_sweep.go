@@ -33,10 +33,12 @@ func sweepRows() (rows []row) {
 // sessions is a table whose times are seconds, or else text.
 type sessions struct{ text bool }
 
+func (t *trial) applicationFile() string { return filepath.Join(t.Dir, "app.db") }
+
 func withApplication(t *trial, work func(*sql.DB) error) error {
 	driver, source := "pgx", t.Database
 	if source == "" {
-		driver, source = "sqlite", "file:"+filepath.Join(t.Dir, "app.db")+
+		driver, source = "sqlite", "file:"+t.applicationFile()+
 			"?_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
 	}
 	db, err := sql.Open(driver, source)
@@ -60,13 +62,14 @@ func (s sessions) fill(ctx context.Context, t *trial) error {
 	}
 	return withApplication(t, func(db *sql.DB) error {
 		_, err := db.ExecContext(ctx, fmt.Sprintf(`
+			DROP TABLE IF EXISTS sessions;
 			CREATE TABLE sessions (id integer PRIMARY KEY, account integer, agent text, expires_at %s);
 			CREATE INDEX sessions_expiry ON sessions (expires_at);
-			CREATE TABLE visits (n integer);
+			CREATE TABLE IF NOT EXISTS visits (n integer);
 			WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
 			INSERT INTO sessions SELECT i, i %% 1000, 'Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0',
 			  CASE WHEN i <= %d THEN %s ELSE %s END FROM n;
-			ANALYZE`, kind, t.Events+t.Events/10, t.Events, s.literal(time.Now().AddDate(0, 0, -40)), s.literal(time.Now())))
+			ANALYZE sessions`, kind, t.Events+t.Events/10, t.Events, s.literal(time.Now().AddDate(0, 0, -40)), s.literal(time.Now())))
 		return err
 	})
 }

@@ -2,13 +2,8 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"syscall"
 
 	"github.com/lethe/lethe"
 )
@@ -19,11 +14,12 @@ const (
 )
 
 func (t *trial) withLog(ctx context.Context, use func(*lethe.Log) error) error {
-	return t.withStore(ctx, nil, func(_ *lethe.Store, log *lethe.Log) error { return use(log) })
+	return t.withStore(ctx, lethe.Options{}, func(_ *lethe.Store, log *lethe.Log) error { return use(log) })
 }
 
-func (t *trial) withStore(ctx context.Context, projections []lethe.Projection, use func(*lethe.Store, *lethe.Log) error) (err error) {
-	store, err := lethe.Open(ctx, lethe.Options{Dir: t.Dir, Database: t.Database, Projections: projections})
+func (t *trial) withStore(ctx context.Context, options lethe.Options, use func(*lethe.Store, *lethe.Log) error) (err error) {
+	options.Dir, options.Database = t.Dir, t.Database
+	store, err := lethe.Open(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -49,46 +45,38 @@ func (t *trial) checkStored(ctx context.Context) error {
 func bulkSide() side { return side{name: "Lethe Bulk", run: appendInBulk} }
 
 func appendInBulk(ctx context.Context, t *trial) error {
-	var durable progress
 	err := t.withLog(ctx, func(log *lethe.Log) error {
-		return t.measure(t.Events, func() error { return appendFile(ctx, log, t.Input, &durable) })
+		return t.measure(t.Events, func() error { return appendFile(ctx, log, t.Input) })
 	})
 	if err != nil {
 		return err
 	}
-	t.result.LastOverFirst, t.result.LastOverFastest = durable.lastTenth()
 	return t.checkStored(ctx)
 }
 
-func appendFile(ctx context.Context, log *lethe.Log, path string, durable *progress) error {
-	durable.reached(0)
-	bulk, sent := log.Bulk(), 0
-	batch := make([]lethe.Draft, 0, bulkBatch)
-	send := func() error {
-		err := bulk.Append(ctx, batch...)
-		durable.reached(max(sent-bulkBatch, 0)) // The last two batches may be under way.
-		sent += len(batch)
-		batch = batch[:0]
-		return err
-	}
-	err := eachEvent(path, func(event []byte) error {
+func appendFile(ctx context.Context, log *lethe.Log, path string) error {
+	return appendAll(ctx, log, bulkBatch, func(add func([]byte) error) error { return eachEvent(path, add) })
+}
+
+// appendAll sends the events that each gives in batches of a size, and waits until they are durable.
+func appendAll(ctx context.Context, log *lethe.Log, size int, each func(add func(event []byte) error) error) error {
+	bulk, batch := log.Bulk(), make([]lethe.Draft, 0, size)
+	err := each(func(event []byte) error {
 		draft, err := lethe.ParseEvent(event)
 		if err != nil {
 			return err
 		}
-		if batch = append(batch, draft); len(batch) == bulkBatch {
-			return send()
+		if batch = append(batch, draft); len(batch) == size {
+			err, batch = bulk.Append(ctx, batch...), batch[:0]
 		}
-		return nil
+		return err
 	})
 	if err == nil && len(batch) > 0 {
-		err = send()
+		err = bulk.Append(ctx, batch...)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = bulk.Wait(ctx)
 	}
-	_, err = bulk.Wait(ctx)
-	durable.reached(sent)
 	return err
 }
 
@@ -116,27 +104,14 @@ func importFile(ctx context.Context, t *trial) error {
 	if t.Profile != "" {
 		return errors.New("the command runs in another process, which -cpuprofile cannot see")
 	}
-	path, err := filepath.Abs(t.Command)
-	if err != nil {
-		return err
-	}
-	command := exec.CommandContext(ctx, path, "import", "--json", "--data", t.Dir, "--log", logName, t.Input)
-	// No variable and no lethe.yaml may lead the command to a real store.
-	command.Dir, command.Env = t.Dir, []string{"TMPDIR=" + os.TempDir()}
-	command.Stderr = os.Stderr
-	var output []byte
-	err = t.measure(t.Events, func() (err error) {
-		output, err = command.Output()
+	var appended int64
+	var peak float64
+	err := t.measure(t.Events, func() (err error) {
+		appended, peak, err = t.runCommand(ctx, field("appended"), "import", t.Input)
 		return err
 	})
-	if err != nil {
+	if t.result.PeakMiB = peak; err != nil {
 		return err
 	}
-	t.result.PeakMiB = peakMiB(command.ProcessState.SysUsage().(*syscall.Rusage))
-
-	var imported struct{ Appended int64 }
-	if err := json.Unmarshal(output, &imported); err != nil {
-		return err
-	}
-	return errors.Join(checkCount("imported events", imported.Appended, t.Events), t.checkStored(ctx))
+	return errors.Join(checkCount("imported events", appended, t.Events), t.checkStored(ctx))
 }

@@ -4,6 +4,8 @@
 //	make bench BENCHFLAGS='-quick -chart targets.svg'
 //	make bench BENCHFLAGS='-rows bulk,import -events 100000 -runs 5'
 //	make bench BENCHFLAGS='-rows bulk -cpuprofile cpu.prof'
+//	make bench BENCHFLAGS='-width 1000000,10000000'
+//	make bench BENCHFLAGS='-width 10000 -shapes all -databases sqlite -features export,erase'
 //
 // # The work
 //
@@ -23,7 +25,7 @@
 // store. Each round runs every trial once, so that a slow minute falls on all
 // sides, and the table shows medians over the rounds. A target names its peer.
 // Where that peer runs with several settings, the fastest counts. A slow peer gets
-// a tenth of the events, which can only help it. A trial that cannot count its work
+// a tenth of the events, and so has smaller indexes. A trial that cannot count its work
 // afterwards fails the run; a missed target is only reported.
 //
 // Every write is durable. Stores are made under TMPDIR, which must be on a real
@@ -36,19 +38,30 @@
 // that read get their store from another process, and find it in the page cache.
 //
 // Memory is the process's peak resident size when the clock stops, without
-// PostgreSQL's server. Disk is the closed store with its archive, without
-// PostgreSQL's WAL. The first tenth of a bulk append also makes the actors'
-// keys, so the last tenth is compared with the fastest one as well.
+// PostgreSQL's server. No figure is below this program's own size, because Linux
+// starts a child's peak at its parent's. Disk is the closed store with its archive,
+// without PostgreSQL's WAL.
+//
+// # The width
+//
+// With -width, no rows run. For each database, shape and size, one store is filled
+// with four days of events, and every feature is then timed on it through the library,
+// the command and HTTP, each in a process of its own. The events are made as they are
+// appended, which is on the clock of the feature bulk; no file holds them all. A store of
+// 10,000,000 takes about 20 GB with its backup, and is removed before the next is made.
+//
+// Short work is repeated and its median shown, so the library and the server are warm,
+// and the command always starts anew. The server does no background work. Each interface
+// prunes a day, and the features after that find three quarters of the events in the
+// archive. Bulk work is judged when the run also has a size a tenth as large.
 //
 // To add a row or a peer, write a function that does one trial and list it in
-// table.go or rows.go.
+// table.go or rows.go. The features are listed in width_features.go.
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -70,69 +83,21 @@ func main() {
 }
 
 func compare(ctx context.Context) (err error) {
-	var plan plan
-	names := flag.String("rows", "", "comma-separated `names` of rows, or the groups table and features (default both groups)")
-	quick := flag.Bool("quick", false, "halve the events of the rows that write, and run only the table unless -rows is given")
-	events := flag.Int("events", 0, "events in each row (default: the row's own number)")
-	peers := flag.Bool("peers", true, "run the peers too")
-	chart := flag.String("chart", "", "draw the results over their targets in an SVG `file`")
-	flag.IntVar(&plan.rounds, "runs", 3, "runs of each side")
-	flag.StringVar(&plan.command, "lethe", "bin/lethe", "`path` of the lethe command")
-	flag.StringVar(&plan.profile, "cpuprofile", "", "run Lethe's side of one row once, and write its CPU profile to `file`")
-	flag.Usage = usage
-	flag.Parse()
-
-	if *quick {
-		*names = cmp.Or(*names, "table")
-	}
-	if plan.rows, err = chooseRows(cmp.Or(*names, "table,features")); err != nil {
-		return err
-	}
-	switch {
-	case flag.NArg() > 0:
-		return fmt.Errorf("unexpected argument %q: choose rows with -rows", flag.Arg(0))
-	case plan.rounds < 1 || *events < 0:
-		return errors.New("-runs and -events must be above zero")
-	case plan.profile != "" && len(plan.rows) != 1:
-		return errors.New("-cpuprofile needs one row: choose it with -rows")
-	case plan.profile != "":
-		plan.rounds, *peers = 1, false
-	}
-	for i, row := range plan.rows {
-		if *quick && !row.fixedSize {
-			row.events /= 2
-		}
-		if row.events = cmp.Or(*events, row.events); !*peers {
-			row = row.withoutPeers()
-		}
-		plan.rows[i] = row
-	}
-
-	if plan.dir, err = os.MkdirTemp("", "lethe-bench-"); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(plan.dir)) }()
-	results, err := plan.run(ctx)
+	chosen, err := parseFlags()
 	if err != nil {
 		return err
 	}
-	verdicts, err := report(os.Stdout, plan, results)
-	if err = errors.Join(err, printVerdicts(os.Stdout, verdicts)); err != nil || *chart == "" {
+	if chosen.dir, err = os.MkdirTemp("", "lethe-bench-"); err != nil {
 		return err
 	}
-	return writeChart(*chart, verdicts)
-}
-
-func usage() {
-	out := flag.CommandLine.Output()
-	fmt.Fprintln(out, "Flags:")
-	flag.PrintDefaults()
-	list := func(group string, rows []row) {
-		fmt.Fprintf(out, "\nRows of the group %s:\n", group)
-		for _, row := range rows {
-			fmt.Fprintf(out, "  %-20s %s (%s events)\n", row.name, row.work, grouped(float64(row.events)))
-		}
+	defer func() { err = errors.Join(err, os.RemoveAll(chosen.dir)) }()
+	run := chosen.runRows
+	if len(chosen.sizes) > 0 {
+		run = chosen.run
 	}
-	list("table", tableRows())
-	list("features", featureRows())
+	verdicts, err := run(ctx, os.Stdout)
+	if err = errors.Join(err, printVerdicts(os.Stdout, verdicts)); len(verdicts) == 0 || chosen.chart == "" {
+		return err
+	}
+	return errors.Join(err, writeChart(chosen.chart, verdicts))
 }

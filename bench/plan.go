@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -19,6 +20,7 @@ type plan struct {
 	rounds  int
 	command string
 	profile string
+	chart   string
 	// dir holds the input and the stores.
 	dir string
 }
@@ -33,7 +35,7 @@ type results map[resultKey][]measurement
 
 func (p plan) input(events int) string { return filepath.Join(p.dir, fmt.Sprintf("%d.ndjson", events)) }
 
-func (p plan) run(ctx context.Context) (_ results, err error) {
+func (p plan) runRows(ctx context.Context, out io.Writer) (_ []verdict, err error) {
 	for _, row := range p.rows {
 		if row.lethe.postgres {
 			if err := checkPostgres(ctx); err != nil {
@@ -69,7 +71,7 @@ func (p plan) run(ctx context.Context) (_ results, err error) {
 			}
 		}
 	}
-	return all, nil
+	return report(out, p, all)
 }
 
 // keptStores are those that sides only read, by name, database and number of events.
@@ -98,7 +100,7 @@ func (p plan) runTrial(ctx context.Context, side side, events int, kept keptStor
 	if got, err = runChild(ctx, t); err != nil {
 		return got, err
 	}
-	size, err := storeSize(ctx, t)
+	size, err := storeSize(ctx, t, "*")
 	got.DiskPerEvent = float64(size) / float64(t.Events)
 	return got, err
 }
@@ -141,7 +143,8 @@ func runChild(ctx context.Context, t trial) (got measurement, err error) {
 	return got, err
 }
 
-func storeSize(ctx context.Context, t trial) (size int64, err error) {
+// storeSize counts the tables on PostgreSQL, and the files whose names match a pattern.
+func storeSize(ctx context.Context, t trial, pattern string) (size int64, err error) {
 	if t.Database != "" {
 		if size, err = tablesSize(ctx, t.Database); err != nil {
 			return 0, err
@@ -150,6 +153,8 @@ func storeSize(ctx context.Context, t trial) (size int64, err error) {
 	err = filepath.WalkDir(t.Dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
+		} else if matches, _ := filepath.Match(pattern, entry.Name()); !matches {
+			return nil
 		}
 		info, err := entry.Info()
 		if err == nil {

@@ -68,12 +68,13 @@ func medians(runs []measurement) measurement {
 		return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 	}
 	return measurement{
-		Rate:            median(func(m measurement) float64 { return m.Rate }),
-		PeakMiB:         median(func(m measurement) float64 { return m.PeakMiB }),
-		DiskPerEvent:    median(func(m measurement) float64 { return m.DiskPerEvent }),
-		LastOverFirst:   median(func(m measurement) float64 { return m.LastOverFirst }),
-		LastOverFastest: median(func(m measurement) float64 { return m.LastOverFastest }),
-		LongestWriteMs:  median(func(m measurement) float64 { return m.LongestWriteMs }),
+		Rate:           median(func(m measurement) float64 { return m.Rate }),
+		PeakMiB:        median(func(m measurement) float64 { return m.PeakMiB }),
+		DiskPerEvent:   median(func(m measurement) float64 { return m.DiskPerEvent }),
+		SegmentsRead:   median(func(m measurement) float64 { return m.SegmentsRead }),
+		IndexesRead:    median(func(m measurement) float64 { return m.IndexesRead }),
+		GrowthPercent:  median(func(m measurement) float64 { return m.GrowthPercent }),
+		LongestWriteMs: median(func(m measurement) float64 { return m.LongestWriteMs }),
 	}
 }
 

@@ -94,38 +94,41 @@ func (r row) eventsOf(s side) int {
 
 func featureRows() []row {
 	rows := []row{
-		row{name: "scale", work: "A long bulk append", events: 1_000_000, lethe: bulkSide(), targets: []target{keepsRate(0.8), underMiB(200)}}.on(sqlite),
+		rebuildRow().on(sqlite),
 		row{name: "writer", work: "One writer", events: 10_000, lethe: appendFrom(1)}.on(postgres),
 	}
-	return slices.Concat(rows, importRows(), sourcingRows(), serverRows(), consoleRows(), directoryRows(), sweepRows(), erasureRows(), rotationRows(), forwardRows())
+	return slices.Concat(rows, importRows(), pruneRows(), sourcingRows(), serverRows(), consoleRows(), directoryRows(), sweepRows(), erasureRows(), rotationRows(), forwardRows())
 }
 
 func allRows() []row { return append(tableRows(), featureRows()...) }
 
 // chooseRows takes the names of rows and of groups.
 func chooseRows(names string) (chosen []row, err error) {
+	groups := map[string][]row{"table": tableRows(), "features": featureRows()}
 	for name := range strings.SplitSeq(names, ",") {
-		rows := slices.DeleteFunc(allRows(), func(r row) bool { return r.name != name })
-		switch {
-		case name == "table":
-			rows = tableRows()
-		case name == "features":
-			rows = featureRows()
-		case len(rows) == 0:
-			return nil, fmt.Errorf("there is no row %q: -help lists them", name)
+		if chosen = append(chosen, groups[name]...); groups[name] == nil {
+			row, err := find(allRows(), name, func(r row) string { return r.name })
+			if chosen = append(chosen, row); err != nil {
+				return nil, err
+			}
 		}
-		chosen = append(chosen, rows...)
 	}
 	return chosen, nil
 }
 
 func findSide(name string) (side, error) {
+	var sides []side
 	for _, row := range allRows() {
-		for _, side := range row.sides() {
-			if side.name == name {
-				return side, nil
-			}
+		sides = append(sides, row.sides()...)
+	}
+	return find(sides, name, func(s side) string { return s.name })
+}
+
+func find[T any](all []T, name string, nameOf func(T) string) (found T, _ error) {
+	for _, one := range all {
+		if strings.EqualFold(nameOf(one), name) {
+			return one, nil
 		}
 	}
-	return side{}, fmt.Errorf("there is no side %q", name)
+	return found, fmt.Errorf("there is no %q: -help lists the names", name)
 }

@@ -34,11 +34,7 @@ func tableRows() []row {
 			name: "bulk", work: "Bulk append", events: 200_000, lethe: bulkSide(),
 			targets: []target{times(0.5, plainCopy().asPeer("COPY"))},
 		}.on(postgres),
-		row{
-			name: "rebuild", work: "Rebuild of one projection", events: 100_000,
-			lethe:   side{name: "Lethe Rebuild", prepare: fillActivities(false), run: rebuildActors},
-			targets: []target{times(10, oneInsert)},
-		}.on(postgres),
+		rebuildRow(times(10, oneInsert)).on(postgres),
 		row{
 			name: "prune", work: "Prune with no projection", events: 100_000,
 			lethe:   side{name: "Lethe Prune", prepare: fillForPrune, run: prune},

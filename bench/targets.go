@@ -65,16 +65,6 @@ func takesUnder(limit time.Duration) target {
 	return under(limit.Seconds()*1000, "ms each", func(m measurement) float64 { return 1000 / m.Rate })
 }
 
-func keepsRate(want float64) target {
-	return target{judge: func(lethe, _ measurement) verdict {
-		return verdict{
-			goal:    fmt.Sprintf("the last tenth at %.0f%% of the first", 100*want),
-			finding: fmt.Sprintf("%.0f%% (%.0f%% of the fastest)", 100*lethe.LastOverFirst, 100*lethe.LastOverFastest),
-			score:   lethe.LastOverFirst / want,
-		}
-	}}
-}
-
 // flatMemory compares with the same work on fewer events.
 func flatMemory(smaller ...side) target {
 	const most = 1.25

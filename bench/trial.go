@@ -20,6 +20,9 @@ const childArgument = "trial"
 type trial struct {
 	Side    string
 	Prepare bool
+	// Shape and Cell take the place of Side in a trial of the width.
+	Shape string
+	Cell  cell
 	// Input is an NDJSON file of so many Events.
 	Input  string
 	Events int
@@ -39,12 +42,10 @@ type measurement struct {
 	Rate         float64
 	PeakMiB      float64
 	DiskPerEvent float64
-	// The rate in the last tenth of the events over that in the first, and in the
-	// fastest. They are zero where the side does not record its progress.
-	LastOverFirst   float64
-	LastOverFastest float64
 	// LongestWriteMs is set where a writer runs beside the work.
 	LongestWriteMs float64
+	// These are set by the rows that judge them.
+	SegmentsRead, IndexesRead, GrowthPercent float64
 }
 
 func serveTrial(ctx context.Context) error {
@@ -52,13 +53,14 @@ func serveTrial(ctx context.Context) error {
 	if err := json.NewDecoder(os.Stdin).Decode(&t); err != nil {
 		return err
 	}
-	side, err := findSide(t.Side)
-	if err != nil {
-		return err
-	}
-	step := side.run
-	if t.Prepare {
-		step = side.prepare
+	step := timeCell
+	if t.Side != "" {
+		side, err := findSide(t.Side)
+		if err != nil {
+			return err
+		} else if step = side.run; t.Prepare {
+			step = side.prepare
+		}
 	}
 	if err := step(ctx, &t); err != nil {
 		return err
@@ -103,4 +105,8 @@ func checkCount(what string, got int64, want int) error {
 		return fmt.Errorf("counted %d %s, not %d", got, what, want)
 	}
 	return nil
+}
+
+func checkAtLeast(what string, got int64, want int) error {
+	return checkCount(what, min(got, int64(want)), want)
 }
