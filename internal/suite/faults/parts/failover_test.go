@@ -4,7 +4,6 @@ package parts
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"strings"
 	"testing"
@@ -50,12 +49,48 @@ func actors(ctx context.Context, log *lethe.Log) (string, error) {
 	return strings.Join(found, " "), nil
 }
 
-func awaitReplay(t *testing.T, primary, standby *sql.DB) {
+// cluster is a primary with a streaming standby. front leads to whichever takes writes.
+type cluster struct {
+	primary, standby *testserver.Postgres
+	front, stream    *testserver.Relay
+}
+
+func newCluster(t *testing.T) cluster {
+	primary := testserver.StartPostgres(t)
+	stream := testserver.StartRelay(t, primary.Address(), nil)
+	return cluster{primary, primary.Standby(t, stream.Address), testserver.StartRelay(t, primary.Address(), nil), stream}
+}
+
+// fallBehind lets the standby catch up for the last time.
+func (c cluster) fallBehind(t *testing.T) {
 	t.Helper()
+	primary, standby := testdb.Open(t, c.primary.Database(c.primary.Address())), testdb.Open(t, c.standby.Database(c.standby.Address()))
 	var position string
 	check(t, primary.QueryRow("SELECT pg_current_wal_lsn()::text").Scan(&position))
 	eventually(t, func() error {
 		return standby.QueryRow("SELECT 1 WHERE pg_last_wal_replay_lsn() >= $1::text::pg_lsn", position).Scan(new(int))
+	})
+	c.stream.Move("")
+}
+
+func (c cluster) failOver(t *testing.T) {
+	t.Helper()
+	c.primary.Crash()
+	c.standby.Promote(t)
+	c.front.Move(c.standby.Address())
+}
+
+// awaitRefusal wants work to fail until it is refused as behind the archive.
+func awaitRefusal(t *testing.T, name string, work func() error) {
+	t.Helper()
+	eventually(t, func() error {
+		err := work()
+		if err == nil {
+			t.Fatalf("%s: the promoted standby serves", name)
+		} else if errors.Is(err, lethe.ErrBehindArchive) {
+			return nil
+		}
+		return err
 	})
 }
 
@@ -63,9 +98,8 @@ func awaitReplay(t *testing.T, primary, standby *sql.DB) {
 // it. Behind a pooler it does not even lose a connection.
 func TestPromotingAStandbyThatMissedAnErasure(t *testing.T) {
 	t.Parallel()
-	ctx, primary := t.Context(), testserver.StartPostgres(t)
-	stream, front := testserver.StartRelay(t, primary.Address(), nil), testserver.StartRelay(t, primary.Address(), nil)
-	standby, dir := primary.Standby(t, stream.Address), t.TempDir()
+	ctx, c, dir := t.Context(), newCluster(t), t.TempDir()
+	primary, standby, front := c.primary, c.standby, c.front
 	at := func(address string) lethe.Options {
 		return lethe.Options{Dir: dir, Database: primary.Database(address)}
 	}
@@ -76,31 +110,20 @@ func TestPromotingAStandbyThatMissedAnErasure(t *testing.T) {
 	for _, log := range idle {
 		must(actors(ctx, log))(t)
 	}
-	awaitReplay(t, testdb.Open(t, at(primary.Address()).Database), testdb.Open(t, at(standby.Address()).Database))
+	c.fallBehind(t)
 
 	says(t, errOf(lethe.Open(ctx, at(standby.Address()))), "standby")
 	either := openLog(t, at(standby.Address()+","+primary.Address()))
-	stream.Move("")
 	must(either.Append(ctx, by("cai@example.org")))(t)
 	must(eraser.Erase(ctx, lethe.Who{Names: []string{"ana@example.org"}}, ""))(t)
-	primary.Crash()
-	standby.Promote(t)
-	front.Move(standby.Address())
+	c.failOver(t)
 
 	for name, log := range idle {
-		eventually(t, func() (err error) {
-			found := "took an append"
+		awaitRefusal(t, name, func() error {
 			if name == "pooled writer" {
-				_, err = log.Append(ctx, by("ben@example.org"))
-			} else {
-				found, err = actors(ctx, log)
+				return errOf(log.Append(ctx, by("ben@example.org")))
 			}
-			if err == nil {
-				t.Fatalf("%s: the promoted standby serves: %s", name, found)
-			} else if errors.Is(err, lethe.ErrBehindArchive) {
-				return nil
-			}
-			return err
+			return errOf(actors(ctx, log))
 		})
 	}
 	s := newShell(t, "LETHE_DATA="+dir, "LETHE_DATABASE="+at(pooler).Database)
