@@ -94,6 +94,9 @@ func (d *postgresDialect) hasTable(name string) string {
 // lock holds a transaction's advisory lock, which unlike a session's also works
 // through a pooler.
 func (d *postgresDialect) lock(ctx context.Context, name string, wait bool) (func(), error) {
+	if wait && d.pooled {
+		return d.pollLock(ctx, name)
+	}
 	conn, err := d.locks.Conn(ctx)
 	if err != nil {
 		return nil, err

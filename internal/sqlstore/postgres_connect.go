@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ import (
 const (
 	connectTimeout = 15 * time.Second
 	statementGrace = 500 * time.Millisecond
+	pooledLockPoll = 500 * time.Millisecond
 )
 
 // keepAlives make the server drop a client whose machine has vanished after a minute, unless
@@ -102,6 +104,21 @@ func (d *postgresDialect) greet(ctx context.Context, conn *pgx.Conn) error {
 		_ = conn.Close(ctx)
 	}
 	return err
+}
+
+// pollLock waits for a lock outside the pooler. Those who waited inside could take up all
+// its connections, and the holder needs a second one.
+func (d *postgresDialect) pollLock(ctx context.Context, name string) (unlock func(), err error) {
+	for {
+		if unlock, err = d.lock(ctx, name, false); !errors.Is(err, ErrLocked) {
+			return unlock, err
+		}
+		select {
+		case <-time.After(rand.N(pooledLockPoll)):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 }
 
 // serverWatch tells when the server behind a pooler has been replaced, which ends no connection.
