@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
 	"github.com/lethe/lethe/internal/testserver"
@@ -113,6 +115,7 @@ func TestPromotingAStandbyThatMissedAnErasure(t *testing.T) {
 	c.fallBehind(t)
 
 	says(t, errOf(lethe.Open(ctx, at(standby.Address()))), "standby")
+	newShell(t, "LETHE_DATA="+dir, "LETHE_DATABASE="+at(standby.Address()).Database).holds("action:visit", 2)
 	either := openLog(t, at(standby.Address()+","+primary.Address()))
 	must(either.Append(ctx, by("cai@example.org")))(t)
 	must(eraser.Erase(ctx, lethe.Who{Names: []string{"ana@example.org"}}, ""))(t)
@@ -144,6 +147,21 @@ func TestCommandsThroughPgBouncer(t *testing.T) {
 	says(t, errOf(lethe.Open(t.Context(), lethe.Options{Dir: dir, Database: through("statement")})), "statement pooling")
 
 	database := through("transaction")
+	// More processes start at once than the pooler has connections, which is 20.
+	var opening errgroup.Group
+	limited, cancel := context.WithTimeout(t.Context(), patience/2)
+	defer cancel()
+	for range 24 {
+		opening.Go(func() error {
+			store, err := lethe.Open(limited, lethe.Options{Dir: dir, Database: database})
+			if err != nil {
+				return err
+			}
+			return store.Close()
+		})
+	}
+	check(t, opening.Wait())
+
 	s := newShell(t, "LETHE_DATA="+dir, "LETHE_DATABASE="+database)
 	for _, line := range []string{
 		"import " + oldEventsFile(t, "first"), "import " + oldEventsFile(t, "second"), "user create --email p1@example.org", "account create reader --role reader",

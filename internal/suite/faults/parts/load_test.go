@@ -40,11 +40,11 @@ func awaitCount(t *testing.T, count *atomic.Int64, more int64) {
 
 // underLoad runs faults while two replicas work. Those same replicas must then do every kind
 // of work, and every promise must hold. It returns the failures.
-func underLoad(t *testing.T, run *harness.Run, faults func()) (all []error) {
+func underLoad(t *testing.T, run *harness.Run, faults func(), mix ...harness.Op) (all []error) {
 	t.Helper()
 	for range rounds(t) {
 		one, other := run.MustOpen(), run.MustOpen()
-		failures := run.Load(t.Context(), harness.Load{Workers: 2, Steps: 10, During: func() {
+		failures := run.Load(t.Context(), harness.Load{Workers: 2, Steps: 10, Mix: mix, During: func() {
 			awaitWork(t, run)
 			faults()
 		}}, one, other)

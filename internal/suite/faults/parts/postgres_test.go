@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"regexp"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -56,8 +57,12 @@ func TestPostgresFailsUnderLoad(t *testing.T) {
 			}
 			failures := underLoad(t, run, func() {
 				cutter.on.Store(true)
-				awaitCount(t, &cutter.cuts, 12)
-				cutter.on.Store(false)
+				defer cutter.on.Store(false)
+				awaitCount(t, &cutter.cuts, 24)
+			})
+			// A caller's own transaction is as durable as the caller makes it, and here the default is not.
+			durable := slices.DeleteFunc(slices.Clone(harness.Ops), func(op harness.Op) bool { return op == harness.AppendTx })
+			underLoad(t, run, func() {
 				for _, stop := range []func(){server.Crash, server.Shutdown} {
 					awaitWork(t, run)
 					stop()
@@ -65,7 +70,7 @@ func TestPostgresFailsUnderLoad(t *testing.T) {
 					front.Move(server.Address())
 				}
 				awaitWork(t, run)
-			})
+			}, append(durable, harness.Append, harness.Append, harness.Append)...)
 			unknown := 0
 			for _, failure := range failures {
 				if errors.As(failure, new(*lethe.UnknownCommitError)) {
