@@ -7,6 +7,8 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -58,6 +60,15 @@ func TestLimitsOfTheCommands(t *testing.T) {
 		limit{"years of a replay period", 10, "10 years", runs(func(n int) string { return collects(fmt.Sprintf("--replay-period %dy", n), 1) })},
 		limit{"days under 60 of an audit period", 30, "30 days", runs(func(n int) string { return collects(fmt.Sprintf("--audit-period %dd", 60-n), 1) })},
 	)
+	receiver := httptest.NewServer(http.NotFoundHandler())
+	defer receiver.Close()
+	create := runs(func(n int) string {
+		return fmt.Sprintf("lethe forward create hook-%d --kind webhook --url %s", n, receiver.URL)
+	})
+	for n := range 16 {
+		check(t, create(n))
+	}
+	says(t, create(16), "16 destinations")
 	s.holds("action:large,deep,crowded,streamed", 4)
 	must(s.tryCapped("lethe verify"))(t)
 }
@@ -153,6 +164,14 @@ func TestLimitsOfSCIM(t *testing.T) {
 			return strings.Repeat("(", n) + listOf(200, `title eq "#"`, " or ") + strings.Repeat(")", n)
 		})},
 	)
+	for n := range 1000 {
+		must(c.call("POST "+users, fmt.Sprintf(`{"userName":"user-%d"}`, n)))(t)
+	}
+	for count, want := range map[string]string{"": "[1001,100]", "1000": "[1001,1000]", "1001": "[1001,1000]", "0": "[1001,0]"} {
+		if got := must(c.call("GET "+users+"?count="+count, ""))(t).Get("[totalResults,Resources.#]").Raw; got != want {
+			t.Errorf("count=%s gives a total and a page of %s, want %s", count, got, want)
+		}
+	}
 	for _, path := range []string{"Schemas", "ResourceTypes", "ServiceProviderConfig"} {
 		says(t, errOf(c.call("GET /scim/v2/default/"+path+"?filter=id+pr", "")), "403")
 	}

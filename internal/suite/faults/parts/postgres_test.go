@@ -33,7 +33,8 @@ func (c *commitCutter) judge() func([]byte) testserver.Verdict {
 			name = bytes.Clone(prepared[1])
 			return testserver.Pass
 		}
-		if !c.on.Load() || !(name != nil && bytes.Contains(sent, name) || plainCommit.Match(sent)) || c.commits.Add(1)%3 != 0 {
+		isCommit := name != nil && bytes.Contains(sent, name) || plainCommit.Match(sent)
+		if !c.on.Load() || !isCommit || c.commits.Add(1)%3 != 0 {
 			return testserver.Pass
 		}
 		return []testserver.Verdict{testserver.CutBefore, testserver.CutAfter}[c.cuts.Add(1)%2]
