@@ -31,6 +31,7 @@ var tablePrivileges = map[string]privileges{
 	"lethe_heads":       {mayChange, "SELECT, UPDATE"},
 	"lethe_store":       {mayRead, "SELECT (id)"},
 	"lethe_erasures":    {mayChange, mayRead},
+	"lethe_late":        {mayDoAll, "SELECT (log, erased_at, late_until)"},
 	"lethe_projections": {mayRead, mayRead},
 	"lethe_cursors":     {mayChange, mayRead},
 	"lethe_epochs":      {mayAdd, ""},
