@@ -20,8 +20,14 @@ type (
 	Behind = model.Behind
 )
 
+// ErrUnrestorable refuses a backup that is damaged or cut short, that is of another store or
+// master key, or that has events which a recovery gave up. Use another one.
+var ErrUnrestorable = engine.ErrUnrestorable
+
 // BackupOptions adjust a backup.
 type BackupOptions struct {
+	// Record first appends lethe.backup.started, with the caller, to [Store.OwnLog].
+	Record bool
 	// Progress counts events.
 	Progress Progress
 }
@@ -30,7 +36,13 @@ type BackupOptions struct {
 // is encrypted, and only today's master key opens it. It holds neither that key, nor the
 // archive, nor the rows of projections. If Backup fails, [Restore] refuses what it wrote.
 func (s *Store) Backup(ctx context.Context, out io.Writer, options BackupOptions) (Backup, error) {
-	return s.engine.Backup(ctx, out, options.Progress)
+	return s.engine.Backup(ctx, out, options.Record, options.Progress)
+}
+
+// CheckBackup reads a backup to its end, and says what restoring it over this store would
+// undo. It changes nothing. The backup must be of today's master key.
+func (s *Store) CheckBackup(ctx context.Context, backup io.Reader) (Restored, error) {
+	return s.engine.CheckBackup(ctx, backup)
 }
 
 // Restore puts a backup in a database of either kind, runs [Store.Recover], and fills the

@@ -25,6 +25,9 @@ const maxValue = 1 << 30
 // ErrDamaged is for a backup that is not, to its last byte, what was written.
 var ErrDamaged = errors.New("the backup is damaged or cut short")
 
+// ErrOtherFile is for a file that never was a backup.
+var ErrOtherFile = errors.New("the file is not what `lethe backup` writes. Unpack it if it is compressed. If it is a SQLite file or a dump, put it back with the database's own tools, and then run `lethe recover`")
+
 // Reader reads a backup, and returns nothing that is not authentic. Only Finish says that
 // the backup is whole.
 type Reader struct {
@@ -74,7 +77,7 @@ func (r *Reader) readHeader(ctx context.Context, in *bufio.Reader, source master
 	case strings.HasPrefix(first, Start):
 		return nil, fmt.Errorf("%w: the backup is in a later format", model.ErrNewerStore)
 	default:
-		return nil, errors.New("the file is not what `lethe backup` writes. Unpack it if it is compressed. If it is a SQLite file or a dump, put it back with the database's own tools, and then run `lethe recover`")
+		return nil, ErrOtherFile
 	}
 	wrapped, err := base64.StdEncoding.Strict().DecodeString(lines[2])
 	wanted, ok := seal.MasterID(wrapped)

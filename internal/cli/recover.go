@@ -9,6 +9,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/cli/display"
+	"github.com/lethe/lethe/internal/settings"
 )
 
 func (a *app) recoverCommand() *cobra.Command {
@@ -25,6 +26,7 @@ It shows what it would give up and asks. Without a terminal it needs --yes.`,
 		Args: noArguments,
 	}
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "show what it would give up, and change nothing")
+	a.addSettings(command.Flags(), func(s settings.Setting) bool { return s.Name == "maintenance-database" })
 	command.RunE = a.action(func(ctx context.Context, _ []string) error {
 		if err := a.canAsk("a recovery", "--dry-run"); err != nil && !dryRun {
 			return err

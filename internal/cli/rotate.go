@@ -37,35 +37,38 @@ func (a *app) rotateMasterKey(ctx context.Context, location string) error {
 	if location == "" {
 		return usagef("rotate takes --to and where the new key is, or is to be made")
 	}
-	to, err := settings.MasterKeyAt(location)
+	rotation, err := rotationTo(location)
 	if err != nil {
 		return err
-	}
-	// Other processes have other working directories.
-	if file, ok := to.(interface{ Path() string }); ok {
-		if location, err = filepath.Abs(file.Path()); err != nil {
-			return err
-		}
 	}
 	if err := a.canAsk("a rotation", "`lethe doctor`"); err != nil {
 		return err
 	}
 	return a.withStore(ctx, changes, func(store *lethe.Store) error {
 		if !a.yes {
-			a.notef("Afterwards only the key at %s opens the store, and every process needs it.", location)
+			a.notef("Afterwards only the key at %s opens the store, and every process needs it.", rotation.Location)
 			if err := a.confirm(ctx, "Rotate?", "nothing was rotated"); err != nil {
 				return err
 			}
 		}
-		rotated, err := store.RotateMasterKey(ctx, lethe.RotateOptions{To: to, Location: location})
+		rotated, err := store.RotateMasterKey(ctx, rotation)
 		if err != nil {
 			return err
 		}
 		return show(a, rotated, func(rotated lethe.Rotated) error {
-			a.describeRotated(rotated, location)
+			a.describeRotated(rotated, rotation.Location)
 			return nil
 		})
 	})
+}
+
+func rotationTo(location string) (lethe.RotateOptions, error) {
+	to, err := settings.MasterKeyAt(location)
+	// Other processes have other working directories.
+	if file, ok := to.(interface{ Path() string }); ok && err == nil {
+		location, err = filepath.Abs(file.Path())
+	}
+	return lethe.RotateOptions{To: to, Location: location}, err
 }
 
 func (a *app) describeRotated(r lethe.Rotated, location string) {

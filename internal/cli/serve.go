@@ -17,7 +17,8 @@ import (
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	var sample bool
+	var sample, restore bool
+	var nextKey string
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the console and the HTTP API, and do background work",
@@ -29,10 +30,18 @@ can serve one store. Other commands work meanwhile.`,
 		Args: noArguments,
 	}
 	command.Flags().BoolVar(&sample, "sample", false, `fill the log "`+server.SampleLog+`" with made-up events`)
+	command.Flags().BoolVar(&restore, "restore", false, "serve nothing but one restore, to whoever has the token that is printed, and exit")
+	command.Flags().StringVar(&nextKey, "next-master-key", "", "the `URL` of an existing key that an admin of all logs may rotate to")
 	command.RunE = a.action(func(ctx context.Context, _ []string) error {
 		// Whatever can be refused is, before a store is made.
 		options, err := a.serverOptions()
 		if err = cmp.Or(err, engine.CheckLogName(a.settings.Log)); err != nil {
+			return err
+		}
+		if restore && (sample || nextKey != "") {
+			return usagef("serve --restore does nothing else, so it takes neither --sample nor --next-master-key")
+		}
+		if options.Rotation, err = nextRotation(ctx, nextKey); err != nil {
 			return err
 		}
 		certificate, err := a.certificate()
@@ -50,7 +59,10 @@ can serve one store. Other commands work meanwhile.`,
 		if a.program.OnServe != nil {
 			a.program.OnServe()
 		}
-		return a.withStore(ctx, creates, func(store *lethe.Store) error {
+		if restore {
+			return a.serveRestore(ctx, options, listener, certificate)
+		}
+		return a.withEitherKey(ctx, options, func(store *lethe.Store) error {
 			s, err := server.New(store, options)
 			if err = cmp.Or(err, store.CheckArchive(ctx)); err != nil {
 				return err
@@ -130,13 +142,19 @@ func (a *app) prepareLogs(ctx context.Context, store *lethe.Store, sample bool, 
 	}
 }
 
-func (a *app) greet(ctx context.Context, store *lethe.Store, address *net.TCPAddr, secure bool, logger *slog.Logger) {
-	url := "http://" + address.String()
+// urlOf warns of an address that others can reach without TLS.
+func urlOf(address *net.TCPAddr, secure bool, logger *slog.Logger) string {
 	if secure {
-		url = "https://" + address.String()
-	} else if !address.IP.IsLoopback() {
+		return "https://" + address.String()
+	}
+	if !address.IP.IsLoopback() {
 		logger.Warn("keys and personal values cross the network in the clear, unless a proxy adds TLS; see --tls-cert")
 	}
+	return "http://" + address.String()
+}
+
+func (a *app) greet(ctx context.Context, store *lethe.Store, address *net.TCPAddr, secure bool, logger *slog.Logger) {
+	url := urlOf(address, secure, logger)
 	logger.Info("listening", "url", url, "console", url+"/console/", "docs", url+"/docs", "version", buildVersion().Version)
 	if accounts, err := a.accountsOf(store); err == nil {
 		if exist, err := accounts.Exist(ctx); err == nil && !exist {

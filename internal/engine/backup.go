@@ -12,8 +12,11 @@ import (
 )
 
 // Backup writes one snapshot of the store's own tables.
-func (s *Store) Backup(ctx context.Context, out io.Writer, progress model.Progress) (made model.Backup, err error) {
-	if err := refuseInsideUpdate(ctx); err != nil {
+func (s *Store) Backup(ctx context.Context, out io.Writer, recorded bool, progress model.Progress) (made model.Backup, err error) {
+	if err = refuseInsideUpdate(ctx); err == nil && recorded {
+		err = s.recordBackup(ctx)
+	}
+	if err != nil {
 		return made, err
 	}
 	s.drainAll(ctx) // what stays in the inbox is backed up there
@@ -49,6 +52,18 @@ func (s *Store) Backup(ctx context.Context, out io.Writer, progress model.Progre
 	return made, err
 }
 
+// recordBackup comes before the snapshot, or every backup would be behind by its own event.
+func (s *Store) recordBackup(ctx context.Context) error {
+	if _, err := s.onlyKeyCheck(ctx, s.db.Queries); err != nil {
+		return err
+	}
+	own, err := s.OwnLog(ctx)
+	if err != nil {
+		return err
+	}
+	return own.Record(ctx, model.Activity{Name: "backup.started"})
+}
+
 // countEvents returns what to call for each row of a table.
 func countEvents(table backup.Table, total int64, progress model.Progress) func() {
 	var done int64
@@ -69,7 +84,7 @@ func (s *Store) onlyKeyCheck(ctx context.Context, q sqlstore.Queries) ([]byte, e
 	case row == nil:
 		return nil, errNoStoreRow
 	case row.NextCheck != nil:
-		return nil, errors.New("a rotation of the master key is not finished, so a backup would need both keys; wait for it, or run `lethe master-key rotate` again")
+		return nil, fmt.Errorf("%w, so a backup would need both keys; wait for it, or run `lethe master-key rotate` again", ErrRotating)
 	}
 	_, err = s.masters.unwrap(ctx, q, storeSlot(s.id), row.KeyCheck)
 	return row.KeyCheck, err

@@ -57,7 +57,9 @@ func (s *Store) recoverLog(ctx context.Context, row *sqlstore.Log, options model
 	switch {
 	case options.DryRun:
 	case r.Destroyed:
-		_, err = l.destroy(ctx, r.behind)
+		if err = s.checkOwner(ctx, "destroying a log again"); err == nil {
+			_, err = l.destroy(ctx, r.behind)
+		}
 	default:
 		err = r.run(ctx)
 	}
@@ -130,7 +132,7 @@ func (r *recovery) isResumed() bool {
 
 func checkNotGivenUp(archived segment.Files, epoch, size int64) error {
 	if end := archived.End(epoch); size > end {
-		return fmt.Errorf("it has events after %d that an earlier recovery gave up; restore a copy from before those, or from after that recovery", end)
+		return unrestorable(fmt.Errorf("it has events after %d that an earlier recovery gave up; restore a copy from before those, or from after that recovery", end))
 	}
 	return nil
 }
@@ -171,6 +173,15 @@ func otherHistory(size int64) error {
 }
 
 func (r *recovery) run(ctx context.Context) error {
+	// A role that could not finish must not begin, because that gives events up.
+	p := &pruning{view: r.view}
+	defer p.closeDeleter()
+	if len(r.manifests) > 0 {
+		if err := p.openDeleter(ctx); err != nil {
+			return err
+		}
+	}
+	pruneAgain := func(ctx context.Context) error { return r.pruneAgain(ctx, p) }
 	if !r.isResumed() {
 		for _, step := range []func(context.Context) error{r.begin, r.adopt, r.beginEpoch} {
 			if err := cmp.Or(step(ctx), r.reread(ctx)); err != nil {
@@ -182,7 +193,7 @@ func (r *recovery) run(ctx context.Context) error {
 	if _, err := r.Checkpoint(ctx); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{r.applyAdoptedErasures, r.pruneAgain, r.endSubjects, r.restoreStanding, r.finish} {
+	for _, step := range []func(context.Context) error{r.applyAdoptedErasures, pruneAgain, r.endSubjects, r.restoreStanding, r.finish} {
 		if err := cmp.Or(step(ctx), r.reread(ctx)); err != nil {
 			return err
 		}
@@ -231,14 +242,8 @@ func (r *recovery) beginEpoch(ctx context.Context) error {
 }
 
 // pruneAgain takes the rows of the segments out of the database.
-func (r *recovery) pruneAgain(ctx context.Context) error {
-	p := &pruning{view: r.view}
-	defer p.closeDeleter()
-	if len(r.manifests) > 0 {
-		if err := p.openDeleter(ctx); err != nil {
-			return err
-		}
-	}
+func (r *recovery) pruneAgain(ctx context.Context, p *pruning) error {
+	p.view = r.view
 	for _, manifest := range r.manifests {
 		if err := p.announce(ctx); err != nil {
 			return err

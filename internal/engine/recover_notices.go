@@ -227,10 +227,10 @@ func (r *recovery) holdAgain(ctx context.Context, t *logTx, placed *segment.Even
 
 func (r *recovery) revokeAgain(ctx context.Context, t *logTx) error {
 	for _, event := range r.noticed {
-		if action := event.Facts.Action; action != model.ActionAccountRevoked && action != model.ActionAccountDeleted {
+		id := endedAccount(&event)
+		if id == "" {
 			continue
 		}
-		id := event.Facts.Targets[0].ID.Text
 		revoked, err := t.tx.RevokeAccount(ctx, id, t.now.UnixMicro())
 		if revoked {
 			_, err = appendOwn(ctx, t, ownEvent[json.RawMessage]{Action: model.ActionAccountRevoked, Targets: []ownParty{{Type: "account", ID: id}}, Data: []byte("{}")})

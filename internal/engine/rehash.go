@@ -1,12 +1,19 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
+
+const anyEra int64 = -1
+
+// errOverlapped stops a rotation that has lost its lock, as with the lock's connection.
+var errOverlapped = rotating(errors.New("another rotation has come between, so keep every key until that one is finished"))
 
 // rehashAliases gives the log a new alias key. With the old one, the hashes in an old
 // backup would still confirm a guess at someone who has since been erased.
@@ -14,8 +21,23 @@ import (
 // The new rows are built beside the old, while appends and erasures change both. One
 // change of the head then puts them in use.
 func (l *Log) rehashAliases(ctx context.Context, masterID string) error {
-	building := false
-	err := l.change(ctx, func(t *logTx) error {
+	building, era := false, anyEra
+	// Each step is for the era that the last one left. In another, it would switch to rows
+	// that are not built, or delete those that are being built.
+	step := func(work func(t *logTx) error) error {
+		return l.change(ctx, func(t *logTx) error {
+			if era != anyEra && era != t.aliasEra {
+				return errOverlapped
+			}
+			err := work(t)
+			era = t.next.AliasEra
+			return err
+		})
+	}
+	err := step(func(t *logTx) error {
+		if row, err := t.q.Store(ctx); row == nil || masterOf(row.NextCheck) != masterID {
+			return cmp.Or(err, errOverlapped)
+		}
 		if building = t.keys.nextAlias != nil; building {
 			return nil
 		}
@@ -32,7 +54,7 @@ func (l *Log) rehashAliases(ctx context.Context, masterID string) error {
 		return err
 	})
 	for after := ""; err == nil && building; {
-		err = l.change(ctx, func(t *logTx) error {
+		err = step(func(t *logTx) error {
 			subjects, err := t.q.SubjectsAfter(ctx, t.number, t.aliasLog, after)
 			if err != nil {
 				return err
@@ -45,7 +67,7 @@ func (l *Log) rehashAliases(ctx context.Context, masterID string) error {
 		})
 	}
 	for more := true; err == nil && more; {
-		err = l.change(ctx, func(t *logTx) (err error) {
+		err = step(func(t *logTx) (err error) {
 			if more, err = t.tx.DeleteSomeAliases(ctx, -t.aliasLog); more || err != nil {
 				return err
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/lethe/lethe/internal/backup"
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/sqlstore"
+	"github.com/lethe/lethe/masterkey"
 )
 
 // restoration is one run of Restore.
@@ -21,6 +22,8 @@ type restoration struct {
 	model.Restored
 	file     io.ReadSeeker
 	progress model.Progress
+	// open is the database, if the check is that of a store that has it open.
+	open *sqlstore.DB
 }
 
 // Restore checks a backup, puts it in place of what the database holds, and recovers.
@@ -50,12 +53,22 @@ func (r *restoration) reading(ctx context.Context, work func(*backup.Reader) err
 	if _, err := r.file.Seek(0, io.SeekStart); err != nil {
 		return fmt.Errorf("a backup is checked and then read again, so it must be a file: %w", err)
 	}
-	reader, err := backup.NewReader(ctx, r.file, r.MasterKey)
-	if err != nil {
-		return err
+	return r.read(ctx, r.file, work)
+}
+
+func (r *restoration) read(ctx context.Context, file io.Reader, work func(*backup.Reader) error) error {
+	reader, err := backup.NewReader(ctx, file, r.MasterKey)
+	switch {
+	case err == nil:
+		defer reader.Close()
+		err = work(reader)
+	case errors.Is(err, model.ErrWrongMasterKey) && !errors.Is(err, masterkey.ErrMissing):
+		return unrestorable(err)
 	}
-	defer reader.Close()
-	return work(reader)
+	if errors.Is(err, backup.ErrDamaged) || errors.Is(err, backup.ErrOtherFile) || errors.Is(err, model.ErrNewerStore) {
+		return unrestorable(err)
+	}
+	return err
 }
 
 // replace is one transaction, so a replica sees the old store or the restored one.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -13,7 +14,27 @@ import (
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/sqlstore"
 	"github.com/lethe/lethe/internal/tree"
+	"github.com/lethe/lethe/masterkey"
 )
+
+// CheckBackup is a dry run of Restore on a store that is open. It reads the file once.
+func (s *Store) CheckBackup(ctx context.Context, file io.Reader) (model.Restored, error) {
+	row, err := s.masters.refresh(ctx, s.db.Queries)
+	if err != nil {
+		return model.Restored{}, err
+	}
+	master := s.masters.get(masterOf(row.KeyCheck))
+	if master == nil {
+		return model.Restored{}, s.masters.lacks(masterOf(row.KeyCheck))
+	}
+	r := &restoration{Config: Config{Archive: s.archive, MasterKey: openKey{master}}, open: s.db}
+	err = r.read(ctx, file, func(reader *backup.Reader) error { return r.check(ctx, reader) })
+	return r.Restored, err
+}
+
+type openKey struct{ key masterkey.Key }
+
+func (k openKey) Open(context.Context, bool) (masterkey.Key, error) { return k.key, nil }
 
 // check refuses whatever it can while nothing has changed, and says what a restore undoes.
 func (r *restoration) check(ctx context.Context, reader *backup.Reader) error {
@@ -29,9 +50,9 @@ func (r *restoration) check(ctx context.Context, reader *backup.Reader) error {
 	case err != nil:
 		return err
 	case id == "":
-		return fmt.Errorf("%w: it is empty or missing. A backup does not hold the archive, and store %s cannot be restored without its own", model.ErrWrongArchive, r.Store)
+		return unrestorable(fmt.Errorf("%w: it is empty or missing. A backup does not hold the archive, and store %s cannot be restored without its own", model.ErrWrongArchive, r.Store))
 	case id != r.Store:
-		return fmt.Errorf("%w: it belongs to store %s, and the backup is of store %s", model.ErrWrongArchive, id, r.Store)
+		return unrestorable(fmt.Errorf("%w: it belongs to store %s, and the backup is of store %s", model.ErrWrongArchive, id, r.Store))
 	}
 	if err := r.addArchivedLogs(ctx, reader, current); err != nil {
 		return err
@@ -70,14 +91,21 @@ func (r *restoration) addArchivedLogs(ctx context.Context, reader *backup.Reader
 
 // currentLogs returns, by id, the logs that the database has now.
 func (r *restoration) currentLogs(ctx context.Context) (map[string]sqlstore.Log, error) {
-	logs := map[string]sqlstore.Log{}
+	if r.open != nil {
+		return r.logsIn(ctx, r.open)
+	}
 	db, err := sqlstore.Open(ctx, r.Database, sqlstore.Options{ReadOnly: true, MustExist: true})
 	if errors.Is(err, model.ErrNoStore) {
-		return logs, nil
+		return map[string]sqlstore.Log{}, nil
 	} else if err != nil {
 		return nil, unreadableDatabase(err)
 	}
 	defer db.Close() //nolint:errcheck // it was only read
+	return r.logsIn(ctx, db)
+}
+
+func (r *restoration) logsIn(ctx context.Context, db *sqlstore.DB) (logs map[string]sqlstore.Log, err error) {
+	logs = map[string]sqlstore.Log{}
 	if version, err := db.TablesVersion(ctx); version == 0 {
 		return logs, unreadableDatabase(err)
 	}
@@ -102,7 +130,7 @@ func unreadableDatabase(err error) error {
 func (r *restoration) holdsStore(ctx context.Context, q sqlstore.Queries) (bool, error) {
 	row, err := q.Store(ctx)
 	if row != nil && row.ID != r.Store {
-		return false, fmt.Errorf("the database holds store %s, and the backup is of store %s; restore into that store's database or an empty one", row.ID, r.Store)
+		return false, unrestorable(fmt.Errorf("the database holds store %s, and the backup is of store %s; restore into that store's database or an empty one", row.ID, r.Store))
 	}
 	return row != nil, unreadableDatabase(err)
 }

@@ -56,7 +56,7 @@ func lockRotation(ctx context.Context, db *sqlstore.DB, deed string) (unlock fun
 		return nil, err
 	}
 	if unlock, err = db.TryLock(ctx, "rotation"); errors.Is(err, sqlstore.ErrLocked) {
-		return nil, errors.New("a rotation of the master key or a restore is under way")
+		return nil, rotating(errors.New("a rotation of the master key or a restore is under way"))
 	}
 	return unlock, err
 }
@@ -94,7 +94,7 @@ func (s *Store) beginRotation(ctx context.Context, to masterkey.Source, location
 	}
 	newest := masterOf(newestCheck(row))
 	if isResumed && newest != key.ID() {
-		return nil, fmt.Errorf("a rotation to the key %q is not finished; finish that one first", newest)
+		return nil, rotating(fmt.Errorf("a rotation to the key %q is not finished; finish that one first", newest))
 	}
 	if s.masters.add(key); newest != key.ID() {
 		if row.NextCheck, err = seal.Wrap(ctx, key, storeSlot(s.id), s.key); err != nil {

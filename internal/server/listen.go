@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/lethe/lethe/internal/server/gate"
 )
 
 const (
@@ -26,11 +28,6 @@ const (
 // Serve answers requests and does background work until ctx ends. It then finishes the
 // requests under way. With a certificate it speaks TLS.
 func (s *Server) Serve(ctx context.Context, listener net.Listener, certificate *Certificate) error {
-	server := &http.Server{
-		Handler: s, ErrorLog: log.New(connectionErrors{s.logger}, "", 0), MaxHeaderBytes: 64 << 10,
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
-	}
-	listener = netutil.LimitListener(listener, maxConnections)
 	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -38,14 +35,27 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, certificate *
 	if !s.options.NoBackground {
 		running.Go(func() { s.workInBackground(ctx) })
 	}
+	return answer(ctx, s.Gate, s.logger, listener, certificate)
+}
+
+func answer(ctx context.Context, g *gate.Gate, logger *slog.Logger, listener net.Listener, certificate *Certificate) error {
+	server := &http.Server{
+		Handler: g, ErrorLog: log.New(connectionErrors{logger}, "", 0), MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
+	}
+	listener = netutil.LimitListener(listener, maxConnections)
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
 	running.Go(func() {
 		<-ctx.Done()
-		s.Drain()
-		s.logger.Info("stopping")
+		g.Drain()
+		logger.Info("stopping")
 		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 		defer cancel()
 		if server.Shutdown(draining) != nil {
-			s.logger.Warn("requests were cut off, because they did not finish in time")
+			logger.Warn("requests were cut off, because they did not finish in time")
 			_ = server.Close()
 		}
 	})
@@ -54,7 +64,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, certificate *
 		err = server.Serve(listener)
 	} else {
 		server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return certificate.current(s.store.Now(), s.logger), nil
+			return certificate.current(g.Now(), logger), nil
 		}}
 		err = server.ServeTLS(listener, "", "")
 	}

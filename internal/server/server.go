@@ -42,6 +42,8 @@ type Options struct {
 	PublicURL string
 	// Egress is what the server may dial for a tenant, beside public addresses.
 	Egress egress.Policy
+	// Rotation names the one master key that a caller may rotate to, if there is one.
+	Rotation lethe.RotateOptions
 }
 
 // Server serves one store. It is an [http.Handler].
@@ -78,7 +80,7 @@ func New(store *lethe.Store, options Options) (*Server, error) {
 		s.Handle(gate.Route{Method: http.MethodGet, Path: path, Public: true}, handler)
 	}
 	s.mountDirectory(s.mountConsole(accounts, keys))
-	return s, (&api.API{Store: store, Accounts: accounts, Forwarder: s.forwarder, Origin: s.origin, Version: cmp.Or(options.Version, "(devel)")}).Mount(s.Gate)
+	return s, (&api.API{Store: store, Accounts: accounts, Forwarder: s.forwarder, Rotation: options.Rotation, Origin: s.origin, Version: cmp.Or(options.Version, "(devel)")}).Mount(s.Gate)
 }
 
 func healthy(call *gate.Call, _ *http.Request) error {

@@ -27,6 +27,8 @@ type API struct {
 	Origin func(*http.Request) string
 
 	Forwarder *forward.Forwarder
+	// Rotation is where the master key may be rotated to. Its To is nil if nowhere.
+	Rotation lethe.RotateOptions
 
 	huma huma.API
 }
@@ -37,18 +39,7 @@ Send a key from "lethe account create" as "Authorization: Bearer KEY". A write m
 
 // Mount adds the operations, /openapi.json and /docs.
 func (a *API) Mount(g *gate.Gate) error {
-	a.huma = huma.NewAPI(huma.Config{
-		OpenAPI: &huma.OpenAPI{
-			OpenAPI: "3.1.0",
-			Info:    &huma.Info{Title: "Lethe", Version: a.Version, Description: description},
-			Components: &huma.Components{
-				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
-				SecuritySchemes: map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}},
-			},
-		},
-		Formats: formats, DefaultFormat: "application/json", RejectUnknownQueryParameters: true,
-		Transformers: []huma.Transformer{keepProblem},
-	}, adapter{g})
+	a.begin(g)
 	a.appending()
 	a.reading()
 	a.oneEvent()
@@ -62,11 +53,27 @@ func (a *API) Mount(g *gate.Gate) error {
 	a.logs()
 	a.holds()
 	a.evidence()
-	a.restore()
+	a.backups()
+	a.keys()
 	a.accounts()
 	a.directory()
 	a.destinations()
 	return a.publish(g)
+}
+
+func (a *API) begin(g *gate.Gate) {
+	a.huma = huma.NewAPI(huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI: "3.1.0",
+			Info:    &huma.Info{Title: "Lethe", Version: a.Version, Description: description},
+			Components: &huma.Components{
+				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
+				SecuritySchemes: map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}},
+			},
+		},
+		Formats: formats, DefaultFormat: "application/json", RejectUnknownQueryParameters: true,
+		Transformers: []huma.Transformer{keepProblem},
+	}, adapter{g})
 }
 
 // operation is one route, with its text for the document.
@@ -86,6 +93,13 @@ func route(pattern string, role account.Role, lane gate.Lane) gate.Route {
 		path = "/v1/logs/{log}" + path
 	}
 	return gate.Route{Method: method, Path: path, Role: role, Lane: lane}
+}
+
+// storeRoute is a route that only an admin of all logs may take.
+func storeRoute(pattern string, lane gate.Lane) gate.Route {
+	r := route(pattern, account.Admin, lane)
+	r.AllLogs = true
+	return r
 }
 
 // InLog is part of the input of every operation on a log. The gate opens the log.

@@ -36,13 +36,10 @@ func (a *API) logs() {
 	serve(a, operation{
 		Route: route("GET /v1/logs", account.Reader, gate.Search), id: "listLogs", tag: "Logs", summary: "List the logs that the key reaches",
 	}, a.listLogs)
-	create := route("POST /v1/logs", account.Admin, gate.Change)
-	create.AllLogs = true
+	create := storeRoute("POST /v1/logs", gate.Change)
 	serve(a, operation{Route: create, id: "createLog", tag: "Logs", status: http.StatusCreated, summary: "Create a log, unless it exists"}, a.createLog)
-	destroy := route("POST /v1/destructions", account.Admin, gate.Check)
-	destroy.AllLogs = true
 	serve(a, operation{
-		Route: destroy, id: "destroyLog", tag: "Logs", summary: "Destroy a log",
+		Route: storeRoute("POST /v1/destructions", gate.Check), id: "destroyLog", tag: "Logs", summary: "Destroy a log",
 		description: "Destroys its keys, events, projected rows and accounts, which cannot be undone. Checkpoints and a signed notice stay. " +
 			"While a hold stands it is 409. If it fails part of the way, send it again.",
 	}, a.destroyLog)

@@ -16,7 +16,7 @@ import (
 	"github.com/lethe/lethe/internal/server/problem"
 )
 
-// writeTimeout is how long a caller may take to accept one write.
+// writeTimeout is how long a caller may take to accept one write, or to send more of an upload.
 const writeTimeout = time.Minute
 
 // Call is a request that has passed the gate, and the writer of its answer.
@@ -26,6 +26,7 @@ type Call struct {
 	Log *lethe.Log
 
 	gate   *Gate
+	route  *Route
 	key    string
 	writer http.ResponseWriter
 	status int
@@ -96,7 +97,7 @@ func (c *Call) Recheck(ctx context.Context) error {
 		return nil
 	}
 	asked := time.Now()
-	caller, err := c.gate.authenticate(ctx, c.key)
+	caller, err := c.route.Authenticate(ctx, c.key)
 	if err == nil && caller.Role != c.Caller.Role {
 		err = account.ErrBadKey
 	}
@@ -132,13 +133,37 @@ func (b *body) Read(buffer []byte) (n int, err error) {
 	if err := b.call.Reserve(int64(n)); err != nil {
 		return 0, err
 	}
+	return n, readProblem(err)
+}
+
+func readProblem(err error) error {
 	switch {
 	case err == nil || errors.Is(err, io.EOF):
-		return n, err
+		return err
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return n, problem.New(http.StatusRequestTimeout, "timeout", "the request's body took too long to arrive")
+		return problem.New(http.StatusRequestTimeout, "timeout", "the request's body took too long to arrive")
 	}
-	return n, problem.Invalid("the request's body broke off")
+	return problem.Invalid("the request's body broke off")
+}
+
+// Upload returns a request's body for a handler that does not keep it in memory. It may be
+// of any size and take any time, as long as it keeps coming.
+func (c *Call) Upload(r *http.Request) io.Reader {
+	return upload{r.Body, http.NewResponseController(c.writer)}
+}
+
+type upload struct {
+	content    io.Reader
+	connection *http.ResponseController
+}
+
+func (u upload) Read(buffer []byte) (int, error) {
+	_ = u.connection.SetReadDeadline(time.Now().Add(writeTimeout))
+	n, err := u.content.Read(buffer)
+	if errors.Is(err, io.EOF) {
+		_ = u.connection.SetReadDeadline(time.Time{}) // or it would end the request's context
+	}
+	return n, readProblem(err)
 }
 
 func sizeText(bytes int64) string {

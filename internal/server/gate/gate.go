@@ -41,8 +41,12 @@ type Authenticator func(ctx context.Context, key string) (Caller, error)
 func ByAccount(accounts *account.Accounts) Authenticator {
 	return func(ctx context.Context, key string) (Caller, error) {
 		a, err := accounts.Authenticate(ctx, key)
-		return Caller{Party: a.Party(), Role: a.Role, Log: a.Log, AllLogs: a.AllLogs}, err
+		return callerOf(a), err
 	}
+}
+
+func callerOf(a account.Account) Caller {
+	return Caller{Party: a.Party(), Role: a.Role, Log: a.Log, AllLogs: a.AllLogs}
 }
 
 // Route says who may make one kind of request.
@@ -55,6 +59,8 @@ type Route struct {
 	// AllLogs is set if the caller must be one for all logs.
 	AllLogs bool
 	Lane    Lane
+	// Authenticate, if set, takes the place of the gate's.
+	Authenticate Authenticator
 	// WriteProblem, if set, writes errors in another protocol's shape.
 	WriteProblem func(http.ResponseWriter, *problem.Problem)
 }
@@ -82,7 +88,7 @@ type Gate struct {
 // Observer is told of each answer.
 type Observer func(route *Route, status int, took time.Duration)
 
-// New returns a gate with no routes.
+// New returns a gate with no routes. With no store, none of them can be about a log.
 func New(store *lethe.Store, authenticate Authenticator, limits Limits, logger *slog.Logger, observe Observer) *Gate {
 	g := &Gate{store: store, authenticate: authenticate, logger: logger, observe: observe, mux: http.NewServeMux()}
 	g.setLimits(limits)
@@ -100,8 +106,19 @@ func (g *Gate) Handle(route Route, handler Handler) {
 	if route.Public == (route.Role != "") {
 		panic("gate: " + route.Path + " must be public or have a role")
 	}
+	if route.Authenticate == nil {
+		route.Authenticate = g.authenticate
+	}
 	g.routes = append(g.routes, route)
 	g.mux.Handle(route.Method+" "+route.Path, g.guard(&route, handler))
+}
+
+// Now reads the store's clock, if there is a store.
+func (g *Gate) Now() time.Time {
+	if g.store == nil {
+		return time.Now()
+	}
+	return g.store.Now()
 }
 
 // Routes lists the routes.

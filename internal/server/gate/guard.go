@@ -19,7 +19,7 @@ import (
 func (g *Gate) guard(route *Route, handler Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		start := time.Now()
-		call := &Call{gate: g, writer: w}
+		call := &Call{gate: g, route: route, writer: w}
 		w.Header()["X-Content-Type-Options"], w.Header()["Cache-Control"] = []string{"nosniff"}, []string{"no-store"}
 		err := g.serve(call, route, r, handler)
 		var p *problem.Problem
@@ -87,7 +87,7 @@ func (g *Gate) admit(ctx context.Context, call *Call, route *Route, r *http.Requ
 	if call.key = strings.TrimSpace(key); !strings.EqualFold(scheme, "Bearer") || call.key == "" {
 		return problem.New(http.StatusUnauthorized, "unauthorized", "send the header Authorization: Bearer KEY, with a key from `lethe account create`")
 	}
-	caller, err := g.authenticate(ctx, call.key)
+	caller, err := route.Authenticate(ctx, call.key)
 	if err != nil {
 		return err
 	}

@@ -88,7 +88,7 @@ func (g *Gate) takeShare(call *Call) error {
 			s = earlier
 		}
 	}
-	if call.share = s; s.inFlight.Add(1) > int64(g.limits.PerCaller) || !s.rate.AllowN(g.store.Now(), 1) {
+	if call.share = s; s.inFlight.Add(1) > int64(g.limits.PerCaller) || !s.rate.AllowN(g.Now(), 1) {
 		return problem.New(http.StatusTooManyRequests, "rate_limited", "this key is making too many requests").After(time.Second)
 	}
 	return nil

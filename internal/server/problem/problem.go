@@ -112,6 +112,8 @@ var told = []struct {
 	{directory.ErrDeleted, http.StatusConflict, "deleted"},
 	{directory.ErrRefused, http.StatusForbidden, "sign_in_refused"},
 	{lethe.ErrHeld, http.StatusConflict, "held"},
+	{lethe.ErrRotating, http.StatusConflict, "rotating"},
+	{lethe.ErrUnrestorable, http.StatusUnprocessableEntity, "unrestorable"},
 	{lethe.ErrExpired, http.StatusGone, "expired"},
 	{lethe.ErrInvalid, http.StatusBadRequest, "invalid"},
 	{lethe.ErrKeyLost, http.StatusInternalServerError, "key_lost"},

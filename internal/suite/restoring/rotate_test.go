@@ -193,8 +193,11 @@ func TestARotationLeavesNoCopyOfAKey(t *testing.T) {
 
 // Vault's keys have longer ids, so each row grows, which makes SQLite move it.
 func TestFromAFileToVault(t *testing.T) {
-	t.Parallel()
-	server, s := testserver.StartVault(t), newSite(t, testdb.SQLite(t))
+	server := testserver.StartVault(t)
+	each(t, func(t *testing.T, s *site) { fromAFileToVault(t, s, server) })
+}
+
+func fromAFileToVault(t *testing.T, s *site, server *testserver.Vault) {
 	name := server.Key(t)
 	check(t, os.WriteFile(s.path("token"), []byte(server.Token(t, name)), 0o600))
 	location := strings.Replace(server.URL, "http", "vault", 1) + "/transit/" + name + "?tls=false&token-file=" + s.path("token")

@@ -127,6 +127,11 @@ func TestTheTwoRolesAreEnoughForEverything(t *testing.T) {
 		r.ok("POST rebuild", body)
 		equal(t, "the projection, rebuilt", names(), "[redacted] Ben")
 	}
+	r.advance(3 * day)
+	r.ok("POST events", benEvent)
+	r.ok("GET checkpoint")
+	restarted := s.serve(server.Options{}, withInviters, as(application, maintenance))
+	equal(t, "a prune after the erasure", restarted.ok("POST prune").get("pruned").Int() > 0, true)
 	r.advance(40 * day) // past the late window, and the periods of the operational tables
 	r.round()
 	for _, route := range []string{"POST repair", "GET doctor", "POST verify"} {
@@ -148,7 +153,7 @@ func TestEachRoleCanDoNoMore(t *testing.T) {
 		application: {"DELETE FROM lethe_events", "INSERT INTO lethe_prune_guard (prune_place) VALUES (1)"},
 		maintenance: {
 			"SELECT * FROM lethe_keys", "SELECT * FROM lethe_aliases", "SELECT * FROM lethe_accounts", "SELECT * FROM lethe_answers",
-			"SELECT * FROM inviters", "SELECT key_check FROM lethe_store",
+			"SELECT * FROM inviters", "SELECT key_check FROM lethe_store", "SELECT hash FROM lethe_late",
 		},
 	} {
 		db := testdb.Open(t, database)

@@ -141,6 +141,9 @@ var promised = map[account.Role][]string{
 	},
 }
 
+// storeWide are the routes that take an admin of all logs.
+var storeWide = []string{"POST /v1/logs", "POST /v1/destructions", "POST /v1/backups", "POST /v1/restores", "POST /v1/recoveries", "POST /v1/rotations"}
+
 func TestRoutesHaveThePromisedRoles(t *testing.T) {
 	r := onPostgres(t).serve(server.Options{})
 	roles := map[string]account.Role{}
@@ -158,7 +161,11 @@ func TestRoutesHaveThePromisedRoles(t *testing.T) {
 			equal(t, route, roles[route], role)
 		}
 	}
-	r.as(account.Admin).refused(403, "forbidden", "POST /v1/logs", `{"name":"new"}`)
+	for _, route := range storeWide {
+		equal(t, route, roles[route], account.Admin)
+		r.as(account.Admin).refused(403, "forbidden", route)
+		r.keyIn(must(r.store.OwnLog(t.Context()))(t), account.Privacy).refused(403, "forbidden", route)
+	}
 }
 
 func TestTheDocumentHasEveryRoute(t *testing.T) {

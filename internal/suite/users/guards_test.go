@@ -3,15 +3,19 @@ package users
 import (
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/directory"
 	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/server/egress"
 	"github.com/lethe/lethe/internal/server/gate"
 	"github.com/lethe/lethe/internal/testdb"
 	"github.com/lethe/lethe/lethetest"
+	"github.com/lethe/lethe/masterkey"
 )
 
 func TestTaggedFieldsAreSealed(t *testing.T) {
@@ -63,7 +67,9 @@ func (r routes) Patterns() (patterns []string) {
 
 // A new route that is not a GET fails here until the workload makes it append.
 func TestEveryHandlerThatChangesStateAppendsAnEvent(t *testing.T) {
-	r := onPostgres(t)
+	r, nextKey := onPostgres(t), masterkey.File(filepath.Join(t.TempDir(), "next.key"))
+	must(nextKey.Open(t.Context(), true))(t)
+	r = r.serve(server.Options{Egress: must(egress.ParsePolicy("127.0.0.1"))(t), Rotation: lethe.RotateOptions{To: nextKey}})
 	const log = "/v1/logs/{log}"
 	lethetest.CheckHandlers(t, r.store, routes{r.server}, func(watched http.Handler) {
 		r.listen(watched)
@@ -80,6 +86,15 @@ func TestEveryHandlerThatChangesStateAppendsAnEvent(t *testing.T) {
 		admin.ok("POST holds/" + admin.want(201, "POST holds", `{"reason":"a lawsuit"}`).id() + "/release")
 		admin.ok("POST signing-key")
 		admin.ok("POST /v1/destructions", `{"log":"other"}`)
+		admin.ok("POST /v1/rotations")
+		admin.ok("POST /v1/backups")
+		var backup strings.Builder
+		must(r.store.Backup(t.Context(), &backup, lethe.BackupOptions{}))(t)
+		admin.ok("POST /v1/restores?dry_run=true", backup.String())
+		admin.want(201, "POST /v1/logs", `{"name":"newer"}`)
+		admin.ok("GET /v1/logs/newer/checkpoint")
+		r.exec(`DELETE FROM lethe_logs WHERE name = 'newer'`) // as in a copy from before it
+		admin.ok("POST /v1/recoveries")
 
 		receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		defer receiver.Close()
