@@ -73,6 +73,24 @@ func (l *Log) ChangeSigningKey(ctx context.Context) (string, error) {
 	return l.engine.ChangeSigningKey(ctx)
 }
 
+// AfterExpiry says where a projection's new version starts in a log whose first events have
+// expired. Until it is told, it has no rows of that log and has stalled there.
+type AfterExpiry = engine.AfterExpiry
+
+const (
+	// FromOldSnapshot starts from the earlier version's rows in the newest snapshot, matched by
+	// the names of tables and columns. New columns get their defaults.
+	FromOldSnapshot = engine.FromOldSnapshot
+	// FromRemaining starts from the events that remain, and gives up for good what came of the others.
+	FromRemaining = engine.FromRemaining
+)
+
+// RebuildAfterExpiry is [Log.Rebuild] for a new version that has stalled because events have
+// expired, which Rebuild refuses with [ErrExpired]. It refuses a projection that has not.
+func (l *Log) RebuildAfterExpiry(ctx context.Context, start AfterExpiry, options RebuildOptions) (Rebuilt, error) {
+	return l.engine.RebuildAfterExpiry(ctx, start, options)
+}
+
 // DestroyLog destroys a log's keys, events, projected rows, accounts and archived records,
 // or fails with [ErrHeld]. Checkpoints and a signed notice stay, and the name is free again.
 // If it fails part of the way, run it again.

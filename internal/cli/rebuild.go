@@ -12,6 +12,7 @@ import (
 
 func (a *app) rebuildCommand() *cobra.Command {
 	var options lethe.RebuildOptions
+	var start string
 	command := &cobra.Command{
 		Use:   "rebuild [PROJECTION...]",
 		Short: "Replay the log into projections",
@@ -24,10 +25,11 @@ It needs the projections' code, so run it from the application that has them.`,
   lethe rebuild members --from-archive`,
 	}
 	command.Flags().BoolVar(&options.FromArchive, "from-archive", false, "use no snapshot, so that a mended handler also reaches pruned events")
+	command.Flags().StringVar(&start, "after-expiry", "", "the `START` of a new version whose events have expired: old-snapshot, or remaining")
 	command.RunE = a.action(func(ctx context.Context, names []string) error {
 		return a.withLog(ctx, changes, func(log *lethe.Log) error {
 			options.Projections, options.Progress = names, a.messages.Progress("Rebuilding", display.Events)
-			rebuilt, err := log.Rebuild(ctx, options)
+			rebuilt, err := a.rebuild(ctx, log, lethe.AfterExpiry(start), options)
 			if err != nil {
 				return err
 			}
@@ -36,6 +38,22 @@ It needs the projections' code, so run it from the application that has them.`,
 		})
 	})
 	return command
+}
+
+func (a *app) rebuild(ctx context.Context, log *lethe.Log, start lethe.AfterExpiry, options lethe.RebuildOptions) (lethe.Rebuilt, error) {
+	if start == "" {
+		return log.Rebuild(ctx, options)
+	}
+	if start == lethe.FromRemaining && !a.yes {
+		err := a.canAsk("giving up what came of expired events", "`lethe doctor`")
+		if err == nil {
+			err = a.confirm(ctx, "Give up the rows that came of expired events, for good?", "nothing was rebuilt")
+		}
+		if err != nil {
+			return lethe.Rebuilt{}, err
+		}
+	}
+	return log.RebuildAfterExpiry(ctx, start, options)
 }
 
 func (a *app) describeRebuilt(rebuilt lethe.Rebuilt) error {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,12 +34,16 @@ func (s *Store) install(ctx context.Context, projectors []*projector) error {
 	if err != nil {
 		return err
 	}
+	var stalled []*Log
 	// Another process may have been doing the same.
 	replaced, changed, err := s.compare(ctx, projectors)
 	if err == nil && len(changed) > 0 {
 		s.projectors = slices.DeleteFunc(slices.Clone(projectors), func(p *projector) bool { return slices.Contains(changed, p) })
 		if err = s.declare(ctx, projectors); err == nil {
-			err = s.replace(ctx, replaced, changed, withNeeded(projectors, changed))
+			stalled, err = s.replace(ctx, replaced, changed, withNeeded(projectors, changed))
+		}
+		if errors.Is(err, model.ErrExpired) { // an expiry has overtaken the replay
+			stalled, err = s.replace(ctx, replaced, changed, withNeeded(projectors, changed))
 		}
 	}
 	if err != nil {
@@ -46,6 +51,9 @@ func (s *Store) install(ctx context.Context, projectors []*projector) error {
 	}
 	if s.projectors = projectors; remade {
 		s.catchUpAll(ctx)
+	}
+	for _, l := range stalled {
+		l.rebuildExpired(ctx)
 	}
 	return nil
 }
@@ -111,22 +119,26 @@ func (s *Store) declare(ctx context.Context, projectors []*projector) error {
 }
 
 // replace replays every log, and then in one transaction drops the old tables, makes
-// the new ones and fills them. Until it commits, the old ones stay.
-func (s *Store) replace(ctx context.Context, replaced []*projection.Declaration, changed, needed []*projector) error {
+// the new ones and fills them. Until it commits, the old ones stay. It returns the
+// logs in which a new version has stalled.
+func (s *Store) replace(ctx context.Context, replaced []*projection.Declaration, changed, needed []*projector) (stalled []*Log, err error) {
 	r, err := s.newReplay(ctx, needed, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer r.scratch.Close()
 	logs, err := s.logsOf(ctx, append(declarationsOf(changed), replaced...))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	positions, replays := make([]int64, len(logs)), make([]*replay, len(logs))
 	for i, l := range logs {
 		v, err := l.read(ctx)
 		if err == nil {
 			replays[i], err = r.of(ctx, v)
+		}
+		if err == nil {
+			err = replays[i].leaveOutExpired(ctx, v, changed)
 		}
 		if err == nil {
 			// A snapshot could be of a dropped projection that had the same name and version.
@@ -136,30 +148,39 @@ func (s *Store) replace(ctx context.Context, replaced []*projection.Declaration,
 			positions[i], err = replays[i].closeIn(ctx, l, v.head.Size)
 		}
 		if err != nil {
-			return fmt.Errorf("building the projections of log %q: %w", l.name, err)
+			return nil, fmt.Errorf("building the projections of log %q: %w", l.name, err)
+		}
+		if len(replays[i].stalled) > 0 {
+			stalled = append(stalled, l)
 		}
 	}
-	return s.redeclare(ctx, logs, replaced, func(tx *sqlstore.Tx, locked []*logTx) error {
+	return stalled, s.redeclare(ctx, logs, replaced, func(tx *sqlstore.Tx, locked []*logTx) error {
 		if err := s.createTables(ctx, tx, changed); err != nil {
 			return err
 		}
 		for i, t := range locked {
-			if err := replays[i].run(ctx, &t.view, positions[i], t.head.Size, nil); err != nil {
+			if err := replays[i].handOver(ctx, t, positions[i], changed); err != nil {
 				return err
-			}
-			for _, p := range changed {
-				if slices.Contains(replays[i].projectors, p) {
-					if err := replays[i].checkWhole(&t.view, p); err != nil {
-						return err
-					}
-					if err := tx.SaveCursor(ctx, t.number, sqlstore.Cursor{Projection: p.Name, Seq: t.head.Size, Since: replays[i].since[p], Distrusted: t.head.snapshotsThrough()}); err != nil {
-						return err
-					}
-				}
 			}
 		}
 		return r.copyTo(ctx, tx, changed)
 	})
+}
+
+// handOver applies a log's last events, and stores the cursors of the changed projections.
+func (r *replay) handOver(ctx context.Context, t *logTx, position int64, changed []*projector) error {
+	err := r.run(ctx, &t.view, position, t.head.Size, nil)
+	cursors := r.stalled
+	for _, p := range changed {
+		if slices.Contains(r.projectors, p) {
+			err = cmp.Or(err, r.checkWhole(&t.view, p))
+			cursors = append(cursors, sqlstore.Cursor{Projection: p.Name, Seq: t.head.Size, Since: r.since[p], Distrusted: t.head.snapshotsThrough()})
+		}
+	}
+	for i := 0; err == nil && i < len(cursors); i++ {
+		err = t.tx.SaveCursor(ctx, t.number, cursors[i])
+	}
+	return err
 }
 
 // logsOf opens the logs that any of some projections follows, in order of their numbers.

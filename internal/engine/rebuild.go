@@ -16,6 +16,18 @@ import (
 // apply the last events and swap the rows. An erasure in the meantime is one of
 // those events, and redacts the scratch tables.
 func (l *Log) Rebuild(ctx context.Context, options model.RebuildOptions) (model.Rebuilt, error) {
+	return l.rebuild(ctx, options, "")
+}
+
+// RebuildAfterExpiry is Rebuild for new versions that have stalled on expired events.
+func (l *Log) RebuildAfterExpiry(ctx context.Context, start AfterExpiry, options model.RebuildOptions) (model.Rebuilt, error) {
+	if start != FromOldSnapshot && start != FromRemaining || options.FromArchive {
+		return model.Rebuilt{}, model.Invalidf("after an expiry a new version starts from %s or %s, and not from the archive", FromOldSnapshot, FromRemaining)
+	}
+	return l.rebuild(ctx, options, start)
+}
+
+func (l *Log) rebuild(ctx context.Context, options model.RebuildOptions, start AfterExpiry) (model.Rebuilt, error) {
 	if l.store.readOnly {
 		return model.Rebuilt{}, model.ErrReadOnly
 	}
@@ -35,6 +47,11 @@ func (l *Log) Rebuild(ctx context.Context, options model.RebuildOptions) (model.
 		return model.Rebuilt{}, err
 	}
 	defer r.scratch.Close()
+	if start != "" {
+		if err := r.chooseStart(ctx, v, targets, start); err != nil {
+			return model.Rebuilt{}, err
+		}
+	}
 	result, err := r.upTo(ctx, v, v.head.Size, options)
 	if err != nil {
 		return model.Rebuilt{}, err
@@ -54,6 +71,9 @@ func (l *Log) Rebuild(ctx context.Context, options model.RebuildOptions) (model.
 				c.Distrusted = t.head.snapshotsThrough()
 			}
 		}
+		if err := r.saveStarts(ctx, t); err != nil {
+			return err
+		}
 		return t.swap(ctx, r, targets, position)
 	})
 	if err != nil {
@@ -62,7 +82,9 @@ func (l *Log) Rebuild(ctx context.Context, options model.RebuildOptions) (model.
 	for _, p := range targets {
 		result.Projections = append(result.Projections, p.Name)
 	}
-	result.Dependents = dependents
+	if result.Dependents = dependents; start != "" {
+		result.Note = startNote(start, v.head.Expired)
+	}
 	return result, nil
 }
 

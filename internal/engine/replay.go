@@ -18,6 +18,10 @@ type replay struct {
 	// since has, for each projection, the last event from before it followed the log, and from
 	// the last that it is not given. upTo sets them.
 	since, from map[*projector]int64
+	// stalled are the cursors of new versions that were left out, and started those of
+	// projections that have been told where to start.
+	stalled []sqlstore.Cursor
+	started map[*projector]sqlstore.Cursor
 }
 
 func (s *Store) schemaOf(p *projector) string {
@@ -136,6 +140,9 @@ func (r *replay) upTo(ctx context.Context, v *view, last int64, options model.Re
 		return result, err
 	}
 	r.since, r.from = map[*projector]int64{}, map[*projector]int64{}
+	for _, started := range r.started {
+		cursors = slices.Insert(cursors, 0, started) // which is found before the stored one
+	}
 	for _, p := range r.projectors {
 		c := cursorNamed(cursors, p.Name)
 		if r.since[p] = c.Since; c.Projection == "" {
@@ -154,11 +161,11 @@ func (r *replay) upTo(ctx context.Context, v *view, last int64, options model.Re
 				needed = max(needed, r.from[earlier])
 			}
 		}
-		if cursorNamed(cursors, p.Name).Projection == "" {
-			r.since[p] = needed
+		if _, isStarted := r.started[p]; isStarted && r.from[p] == 0 || cursorNamed(cursors, p.Name).Projection == "" {
+			r.since[p] = max(r.since[p], needed)
 		}
 		if r.from[p] = max(r.from[p], r.since[p]); r.from[p] < needed {
-			return result, v.errUnreplayable(p)
+			return result, v.errNeedsStart(p)
 		}
 		start = min(start, r.from[p])
 	}
@@ -198,31 +205,32 @@ func (r *replay) startingBefore(seq int64) *replay {
 }
 
 func isIn(manifest *segment.Manifest, p *projector, cursors []sqlstore.Cursor) bool {
-	return manifest.Snapshot.Projections[p.Name] == p.Version && cursorNamed(cursors, p.Name).Distrusted < manifest.Last
+	distrusted := cursorNamed(cursors, p.Name).Distrusted
+	if hasEarlier(manifest, p) {
+		return distrusted == adoptedBy(p)
+	}
+	return manifest.Snapshot.Projections[p.Name] == p.Version && distrusted < manifest.Last
 }
 
 // objection says why a snapshot must not be used, or is empty.
 func (r *replay) objection(cursors []sqlstore.Cursor, manifest *segment.Manifest) string {
 	for _, p := range r.projectors {
 		switch {
+		case isIn(manifest, p, cursors):
 		case manifest.Snapshot.Projections[p.Name] != p.Version:
 			return fmt.Sprintf("the newest snapshot does not hold version %d of projection %q, so the whole history was replayed", p.Version, p.Name)
-		case !isIn(manifest, p, cursors):
+		default:
 			return fmt.Sprintf("the newest snapshot is from before projection %q was last built from the whole archive, so the whole history was replayed", p.Name)
 		}
 	}
 	return ""
 }
 
-func (v *view) errUnreplayable(p *projector) error {
-	return fmt.Errorf("%w, so projection %q cannot be made from its events. One with another name would start from what remains", v.errExpired(), p.Name)
-}
-
 // checkWhole refuses to give up a projection's snapshots once some of its events have expired,
 // which they may have during the replay. Nothing could then rebuild it.
 func (r *replay) checkWhole(v *view, p *projector) error {
 	if r.since[p] < v.head.Expired {
-		return v.errUnreplayable(p)
+		return fmt.Errorf("%w, so projection %q cannot be made from its events alone", v.errExpired(), p.Name)
 	}
 	return nil
 }

@@ -2,10 +2,8 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/projection"
 	"github.com/lethe/lethe/internal/sqlstore"
 )
@@ -77,16 +75,11 @@ func (s *Store) remake(ctx context.Context, projectors []*projector) (made bool,
 	return true, s.write(ctx, func(tx *sqlstore.Tx) error { return s.createTables(ctx, tx, unmade) })
 }
 
-// catchUpOrRebuild rebuilds when the events that a projection lacks have expired, since a
-// snapshot may stand in for them. The doctor reports one that stays behind.
+// catchUpOrRebuild leaves it to the doctor to report a projection that stays behind.
 func (l *Log) catchUpOrRebuild(ctx context.Context) {
-	if errors.Is(l.catchUpAll(ctx, true), model.ErrExpired) {
-		var names []string
-		active, _ := l.unread().activeProjectors(ctx)
-		for _, p := range active {
-			names = append(names, p.Name)
-		}
-		_, _ = l.Rebuild(ctx, model.RebuildOptions{Projections: names})
+	if l.catchUpAll(ctx, true) != nil {
+		l.rebuildExpired(ctx)
+		_ = l.catchUpAll(ctx, false)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -136,7 +137,7 @@ func (r *replay) restore(ctx context.Context, v *view, snapshot *segment.Snapsho
 		})
 		if err != nil {
 			stop()
-			if errors.Is(readErr, model.ErrDamaged) {
+			if errors.Is(readErr, model.ErrDamaged) || errors.Is(readErr, model.ErrInvalid) {
 				return readErr
 			}
 			return fmt.Errorf("restoring table %s from the snapshot: %w", table.Name, err)
@@ -145,21 +146,58 @@ func (r *replay) restore(ctx context.Context, v *view, snapshot *segment.Snapsho
 	return readErr
 }
 
-func (r *replay) readSnapshot(ctx context.Context, v *view, snapshot *segment.Snapshot, yield func(snapshotRow) bool) error {
-	tables, codecs := map[string]projection.Table{}, map[string]*projection.RowCodec{}
+// snapshotTable reads one table's rows.
+type snapshotTable struct {
+	projection.Table
+	codec *projection.RowCodec
+	// subjects are the columns that name whose a row's personal values are.
+	subjects []string
+}
+
+// snapshotTableOf returns nil for a table that the replay lacks. In an earlier version's snapshot
+// it takes the columns that a row of it has, and so leaves the others to their defaults.
+func (r *replay) snapshotTableOf(snapshot *segment.Snapshot, name, row string) (*snapshotTable, error) {
 	for _, p := range r.projectors {
-		for _, table := range p.declaration.Tables {
-			tables[table.Name], codecs[table.Name] = table, p.declaration.Codec(table)
+		at := slices.IndexFunc(p.declaration.Tables, func(table projection.Table) bool { return table.Name == name })
+		if at < 0 {
+			continue
 		}
+		t := &snapshotTable{Table: p.declaration.Tables[at]}
+		if snapshot.Projections[p.Name] != p.Version {
+			had := gjson.Get(row, "data").Map()
+			t.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(column string) bool { return !had[column].Exists() })
+		}
+		declared := &projection.Declaration{}
+		for _, personal := range p.declaration.Personal {
+			kept := projection.Personal{Table: name, Subject: personal.Subject}
+			for i, column := range personal.Columns {
+				if personal.Table == name && slices.Contains(t.Columns, column) {
+					kept.Columns, kept.Redacted = append(kept.Columns, column), append(kept.Redacted, personal.Redacted[i])
+				}
+			}
+			if len(kept.Columns) == 0 {
+				continue
+			} else if !slices.Contains(t.Columns, kept.Subject) {
+				return nil, model.Invalidf("the snapshot has no column %s.%s, so no erasure could find its rows", name, kept.Subject)
+			}
+			declared.Personal, t.subjects = append(declared.Personal, kept), append(t.subjects, kept.Subject)
+		}
+		t.codec = declared.Codec(t.Table)
+		return t, nil
 	}
+	return nil, nil
+}
+
+func (r *replay) readSnapshot(ctx context.Context, v *view, snapshot *segment.Snapshot, yield func(snapshotRow) bool) error {
+	tables := map[string]*snapshotTable{}
 	var page []*record.Record
 	var owners []string
 	openPage := func() error {
 		keys, err := v.subjectKeys(ctx, owners)
 		for i := 0; err == nil && i < len(page); i++ {
-			name := gjson.Get(page[i].Event, "action").Str
+			table := tables[gjson.Get(page[i].Event, "action").Str]
 			var cells []projection.Cell
-			if cells, err = codecs[name].Row(page[i], keys); err == nil && !yield(snapshotRow{tables[name], cells}) {
+			if cells, err = table.codec.Row(page[i], keys); err == nil && !yield(snapshotRow{table.Table, cells}) {
 				err = errStop
 			}
 		}
@@ -168,8 +206,23 @@ func (r *replay) readSnapshot(ctx context.Context, v *view, snapshot *segment.Sn
 	}
 	err := v.files.ReadSnapshot(ctx, snapshot, func(line string) error {
 		parsed, err := record.Parse(line)
-		if err != nil || codecs[gjson.Get(parsed.Event, "action").Str] == nil {
+		if err != nil {
 			return err
+		}
+		name := gjson.Get(parsed.Event, "action").Str
+		table, known := tables[name]
+		if !known {
+			table, err = r.snapshotTableOf(snapshot, name, parsed.Event)
+			tables[strings.Clone(name)] = table
+		}
+		if table == nil {
+			return err
+		}
+		// A column that an earlier version did not declare personal has no envelope to name its owner.
+		for _, column := range table.subjects {
+			if subject := gjson.Get(parsed.Event, "data."+gjson.Escape(column)).Str; subject != "" {
+				owners = append(owners, subject)
+			}
 		}
 		if page, owners = append(page, parsed), parsed.AppendOwners(owners); len(page) == 256 {
 			return openPage()

@@ -163,3 +163,11 @@ func (tx *Tx) StartAfterExpired(ctx context.Context, d *projection.Declaration) 
 func (tx *Tx) EndSignIns(ctx context.Context, log string) error {
 	return tx.exec(ctx, `DELETE FROM lethe_sign_ins WHERE log = $1`, log)
 }
+
+// SaveStart is [Tx.SaveCursor] that also moves where the projection starts.
+func (tx *Tx) SaveStart(ctx context.Context, log LogNumber, cursor Cursor) error {
+	if err := tx.SaveCursor(ctx, log, cursor); err != nil {
+		return err
+	}
+	return tx.exec(ctx, `UPDATE lethe_cursors SET since = $1 WHERE log = $2 AND projection = $3`, cursor.Since, int64(log), cursor.Projection)
+}

@@ -22,8 +22,9 @@ type pruning struct {
 }
 
 type rebuilding struct {
-	Projections []string `json:"projections,omitempty" doc:"The default is all."`
-	FromArchive bool     `json:"from_archive,omitempty" doc:"Uses no snapshot."`
+	Projections []string          `json:"projections,omitempty" doc:"The default is all."`
+	FromArchive bool              `json:"from_archive,omitempty" doc:"Uses no snapshot."`
+	AfterExpiry lethe.AfterExpiry `json:"after_expiry,omitempty" enum:"old-snapshot,remaining" doc:"Starts a new version that has stalled on expired events: from the rows of the version before, or giving up what came of those events."`
 }
 
 // Bodiless is the input of a write that needs no more than its log.
@@ -71,7 +72,11 @@ func (a *API) upkeep() {
 	}, func(ctx context.Context, call *gate.Call, in *writing[*rebuilding]) (lethe.Rebuilt, error) {
 		asked := cmp.Or(in.Body, &rebuilding{})
 		return once(ctx, call.Log, in.Repeatable, in, func(ctx context.Context) (lethe.Rebuilt, error) {
-			return call.Log.Rebuild(ctx, lethe.RebuildOptions{Projections: asked.Projections, FromArchive: asked.FromArchive})
+			options := lethe.RebuildOptions{Projections: asked.Projections, FromArchive: asked.FromArchive}
+			if asked.AfterExpiry != "" {
+				return call.Log.RebuildAfterExpiry(ctx, asked.AfterExpiry, options)
+			}
+			return call.Log.Rebuild(ctx, options)
 		})
 	})
 }

@@ -45,11 +45,6 @@ func TestProjectionsThatAreNewAfterAnExpiry(t *testing.T) {
 		f.append(ana.does("member.joined"))
 		f.prune()
 
-		changed := members
-		changed.Version = 2
-		failsWith(t, errOf(lethe.Open(f.ctx, f.options(changed))), lethe.ErrExpired)
-		equal(t, "members after the refusal", f.count("members"), "4")
-
 		// One that reads another starts at that one's snapshot.
 		f = f.open(members, counter("alone"), counter("reading", "members"))
 		counts := func() []string { return []string{f.count("members"), f.count("alone"), f.count("reading")} }
@@ -84,7 +79,7 @@ func TestEventsStayUntilASnapshotCanStandInForThem(t *testing.T) {
 }
 
 // Either would leave a projection with neither its events nor a snapshot.
-func TestAReplayThatAnExpiryOvertakesChangesNothing(t *testing.T) {
+func TestAReplayThatAnExpiryOvertakesLosesNothing(t *testing.T) {
 	for _, version := range []int{1, 2} {
 		t.Run([]string{1: "rebuild", 2: "new version"}[version], func(t *testing.T) {
 			f := onPostgres(t).open(members)
@@ -97,7 +92,10 @@ func TestAReplayThatAnExpiryOvertakesChangesNothing(t *testing.T) {
 			if version == 1 {
 				failsWith(t, errOf(f.open(slow).log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true})), lethe.ErrExpired)
 			} else {
-				failsWith(t, errOf(lethe.Open(f.ctx, f.options(slow))), lethe.ErrExpired)
+				f.open(slow)
+				slow.Handlers = members.Handlers
+				f = f.open(slow)
+				must(f.log.RebuildAfterExpiry(f.ctx, lethe.FromOldSnapshot, lethe.RebuildOptions{}))(t)
 			}
 			f.rebuildsTheMembers(ana.name, ben.name, cleo.name)
 		})
