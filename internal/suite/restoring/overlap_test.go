@@ -85,6 +85,11 @@ func TestARotationThatLostItsLockDoesNotBeginOverAnother(t *testing.T) {
 	}
 }
 
+func (s *site) atEachStep(do func()) {
+	onStep := func() error { do(); return nil } //nolint:unparam // no step fails
+	s.onStep.Store(&onStep)
+}
+
 // watchedContext calls a function whenever it is asked for a value, as it is before each transaction.
 type watchedContext struct {
 	context.Context
@@ -97,7 +102,7 @@ func (c watchedContext) Value(key any) any {
 }
 
 // After each of its transactions in turn, a rotation loses its lock. Another process finishes
-// it, and gets as far into the next one, before it goes on.
+// it, and gets part of the way into the next one, before it goes on.
 func TestARotationThatIsOvertakenHarmsNothing(t *testing.T) {
 	t.Parallel()
 	for step, overtaken := int64(1), true; overtaken; step++ {
@@ -107,7 +112,7 @@ func TestARotationThatIsOvertakenHarmsNothing(t *testing.T) {
 			f.add("ana", "ben")
 			var steps atomic.Int64
 			var busy atomic.Bool
-			s.onStep.Store(new(func() error { steps.Add(1); return nil }))
+			s.atEachStep(func() { steps.Add(1) })
 			overtaken = false
 			_, err := f.tryRotate(watchedContext{f.ctx, func() {
 				if steps.Load() != step || !busy.CompareAndSwap(false, true) {
@@ -123,12 +128,11 @@ func TestARotationThatIsOvertakenHarmsNothing(t *testing.T) {
 				ctx, stop := context.WithCancel(f.ctx)
 				defer stop()
 				steps.Store(0)
-				s.onStep.Store(new(func() error {
+				s.atEachStep(func() {
 					if steps.Add(1) == 3 { // its aliases are built, and not yet in use
 						stop()
 					}
-					return nil
-				}))
+				})
 				fails(t, errOf(other.tryRotate(ctx, "b.key")), nil, "not finished")
 				overtaken = true
 			}}, "a.key")
