@@ -69,9 +69,10 @@ func (p *planner) next(ctx context.Context, v *view) (seqs []int64, err error) {
 
 func (p *planner) inSegment(ctx context.Context, v *view, at int64) (seqs []int64, first, last int64, err error) {
 	anchor, err := v.anchorFor(ctx, at)
+	span := index.Span{Earliest: anchor.Earliest, Latest: anchor.Latest}
 	switch {
 	case err != nil:
-	case !p.filter.Span.Overlaps(index.Span{Earliest: anchor.Earliest, Latest: anchor.Latest}):
+	case !p.filter.Span.Overlaps(span):
 	case !p.filter.UsesLists():
 		seqs = seqRange(anchor.First, anchor.Last)
 	default:
@@ -80,6 +81,17 @@ func (p *planner) inSegment(ctx context.Context, v *view, at int64) (seqs []int6
 			var numbers []int
 			numbers, _, err = p.filter.Select(block)
 			seqs = seqsFrom(anchor.First, numbers)
+		}
+	}
+	if err == nil && len(seqs) > firstPage && !p.filter.Span.Covers(span) {
+		// A segment's index has no times, but reading one costs far less than opening its event.
+		var events []segment.Event
+		events, err = v.derive(ctx, seqs)
+		seqs = seqs[:0]
+		for i := 0; err == nil && i < len(events); i++ {
+			if p.filter.Passes(events[i].Entry) {
+				seqs = append(seqs, events[i].Seq)
+			}
 		}
 	}
 	return seqs, anchor.First, anchor.Last, err
@@ -116,10 +128,16 @@ func (p *planner) inBlocks(ctx context.Context, v *view, start int64) (seqs []in
 		if err != nil || len(stored[number]) != len(wanted) {
 			return nil, 0, 0, damagedBlock(number)
 		}
+		found := seqsFrom(blockStart(number), numbers)
 		if all {
-			seqs = append(seqs, seqRange(blockStart(number), blockStart(number+1)-1)...)
+			found = seqRange(blockStart(number), blockStart(number+1)-1)
 		}
-		seqs = append(seqs, seqsFrom(blockStart(number), numbers)...)
+		if span, _ := block.Span(); len(found) > firstPage && p.filter.Span != index.AllTime && !p.filter.Span.Covers(span) {
+			if found, err = p.inTime(ctx, v, number, found); err != nil {
+				return nil, 0, 0, err
+			}
+		}
+		seqs = append(seqs, found...)
 	}
 	if len(seqs) >= index.BlockSize {
 		p.blocksRead = 0
@@ -127,6 +145,24 @@ func (p *planner) inBlocks(ctx context.Context, v *view, start int64) (seqs []in
 	slices.Sort(seqs)
 	number -= step
 	return seqs, max(blockStart(min(start, number)), v.head.Pruned+1), blockStart(max(start, number)+1) - 1, nil
+}
+
+// inTime keeps those of a block's events whose times the filter lets pass.
+func (p *planner) inTime(ctx context.Context, v *view, number int64, seqs []int64) ([]int64, error) {
+	stored, err := v.q.Blocks(ctx, v.number, []int{index.TimesPart}, number, number)
+	if err != nil {
+		return nil, err
+	}
+	var block index.Block
+	assemble(&block, stored[number])
+	numbers, err := block.Within(p.filter.Span)
+	if err != nil {
+		return nil, damagedBlock(number)
+	}
+	return slices.DeleteFunc(seqs, func(seq int64) bool {
+		_, kept := slices.BinarySearch(numbers, int(seq-blockStart(number)))
+		return !kept
+	}), nil
 }
 
 func damagedBlock(number int64) *model.Fault {

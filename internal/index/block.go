@@ -50,6 +50,11 @@ func (s Span) Overlaps(other Span) bool {
 	return s.Earliest <= other.Latest && other.Earliest <= s.Latest
 }
 
+// Covers reports whether every time of other is in s.
+func (s Span) Covers(other Span) bool {
+	return s.Earliest <= other.Earliest && other.Latest <= s.Latest
+}
+
 // Build indexes entries, the first of which has the number first.
 func Build(first int, entries []Entry) *Block {
 	// A counting sort by part leaves only short runs to sort.

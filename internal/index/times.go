@@ -50,6 +50,17 @@ func (b *Block) EachAction(visit func(action string, times []int64)) error {
 	return err
 }
 
+// Within returns the numbers of the block's events whose times are in a span.
+func (b *Block) Within(span Span) (numbers []int, err error) {
+	first, times, err := b.times()
+	for i, micros := range times {
+		if span.Overlaps(Span{micros, micros}) {
+			numbers = append(numbers, first+i)
+		}
+	}
+	return numbers, err
+}
+
 func (b *Block) times() (first int, times []int64, err error) {
 	start, width := binary.Uvarint(b[TimesPart])
 	if width <= 0 || start >= BlockSize {

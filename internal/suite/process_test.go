@@ -55,7 +55,7 @@ type process struct {
 func (s *site) spawn(stopAt *archiveStep) *process {
 	s.t.Helper()
 	settings := must(json.Marshal(processSettings{s.database, s.dir, s.clock.now(), stopAt}))(s.t)
-	command := exec.CommandContext(s.ctx, must(os.Executable())(s.t))
+	command := exec.CommandContext(s.ctx, os.Args[0])
 	// The race detector would otherwise wait a second at each exit.
 	command.Env = append(os.Environ(), processVariable+"="+string(settings), "GORACE=atexit_sleep_ms=0")
 	command.Stderr = s.t.Output()

@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/index"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/testdb"
 )
@@ -47,5 +49,25 @@ func TestThousandsOfEventsThatDifferOnlyInASealedValueAreEachStoredOnce(t *testi
 		equal(t, "all", f.append(events...), lethe.Appended{Appended: count / 2, Duplicates: count / 2, LastSeq: count})
 		f.reopen()
 		equal(t, "all again", f.append(events...), lethe.Appended{Duplicates: count, LastSeq: count})
+	})
+}
+
+func TestASearchByTimeOpensOnlyTheEventsOfThatTime(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		at := func(seq int) time.Time { return start.Add(-200*day + time.Duration(seq)*time.Second) }
+		events := make([]lethe.Event, index.BlockSize+1)
+		for i := range events {
+			events[i] = lethe.Event{Action: "file.read", Time: at(i + 1)}
+		}
+		events[99].Time = at(5001)
+		f.append(events...)
+		query := "since:" + at(5000).Format(time.RFC3339) + " until:" + at(5002).Format(time.RFC3339)
+
+		f.tamper("UPDATE lethe_events SET tag = -tag WHERE seq = 4999")
+		f.finds(query, 100, 5000, 5001)
+		f.finds(query+" action:file.read", 100, 5000, 5001)
+		f.tamper("UPDATE lethe_events SET tag = -tag WHERE seq = 4999")
+		f.pruneAll()
+		f.finds(query, 100, 5000, 5001)
 	})
 }
