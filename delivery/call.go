@@ -43,6 +43,8 @@ func (c *call[T]) begin(ctx context.Context, dir string, mayIssue bool) (err err
 		if c.dir, err = c.open(ctx, c.path); errors.Is(err, fs.ErrNotExist) && (c.entry != nil || !mayIssue) {
 			return nil
 		}
+	} else if err == nil && mayIssue {
+		err = durable.MkdirAll(c.path) // whoever made it may have failed to sync
 	}
 	if err != nil {
 		return err

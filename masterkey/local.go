@@ -46,6 +46,9 @@ func (f fileSource) Open(_ context.Context, newStore bool) (Key, error) {
 			return nil, fmt.Errorf("making the master key: %w", err)
 		}
 		content, err = os.ReadFile(path)
+	} else if err == nil && newStore {
+		// An operator, or an attempt that failed, may have only just written it.
+		err = durable.Settle(path)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: there is no file %s", ErrMissing, path)

@@ -49,10 +49,10 @@ func fill(file *os.File, content io.Reader) error {
 	return errors.Join(err, file.Close())
 }
 
-// MkdirAll makes a directory and its parents, with mode 0700.
+// MkdirAll makes a directory and its parents, with mode 0700. One that exists is then durable too.
 func MkdirAll(dir string) error {
 	if info, err := os.Stat(dir); err == nil && info.IsDir() {
-		return nil
+		return settleName(dir)
 	}
 	parent := filepath.Dir(dir)
 	if parent != dir {
