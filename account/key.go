@@ -5,11 +5,14 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base32"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/oklog/ulid/v2"
+
+	"github.com/lethe/lethe"
 )
 
 // A key is this prefix, which secret scanners can look for, the account's id, an
@@ -56,7 +59,8 @@ func (a *Accounts) verifier(account Account, key string) []byte {
 }
 
 // Authenticate returns the account of a key, or [ErrBadKey]. It always asks the database,
-// so a revocation takes effect in every process at once.
+// so a revocation takes effect in every process at once. With [lethe.ErrBehindArchive] it
+// also returns the account, which may have been revoked since the database was backed up.
 func (a *Accounts) Authenticate(ctx context.Context, key string) (Account, error) {
 	id, ok := idOfKey(key)
 	if !ok {
@@ -69,8 +73,8 @@ func (a *Accounts) Authenticate(ctx context.Context, key string) (Account, error
 	if row == nil || !hmac.Equal(row.verifier, a.verifier(row.Account, key)) || !row.Active(a.store.Now()) {
 		return Account{}, ErrBadKey
 	}
-	if row.inDoubt != nil {
+	if row.inDoubt != nil && !errors.Is(row.inDoubt, lethe.ErrBehindArchive) {
 		return Account{}, row.inDoubt
 	}
-	return row.Account, nil
+	return row.Account, row.inDoubt
 }

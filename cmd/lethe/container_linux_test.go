@@ -53,6 +53,7 @@ func TestAContainerKeepsNothingThatWouldGoWithIt(t *testing.T) {
 			mounted + "lethe log create --master-key /master.key":                       "the master key would be lost",
 			mounted + "ln -s /var $VOLUME/out; lethe log create --data $LETHE_DATA/out": "/var/master.key is on no volume",
 			secret + "lethe log create --master-key /run/key":                           "the " + next + " would be lost",
+			mounted + "lethe master-key rotate --yes --to /new.key":                     "the master key would be lost",
 			mounted + "lethe log create --archive file:///archive":                      "the archive would be lost",
 			"export LETHE_REQUIRE_VOLUME=maybe; lethe log create":                       "takes true or false",
 		} {

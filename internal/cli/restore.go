@@ -11,6 +11,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/backup"
 	"github.com/lethe/lethe/internal/cli/display"
+	"github.com/lethe/lethe/internal/settings"
 )
 
 func (a *app) restoreCommands() []*cobra.Command {
@@ -103,6 +104,9 @@ It shows what it would undo and asks. Without a terminal it needs --yes.`,
 
 func (a *app) restore(ctx context.Context, file io.ReadSeeker, dryRun bool) error {
 	store, err := a.storeOptions()
+	if err == nil && !dryRun {
+		err = settings.CheckOwner(a.localParts()...)
+	}
 	if err != nil {
 		return err
 	}

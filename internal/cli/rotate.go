@@ -38,6 +38,9 @@ func (a *app) rotateMasterKey(ctx context.Context, location string) error {
 		return usagef("rotate takes --to and where the new key is, or is to be made")
 	}
 	rotation, err := rotationTo(location)
+	if err == nil {
+		err = a.settings.CheckNewKey(rotation.To)
+	}
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,8 @@ func parseSweepDatabase(location, dir string) (sweepDatabase, error) {
 			return sweepDatabase{}, errors.New("the URL is not valid: percent-encode special characters in its user and password")
 		}
 		config.ConnectTimeout = cmp.Or(config.ConnectTimeout, sweepConnectTimeout)
+		// Few statements come twice, and a pooler would lose named ones.
+		config.DefaultQueryExecMode = pgx.QueryExecModeExec
 		return sweepDatabase{postgres: config, shown: fmt.Sprintf("the database %s on %s", cmp.Or(config.Database, config.User), config.Host)}, nil
 	}
 	file, isSQLite := strings.CutPrefix(location, "sqlite:")

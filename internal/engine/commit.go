@@ -176,5 +176,5 @@ func (c *committer) commit(group []*request) {
 // canExpect reports whether a group is worth sending without waiting for its lock.
 func (c *committer) canExpect(group []*request) bool {
 	log := group[0].log
-	return c.store.db.IsPostgres() && leadingOfOneLog(group) == len(group) && log.steady() != nil && log.forecast.plain >= steadyAfter
+	return c.store.db.CanExpect() && leadingOfOneLog(group) == len(group) && log.steady() != nil && log.forecast.plain >= steadyAfter
 }

@@ -179,6 +179,9 @@ func (c *checkup) checkProjections(ctx context.Context) error {
 		d, cursor := f.Declaration, f.cursor
 		rebuild := "from the application that has the projection: " + c.command("rebuild "+d.Name)
 		switch {
+		case cursor.Stalled && cursor.Seq < c.head.Expired:
+			c.find(model.SeverityCritical, "projection_needs_start", rebuild+" --after-expiry old-snapshot, or remaining",
+				"version %d of projection %q has no rows, because the events up to %d have expired and no snapshot holds that version", d.Version, d.Name, c.head.Expired)
 		case cursor.Stalled || cursor.Seq > c.head.Size:
 			c.find(model.SeverityCritical, "projection_stalled", "mend the handler, and then "+rebuild,
 				"projection %q has stopped after event %d of %d, because it failed on the next", d.Name, cursor.Seq, c.head.Size)

@@ -78,7 +78,9 @@ func (t *logTx) isLagging() bool { return t.behind() < t.next.tree.Size() }
 // stalled returns the error of a projection that has stopped at its cursor, or nil.
 func (t *logTx) stalled() error {
 	for _, c := range t.cursors {
-		if c.Stalled {
+		if c.Stalled && c.Seq < t.head.Expired {
+			return t.errNeedsStart(c.projector)
+		} else if c.Stalled {
 			return &model.ProjectionError{Projection: c.Projection, Seq: c.Seq + 1, Err: errors.New("it has stopped there; mend it, and rebuild")}
 		}
 	}
@@ -227,7 +229,8 @@ func (l *Log) catchUpAll(ctx context.Context, retry bool) (failure error) {
 	for more := true; more; retry = false {
 		err := l.change(ctx, func(t *logTx) error {
 			for _, c := range t.cursors {
-				c.Stalled = c.Stalled && !retry
+				// Expired events cannot be read, and trying would hold up the other projections.
+				c.Stalled = c.Stalled && (!retry || c.Seq < t.head.Expired)
 			}
 			t.stallDependents()
 			stall, err := t.catchUpProjections(ctx)

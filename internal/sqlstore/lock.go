@@ -58,7 +58,14 @@ func (tx *Tx) LockHead(ctx context.Context, log LogNumber, wanted Wanted) (*Lock
 // overtaken fails the transaction if the condition that follows it holds.
 const overtaken = `SELECT lethe_overtaken() WHERE `
 
-// ExpectHead is LockHead without its round trip, on PostgreSQL. It answers at once with
+// CanExpect reports whether [Tx.ExpectHead] may be used. Behind a pooler, only an answer
+// shows that the server is still the same.
+func (db *DB) CanExpect() bool {
+	server, ok := db.dialect.(*postgresDialect)
+	return ok && !server.pooled
+}
+
+// ExpectHead is LockHead without its round trip. It answers at once with
 // the head and cursors given and with nothing else found. The server checks that under
 // the lock, before any later statement, and fails the transaction if it is wrong.
 func (tx *Tx) ExpectHead(ctx context.Context, log LogNumber, wanted Wanted, head Head, stored []Cursor) (*Locked, error) {

@@ -18,7 +18,7 @@ import (
 
 // scratchSettings hide every table but the temporary ones, and fix how values are
 // written as text.
-const scratchSettings = `SET LOCAL search_path = pg_temp; SET LOCAL idle_in_transaction_session_timeout = 0;
+const scratchSettings = `SET LOCAL search_path = pg_temp; ` + withoutTimeouts + `;
 	SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex`
 
 // scratch is temporary tables on a connection of their own. A row that changes

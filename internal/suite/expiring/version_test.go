@@ -38,7 +38,7 @@ func (f *fixture) tryStart(start lethe.AfterExpiry) (lethe.Rebuilt, error) {
 func (f *fixture) awaitsAStart() {
 	f.t.Helper()
 	equal(f.t, "rows", f.count("members"), "0")
-	shows(f.t, f.findings(), "projection_")
+	shows(f.t, f.findings(), "projection_needs_start")
 	_, err := f.log.Rebuild(f.ctx, lethe.RebuildOptions{})
 	failsWith(f.t, err, lethe.ErrExpired)
 	shows(f.t, err.Error(), `projection "members"`, "--after-expiry old-snapshot", "--after-expiry remaining")
@@ -56,6 +56,7 @@ func TestANewVersionAfterAnExpiryWaitsForItsStart(t *testing.T) {
 				projections := []lethe.Projection{membersAt(2), counter("reading", "members"), counter("alone")}
 				f.open(projections...)
 				f = f.open(projections...)
+				failsWith(t, f.log.CatchUp(f.ctx), lethe.ErrExpired)
 				f.erase(ben)
 				f.append(cleo.does("member.joined"))
 				equal(t, "rows of the projection beside it", f.count("alone"), "5")
