@@ -135,13 +135,13 @@ func TestACallerThatGivesUpDuringTheCommitIsToldThatItsOutcomeIsUnknown(t *testi
 // SQLite has no connection to lose.
 func TestAConnectionLostAtTheCommitIsReportedAndTheRetryStoresTheEventOnce(t *testing.T) {
 	t.Parallel()
-	for cut, want := range map[cut]lethe.Appended{beforeCommit: {Appended: 1, LastSeq: 1}, afterCommit: {Duplicates: 1, LastSeq: 1}} {
+	for cut, want := range map[testdb.Cut]lethe.Appended{testdb.BeforeCommit: {Appended: 1, LastSeq: 1}, testdb.AfterCommit: {Duplicates: 1, LastSeq: 1}} {
 		t.Run(string(cut), func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, testdb.Postgres(t))
-			p := newProxy(t, s.database)
-			f := s.open(func(o *lethe.Options) { o.Database = p.database })
-			p.next.Store(&cut)
+			p := testdb.NewProxy(t, s.database)
+			f := s.open(func(o *lethe.Options) { o.Database = p.Database })
+			p.CutNext(cut)
 			_, err := f.log.Append(f.ctx, by(ana))
 			equal(t, "the retry", f.retry(by(ana), err), want)
 		})
