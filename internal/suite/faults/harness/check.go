@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/lethe/lethe"                 //nolint:depguard // only tests import the harness
 	"github.com/lethe/lethe/internal/testdb" //nolint:depguard // only tests import the harness
@@ -63,6 +65,12 @@ func (r *Run) checkUntouched(ctx context.Context) error {
 		return err
 	}
 	defer replica.Close()
+	if signed := strings.Split(string(r.model.checkpoint), "\n"); len(signed) > 1 {
+		size, _ := strconv.ParseInt(signed[1], 10, 64) // verify parses it too
+		if health, err := replica.Log.Doctor(ctx, lethe.DoctorOptions{}); err == nil && health.Checkpoint < size {
+			return brokenf("the checkpoint of %d events was acknowledged, and is lost", size)
+		}
+	}
 	return eachLog(ctx, replica, func(log *lethe.Log) error {
 		if err := examine(ctx, log, false); err != nil && !errors.Is(err, errBehind) {
 			return err
