@@ -42,20 +42,13 @@ func (c *verification) checkRevoked(ctx context.Context) error {
 	return err
 }
 
-// directoryAmong returns a copy of the directory's code, with no declaration, or nil.
-func directoryAmong(projectors []*projector) *projector {
-	for _, p := range projectors {
-		if p.Name == "lethe.directory" {
-			return &projector{Projection: p.Projection}
-		}
-	}
-	return nil
-}
+func isDirectory(p model.Projection) bool { return p.Name == "lethe.directory" }
 
 // checkDirectory compares the directory's tables with a replay up to their cursor. A replay of a
 // history that has faults would prove nothing.
 func (c *verification) checkDirectory(ctx context.Context) error {
-	if c.store.directory == nil || !c.audit.Report().OK {
+	at := slices.IndexFunc(c.store.code, isDirectory)
+	if at < 0 || !c.audit.Report().OK {
 		return nil
 	}
 	scratch, err := sqlstore.MemoryScratch(ctx)
@@ -63,7 +56,7 @@ func (c *verification) checkDirectory(ctx context.Context) error {
 		return err
 	}
 	defer scratch.Close()
-	p := *c.store.directory
+	p := projector{Projection: c.store.code[at]}
 	if installed, err := c.declareIn(ctx, scratch, &p); !installed || err != nil {
 		return err
 	}
@@ -85,8 +78,10 @@ func (c *verification) checkDirectory(ctx context.Context) error {
 		}
 	}
 	for _, table := range p.declaration.Tables {
-		if err := c.compareTable(ctx, table, scratch); err != nil {
+		if same, err := c.matchesReplay(ctx, table, sqlstore.Rows{Log: c.name}, scratch); err != nil {
 			return err
+		} else if !same {
+			c.audit.Fault(model.EventFault(0, "table %s does not match the events; run `lethe rebuild`", table.Name))
 		}
 	}
 	return nil
@@ -113,17 +108,14 @@ func (c *verification) declareIn(ctx context.Context, scratch *sqlstore.Scratch,
 	}), err
 }
 
-func (c *verification) compareTable(ctx context.Context, table projection.Table, replayed *sqlstore.Scratch) error {
+// matchesReplay reports whether a live table has the rows that a replay has made.
+func (v *view) matchesReplay(ctx context.Context, table projection.Table, rows sqlstore.Rows, replayed *sqlstore.Scratch) (bool, error) {
 	surplus := rowCounts{}
-	ofLog := []projection.Personal{{Subject: projection.LogColumn}}
-	err := surplus.add(c.q.RowsOfSubjects(ctx, table, ofLog, []string{c.name}), 1)
+	err := surplus.add(v.q.LiveRows(ctx, table, rows), 1)
 	if err == nil {
 		err = surplus.add(replayed.Dump(ctx, table), -1)
 	}
-	if err == nil && len(surplus) > 0 {
-		c.audit.Fault(model.EventFault(0, "table %s does not match the events; run `lethe rebuild`", table.Name))
-	}
-	return err
+	return len(surplus) == 0, err
 }
 
 // rowCounts counts rows by their digests, and has no entry for zero.

@@ -70,7 +70,10 @@ func (l *Log) Doctor(ctx context.Context, options model.DoctorOptions) (model.He
 		err = c.note(l.inspect(ctx, func(v *view, notices []segment.ErasureNotice) error {
 			c.view = v
 			keys := func(ctx context.Context) error { return c.checkKeys(ctx, notices) }
-			for _, check := range []func(context.Context) error{keys, c.checkRetention, c.checkExpiry, c.checkProjections, c.checkUnfinished, c.checkWaiting, c.checkUpkeep} {
+			late := func(ctx context.Context) error { return c.checkLate(ctx, notices) }
+			for _, check := range []func(context.Context) error{
+				keys, late, c.checkRetention, c.checkExpiry, c.checkDeclarations, c.checkProjections, c.checkUnfinished, c.checkWaiting, c.checkUpkeep, c.checkReplay,
+			} {
 				if err := c.note(check(ctx)); err != nil {
 					return err
 				}

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/lethe/lethe/internal/index"
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/seal"
@@ -131,7 +133,7 @@ func (s *Store) openRow(ctx context.Context, row *sqlstore.Log) (*Log, error) {
 }
 
 func (s *Store) loadLog(ctx context.Context, q sqlstore.Queries, row *sqlstore.Log) (*Log, error) {
-	l := &Log{store: s, number: row.Number, name: row.Name, id: row.ID, createdAt: time.UnixMicro(row.CreatedAt).UTC()}
+	l := &Log{store: s, number: row.Number, name: row.Name, id: row.ID, createdAt: createdAt(row)}
 	l.turn = make(chan struct{}, 1)
 	e, err := l.eraOf(ctx, q, eraID{row.Epoch, row.AliasEra, row.KeyChanges.Copy()})
 	if err != nil {
@@ -140,6 +142,12 @@ func (s *Store) loadLog(ctx context.Context, q sqlstore.Queries, row *sqlstore.L
 	l.headKey = e.keys.head
 	l.current.Store(e)
 	return l, nil
+}
+
+// createdAt reads the time from the log's id, which every key is bound to. Nothing vouches for the column.
+func createdAt(row *sqlstore.Log) time.Time {
+	id, _ := ulid.Parse(row.ID) // a log with a damaged id does not open
+	return id.Timestamp().UTC()
 }
 
 func (s *Store) goneKey() []byte {
@@ -222,7 +230,7 @@ func (s *Store) Logs(ctx context.Context) ([]model.LogInfo, error) {
 	rows, err := s.db.Logs(ctx)
 	logs := make([]model.LogInfo, len(rows))
 	for i, row := range rows {
-		logs[i] = model.LogInfo{Name: row.Name, ID: row.ID, CreatedAt: time.UnixMicro(row.CreatedAt).UTC(), Events: row.Size, Pruned: row.Pruned, Expired: row.Expired, Queued: row.Queued}
+		logs[i] = model.LogInfo{Name: row.Name, ID: row.ID, CreatedAt: createdAt(&row), Events: row.Size, Pruned: row.Pruned, Expired: row.Expired, Queued: row.Queued}
 	}
 	return logs, err
 }

@@ -68,8 +68,8 @@ type Store struct {
 	caches     *caches
 	// projectors do not change once Open has returned.
 	projectors []*projector
-	// directory is the code of that projection, which even a read-only store verifies with.
-	directory *projector
+	// code is every projection that the process has, which even a read-only store checks with.
+	code      []model.Projection
 	listeners []model.Listener
 	witnesses []*witness
 	lend      func(*Update) model.Transaction
@@ -102,7 +102,10 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		return nil, err
 	}
 	ticking, stop := context.WithCancel(context.Background())
-	s.stopTicking, s.directory = stop, directoryAmong(projectors)
+	s.stopTicking = stop
+	for _, p := range projectors {
+		s.code = append(s.code, p.Projection)
+	}
 	if s.readOnly {
 		return s, nil
 	}

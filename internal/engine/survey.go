@@ -103,9 +103,13 @@ func (l *Log) repair(ctx context.Context) (done []string, err error) {
 	}
 	// Only a signed notice is trusted to say whose keys must go.
 	var survey *keySurvey
+	var lost []lostLate
 	var queued int64
 	err = l.inspect(ctx, func(v *view, notices []segment.ErasureNotice) (err error) {
 		if survey, err = v.surveyKeys(ctx, notices); err == nil {
+			lost, err = v.findLostLate(ctx, notices)
+		}
+		if err == nil {
 			queued, _, err = v.q.CountQueued(ctx, l.number)
 		}
 		return err
@@ -118,6 +122,12 @@ func (l *Log) repair(ctx context.Context) (done []string, err error) {
 			return done, err
 		}
 		done = append(done, fmt.Sprintf("destroyed again the keys and aliases that event %d erased", notice.Seq))
+	}
+	if len(lost) > 0 {
+		if err := l.change(ctx, func(t *logTx) error { return t.putBackLate(ctx, lost) }); err != nil {
+			return done, err
+		}
+		done = append(done, fmt.Sprintf("put back the late hashes of erasures: %d", len(lost)))
 	}
 	var mended bool
 	err = l.change(ctx, func(t *logTx) (err error) {
