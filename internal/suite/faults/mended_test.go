@@ -1,0 +1,60 @@
+package faults
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/suite/faults/harness"
+	"github.com/lethe/lethe/internal/testdb"
+)
+
+func TestTheDoctorFindsChangesThatOnlyALaterWriteWouldShow(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database string) {
+		run, db, ctx := harness.New(t, harness.Config{Store: lethe.Options{Database: database}}), testdb.Open(t, database), t.Context()
+		replica := run.MustOpen()
+		check(t, run.Do(ctx, replica, harness.Append, harness.Erase, harness.Prune, harness.Rotate, harness.Append))
+		run.Store.ReadOnly = true
+		reader := run.MustOpen()
+		run.Store.ReadOnly = false
+		finds := func(code string) bool {
+			health, err := reader.Log.Doctor(ctx, lethe.DoctorOptions{})
+			check(t, err)
+			return !health.OK && (code == "" || slices.ContainsFunc(health.Findings, func(f lethe.Finding) bool { return f.Code == code }))
+		}
+		repair := func() error { return errOf(replica.Log.Doctor(ctx, lethe.DoctorOptions{Repair: true})) }
+		rebuild := func() error { return replica.Rebuild(ctx) }
+		check(t, errOf(db.Exec(`CREATE TABLE declared AS SELECT * FROM lethe_projections`)))
+		restore := func() error {
+			return errOf(db.Exec(`DELETE FROM lethe_projections; INSERT INTO lethe_projections SELECT * FROM declared`))
+		}
+		for _, c := range []struct {
+			change, code string
+			mend         func() error
+		}{
+			{`DELETE FROM lethe_late WHERE hash = (SELECT min(hash) FROM lethe_late)`, "late_hashes_lost", repair},
+			{`UPDATE lethe_late SET hash = 'x' || hash`, "late_hashes_lost", repair},
+			{`DELETE FROM visits WHERE seq = (SELECT min(seq) FROM visits)`, "projection_differs", rebuild},
+			{`UPDATE visits SET name = 'Someone' WHERE name = '[redacted]'`, "projection_differs", rebuild},
+			{`DELETE FROM lethe_projections`, "declaration_changed", restore},
+			{`UPDATE lethe_projections SET version = 0`, "declaration_changed", restore},
+			{`UPDATE lethe_projections SET declaration = replace(declaration, '"personal"', '"personnel"')`, "declaration_changed", restore},
+		} {
+			if check(t, errOf(db.Exec(c.change))); !finds(c.code) {
+				t.Errorf("after %s, the doctor does not find %s", c.change, c.code)
+			}
+			if check(t, c.mend()); finds("") {
+				t.Fatalf("the fix does not mend %s", c.change)
+			}
+		}
+		before, err := reader.Store.Logs(ctx)
+		check(t, errors.Join(err, errOf(db.Exec(`UPDATE lethe_logs SET created_at = 0`))))
+		if after, err := reader.Store.Logs(ctx); err != nil || !slices.Equal(before, after) || before[0].CreatedAt.Unix() == 0 {
+			t.Errorf("a change to a column turns the logs %v into %v, %v", before, after, err)
+		}
+		check(t, replica.Close())
+		check(t, reader.Close())
+		run.MustHold("after the fixes")
+	})
+}
