@@ -72,7 +72,7 @@ func (l *Log) Doctor(ctx context.Context, options model.DoctorOptions) (model.He
 			keys := func(ctx context.Context) error { return c.checkKeys(ctx, notices) }
 			late := func(ctx context.Context) error { return c.checkLate(ctx, notices) }
 			for _, check := range []func(context.Context) error{
-				keys, late, c.checkRetention, c.checkExpiry, c.checkDeclarations, c.checkProjections, c.checkUnfinished, c.checkWaiting, c.checkUpkeep, c.checkReplay,
+				c.checkFile, keys, late, c.checkRetention, c.checkExpiry, c.checkDeclarations, c.checkProjections, c.checkUnfinished, c.checkWaiting, c.checkUpkeep, c.checkReplay,
 			} {
 				if err := c.note(check(ctx)); err != nil {
 					return err
@@ -106,6 +106,19 @@ func (c *checkup) checkArchive(ctx context.Context) error {
 	if err == nil && c.health.CheckedAt.Sub(events[0].RecordedAt) > 5*checkpointInterval {
 		c.find(model.SeverityWarning, "checkpoint_overdue", c.command("checkpoint"),
 			"no checkpoint in the archive covers the events from %d on, so their loss would go unseen", events[0].Seq)
+	}
+	return err
+}
+
+// checkFile finds a damaged index, which would hide rows from an erasure or a search for
+// duplicates. It reads every log, so a store that is serving leaves it to `lethe doctor`.
+func (c *checkup) checkFile(ctx context.Context) error {
+	if !c.store.readOnly {
+		return nil
+	}
+	sound, err := c.q.IsFileSound(ctx)
+	if err == nil && !sound {
+		c.find(model.SeverityCritical, "file_damaged", "restore a backup; SQLite's REINDEX is enough if only an index is damaged", "SQLite's own check of %s fails", c.store.db.SQLiteFile())
 	}
 	return err
 }

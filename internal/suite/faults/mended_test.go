@@ -2,6 +2,7 @@ package faults
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"testing"
 
@@ -57,4 +58,24 @@ func TestTheDoctorFindsChangesThatOnlyALaterWriteWouldShow(t *testing.T) {
 		check(t, reader.Close())
 		run.MustHold("after the fixes")
 	})
+}
+
+func TestTheDoctorFindsADamagedIndexInSQLite(t *testing.T) {
+	run := harness.New(t, harness.Config{})
+	replica, path := run.MustOpen(), run.Store.Database
+	check(t, run.Do(t.Context(), replica, harness.Append))
+	var end int
+	check(t, replica.Store.DB().QueryRow(`SELECT rootpage * page_size FROM sqlite_schema, pragma_page_size
+		WHERE type = 'index' AND tbl_name = 'lethe_events' AND sql LIKE '%id_hash%'`).Scan(&end))
+	check(t, replica.Close())
+	content, err := os.ReadFile(path)
+	check(t, err)
+	content[end-8] ^= 1 // a page's first entry is at its end
+	check(t, os.WriteFile(path, content, 0o600))
+
+	run.Store.ReadOnly = true
+	health, err := run.MustOpen().Log.Doctor(t.Context(), lethe.DoctorOptions{})
+	if err != nil || health.OK || health.Findings[0].Code != "file_damaged" {
+		t.Errorf("the doctor finds %+v, %v", health.Findings, err)
+	}
 }
