@@ -132,12 +132,12 @@ func (c commands) Append(ctx context.Context, log string, events ...lethe.Event)
 }
 
 func (c commands) Erase(ctx context.Context, alias string) error {
-	return erased(errOf(c.lethe(ctx, nil, "erase", alias)))
+	return erased(errOf(c.lethe(ctx, nil, "erase", alias)), lethe.ErrUnknownPerson.Error())
 }
 
 // erased tells by its words the error that there is nobody to erase.
-func erased(err error) error {
-	if err != nil && strings.Contains(err.Error(), lethe.ErrUnknownPerson.Error()) {
+func erased(err error, words string) error {
+	if err != nil && strings.Contains(err.Error(), words) {
 		return lethe.ErrUnknownPerson
 	}
 	return err

@@ -72,5 +72,5 @@ func (s *server) Append(ctx context.Context, log string, events ...lethe.Event) 
 }
 
 func (s *server) Erase(ctx context.Context, alias string) error {
-	return erased(s.post(ctx, harness.MainLog+"/erasures", "application/json", fmt.Appendf(nil, `{"alias":%q}`, alias)))
+	return erased(s.post(ctx, harness.MainLog+"/erasures", "application/json", fmt.Appendf(nil, `{"alias":%q}`, alias)), "404 Not Found")
 }
