@@ -68,7 +68,10 @@ func (c commands) killCommands(t *testing.T) {
 	survivor := c.store.MustOpen()
 	check(t, c.store.Do(t.Context(), survivor, harness.Append, harness.Deliver))
 	expectOnlyKills(t, c.store.Load(t.Context(), harness.Load{Workers: 2, Steps: 6, Mix: commandMix}, c))
-	check(t, errors.Join(c.store.Do(t.Context(), survivor, harness.Search, harness.Erase), survivor.Close()))
+	// It cannot follow if it has missed one rotation, and the next was killed.
+	if err := errors.Join(c.store.Do(t.Context(), survivor, harness.Search, harness.Erase), survivor.Close()); !errors.Is(err, lethe.ErrWrongMasterKey) {
+		check(t, err)
+	}
 	c.store.MustHold("after kills of commands")
 }
 
