@@ -41,6 +41,8 @@ type pruning struct {
 	// a real one has made a snapshot.
 	planned     []*segment.Manifest
 	snapshotted bool
+	// ahead, if set, waits for the plan of the next segment.
+	ahead func() earlyPlan
 }
 
 // Prune moves old events to the archive, a segment at a time.
@@ -87,6 +89,7 @@ func (p *pruning) run(ctx context.Context) (err error) {
 }
 
 func (p *pruning) pruneOld(ctx context.Context) error {
+	defer p.takeAhead(0)
 	if p.newest == nil {
 		p.result.Reason = "the archive has no checkpoint of this log yet"
 		return nil
@@ -128,12 +131,15 @@ func (p *pruning) step(ctx context.Context, first int64) (last, young int64, err
 	// A manifest that is already there was left by a run that stopped. Its name
 	// cannot be used again, so it is adopted whatever the policy is now.
 	manifest, err := p.files.Manifest(ctx, first)
+	var next plan
 	if errors.Is(err, fs.ErrNotExist) {
-		next, err := p.plan(ctx, first)
-		if err != nil || len(next.events) == 0 {
+		if next, err = p.plan(ctx, first); err != nil || len(next.events) == 0 {
 			return 0, next.young, err
 		}
 		manifest = &segment.Manifest{First: first, Last: first + int64(len(next.events)) - 1}
+		if next.full {
+			p.planAhead(ctx, manifest.Last+1)
+		}
 		if p.DryRun {
 			manifest.Latest, manifest.PrunedAt = latestOf(next.events), p.now
 		} else if manifest, err = p.write(ctx, manifest, next.events); err != nil {
@@ -144,7 +150,7 @@ func (p *pruning) step(ctx context.Context, first int64) (last, young int64, err
 	}
 	if p.DryRun {
 		p.planned = append(p.planned, manifest)
-	} else if err := p.commit(ctx, manifest); err != nil {
+	} else if err := p.commit(ctx, manifest, next.events...); err != nil {
 		return 0, 0, err
 	}
 	p.snapshotted = p.snapshotted || manifest.Snapshot != nil
@@ -165,7 +171,11 @@ func (p *pruning) plan(ctx context.Context, first int64) (plan, error) {
 			return next, err
 		}
 	}
-	next, err := p.planSegment(ctx, first, limit, keep, p.now)
+	next, found := p.takeAhead(first)
+	var err error
+	if !found {
+		next, err = p.planSegment(ctx, first, limit, keep, p.now)
+	}
 	if p.oldFrom = next.oldFrom; !p.isDue(next) {
 		return plan{}, err
 	}
@@ -238,11 +248,11 @@ func (v *view) treeBefore(ctx context.Context, first int64) (end tree.Frontier, 
 // commit reads a segment back and checks it. Only then does one transaction append
 // the prune event and delete the rows. The check ties the segment to a checkpoint
 // in the archive, which the head is known to extend.
-func (p *pruning) commit(ctx context.Context, manifest *segment.Manifest) error {
+func (p *pruning) commit(ctx context.Context, manifest *segment.Manifest, written ...segment.Event) error {
 	if err := p.checkReady(ctx); err != nil {
 		return err
 	}
-	if _, err := p.files.Check(ctx, manifest); err != nil {
+	if _, err := p.files.Check(ctx, manifest, written...); err != nil {
 		return fmt.Errorf("the segment does not read back, so nothing was deleted: %w", err)
 	}
 	return p.remove(ctx, manifest)

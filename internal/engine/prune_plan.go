@@ -60,6 +60,35 @@ func (v *view) planSegment(ctx context.Context, first, limit int64, keep model.P
 	return p.cut(taken), nil
 }
 
+// earlyPlan was made while the segment before it was being stored.
+type earlyPlan struct {
+	plan
+	first int64
+	keep  model.Period
+	err   error
+}
+
+func (p *pruning) planAhead(ctx context.Context, first int64) {
+	p.takeAhead(0)
+	v, limit, now := *p.view, p.limit, p.now
+	p.ahead = parallel.Start(func() earlyPlan {
+		early := earlyPlan{first: first, keep: v.head.retention().Keep}
+		early.plan, early.err = v.planSegment(ctx, first, limit, early.keep, now)
+		return early
+	})
+}
+
+// takeAhead waits for any early plan, and reports whether it is the one from first under
+// today's policy.
+func (p *pruning) takeAhead(first int64) (plan, bool) {
+	if p.ahead == nil {
+		return plan{}, false
+	}
+	early := p.ahead()
+	p.ahead = nil
+	return early.plan, early.err == nil && early.first == first && early.keep == p.head.retention().Keep
+}
+
 // cut leaves out Lethe's own young events at the end.
 func (p plan) cut(taken int) plan {
 	p.events, p.full = p.events[:taken], p.full && taken == len(p.events)
@@ -75,8 +104,12 @@ func (v *view) derive(ctx context.Context, seqs []int64) ([]segment.Event, error
 	events := make([]segment.Event, len(page))
 	return events, parallel.Chunks(len(page), func(start, end int) (err error) {
 		for i := start; i < end && err == nil; i++ {
-			if err = page[i].err; err == nil {
-				events[i], err = segment.Derive(page[i].line, v.id, page[i].seq)
+			if stored := &page[i]; stored.err != nil {
+				err = stored.err
+			} else if stored.archived {
+				events[i], err = segment.Derive(stored.line, v.id, stored.seq)
+			} else {
+				events[i], err = segment.DeriveHashed(stored.line, stored.leaf, v.id, stored.seq)
 			}
 		}
 		return err

@@ -18,8 +18,10 @@ const maxPage = 1024
 // storedEvent is one event that was asked for. Its line is authentic unless err,
 // which is a fault of this event alone, is set.
 type storedEvent struct {
-	seq      int64
-	line     string
+	seq  int64
+	line string
+	// leaf is set for a live event.
+	leaf     tree.Hash
 	archived bool
 	opened   *record.Opened
 	err      error
@@ -75,21 +77,30 @@ func (v *view) liveLines(ctx context.Context, seqs []int64) (page []storedEvent,
 	if err != nil {
 		return nil, false, err
 	}
-	page, complete = make([]storedEvent, 0, len(seqs)), true
-	tagger := v.newTagger()
-	for _, seq := range seqs {
-		event := storedEvent{seq: seq}
-		switch {
-		case len(rows) == 0 && more:
-			return page, complete, nil
-		case len(rows) == 0 || rows[0].Seq != seq:
-			event.err, complete = missingRows(seq, seq), false
-		case tagger.tag(tree.LeafHash(rows[0].Record)) != rows[0].Tag:
-			event.err, rows = forgedRow(seq), rows[1:]
-		default:
-			event.line, rows = rows[0].Record, rows[1:]
+	found := make([]storedEvent, len(rows))
+	_ = parallel.Chunks(len(rows), func(start, end int) error {
+		tagger := v.newTagger()
+		for i := start; i < end; i++ {
+			found[i] = storedEvent{seq: rows[i].Seq, line: rows[i].Record, leaf: tree.LeafHash(rows[i].Record)}
+			if tagger.tag(found[i].leaf) != rows[i].Tag {
+				found[i] = storedEvent{seq: rows[i].Seq, err: forgedRow(rows[i].Seq)}
+			}
 		}
-		page = append(page, event)
+		return nil
+	})
+	if len(found) == len(seqs) {
+		return found, true, nil
+	}
+	complete = true
+	for _, seq := range seqs {
+		switch {
+		case len(found) == 0 && more:
+			return page, complete, nil
+		case len(found) == 0 || found[0].seq != seq:
+			page, complete = append(page, storedEvent{seq: seq, err: missingRows(seq, seq)}), false
+		default:
+			page, found = append(page, found[0]), found[1:]
+		}
 	}
 	return page, complete, nil
 }

@@ -39,9 +39,11 @@ type verification struct {
 	block []index.Entry
 	// firstSeen is each subject's first event.
 	firstSeen map[string]int64
-	erasures  map[int64]*segment.ErasureNotice
-	standing  standing
-	revoked   revocations
+	// aliasSum is that of the aliases checked so far.
+	aliasSum int64
+	erasures map[int64]*segment.ErasureNotice
+	standing standing
+	revoked  revocations
 	// streams is what the events say of each stream.
 	streams map[string]*sqlstore.Stream
 }

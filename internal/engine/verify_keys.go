@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/parallel"
 	"github.com/lethe/lethe/internal/record"
 )
 
@@ -79,11 +80,7 @@ func (c *verification) checkSubjects(ctx context.Context) error {
 	if err := c.eachSubjectPage(ctx, func(subjects []string) error { return c.checkSubjectPage(ctx, subjects) }); err != nil {
 		return err
 	}
-	sum, err := c.sumAliases(ctx)
-	if err != nil {
-		return err
-	}
-	if sum != c.head.AliasSum && c.audit.Report().OK {
+	if c.aliasSum != c.head.AliasSum && c.audit.Report().OK {
 		c.audit.Fault(model.EventFault(0, "an alias was removed or added outside Lethe, which could hide a person from a search or an erasure"))
 	}
 	return c.checkSubjectsSeen(ctx) // those left have no row
@@ -110,11 +107,19 @@ func (c *verification) checkSubjectPage(ctx context.Context, subjects []string) 
 	}
 	fault := func(subject, format string) { c.audit.Fault(model.EventFault(c.firstSeen[subject], format, subject)) }
 	findable := map[string]bool{}
-	for _, row := range aliases {
-		if state := keys[row.Subject]; state.Key != nil {
-			if _, err := c.openAlias(row, state.Key); err != nil {
-				fault(row.Subject, "an alias of subject %s was changed, which could hide it from a search or an erasure")
+	c.aliasSum += c.newTagger().aliasSum(aliases...)
+	damage := make([]error, len(aliases))
+	_ = parallel.Chunks(len(aliases), func(start, end int) error {
+		for i := start; i < end; i++ {
+			if key := keys[aliases[i].Subject].Key; key != nil {
+				_, damage[i] = c.openAlias(aliases[i], key)
 			}
+		}
+		return nil
+	})
+	for i, row := range aliases {
+		if damage[i] != nil {
+			fault(row.Subject, "an alias of subject %s was changed, which could hide it from a search or an erasure")
 		}
 		findable[row.Subject] = findable[row.Subject] || row.Own
 	}

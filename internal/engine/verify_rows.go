@@ -22,34 +22,44 @@ type checkedRow struct {
 	fault error
 }
 
-// checkRows follows the events in the database.
+// checkRows follows the events in the database. While one page is checked, the one before
+// it is followed and the next is read.
 func (c *verification) checkRows(ctx context.Context) error {
-	limit := maxPage
-	for after := cmp.Or(c.after, -1); !c.audit.Full(); {
+	var checked []checkedRow
+	var checking func() []checkedRow
+	for after, limit := cmp.Or(c.after, -1), maxPage; !c.audit.Full(); {
 		c.report()
 		rows, err := c.q.EventsAfter(ctx, c.number, after, limit)
-		if err != nil || len(rows) == 0 {
+		if checking != nil {
+			checked = checking()
+		}
+		if err != nil {
 			return err
 		}
-		after, limit = rows[len(rows)-1].Seq, min(2*len(rows), 4*maxPage)
-		checked := make([]checkedRow, len(rows))
-		_ = parallel.Chunks(len(rows), func(start, end int) error {
-			tagger := c.newTagger()
-			for i := start; i < end; i++ {
-				checked[i] = c.checkRow(&rows[i], tagger)
-			}
-			return nil
-		})
+		checking = parallel.Start(func() []checkedRow { return c.checkPage(rows) })
 		for i := range checked {
 			if err := c.follow(ctx, &checked[i]); err != nil {
 				return err
 			}
 		}
-		if err := c.checkNodes(ctx); err != nil {
+		if err := c.checkNodes(ctx); err != nil || len(rows) == 0 {
 			return err
 		}
+		after, limit = rows[len(rows)-1].Seq, min(2*len(rows), 2*maxPage)
 	}
 	return nil
+}
+
+func (l *Log) checkPage(rows []sqlstore.Event) []checkedRow {
+	checked := make([]checkedRow, len(rows))
+	_ = parallel.Chunks(len(rows), func(start, end int) error {
+		tagger := l.newTagger()
+		for i := start; i < end; i++ {
+			checked[i] = l.checkRow(&rows[i], tagger)
+		}
+		return nil
+	})
+	return checked
 }
 
 func (l *Log) checkRow(row *sqlstore.Event, tagger *tagger) checkedRow {

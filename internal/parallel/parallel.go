@@ -1,4 +1,4 @@
-// Package parallel spreads a loop over the cores.
+// Package parallel spreads work over the cores.
 package parallel
 
 import (
@@ -36,4 +36,11 @@ func Chunks(count int, work func(start, end int) error) error {
 		group.Go(take)
 	}
 	return cmp.Or(take(), group.Wait())
+}
+
+// Start begins work in the background. wait returns its result, and may be called once.
+func Start[Result any](work func() Result) (wait func() Result) {
+	done := make(chan Result, 1)
+	go func() { done <- work() }()
+	return func() Result { return <-done }
 }

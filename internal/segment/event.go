@@ -31,8 +31,13 @@ func ParseRecord(line, logID string, seq int64) (*record.Record, error) {
 
 // Derive reads the record that should be event seq of a log. The leaf hash is
 // set also with an error.
-func Derive(line, logID string, seq int64) (event Event, err error) {
-	event.Leaf = tree.LeafHash(line)
+func Derive(line, logID string, seq int64) (Event, error) {
+	return DeriveHashed(line, tree.LeafHash(line), logID, seq)
+}
+
+// DeriveHashed is Derive for a record whose leaf hash is known.
+func DeriveHashed(line string, leaf tree.Hash, logID string, seq int64) (event Event, err error) {
+	event.Leaf = leaf
 	parsed, err := ParseRecord(line, logID, seq)
 	if err != nil {
 		return event, err

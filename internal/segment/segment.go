@@ -1,14 +1,17 @@
 package segment
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -90,14 +93,9 @@ func hashOf(content []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-var (
-	compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
-		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20))
-	})
-	decompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxFileBytes))
-	})
-)
+var decompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
+	return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxFileBytes))
+})
 
 // ManifestName names the manifest of the segment that starts at first.
 func (f Files) ManifestName(first int64) string {
@@ -111,22 +109,15 @@ func (f Files) dataName(file DataFile, extension string) string {
 // Write stores events as a segment: the data files, then the manifest, whose
 // range, times and files it fills in.
 func (f Files) Write(ctx context.Context, signer *tree.Signer, manifest Manifest, events []Event) error {
-	size := 0
-	for _, event := range events {
-		size += len(event.Line) + 1
-	}
-	lines := make([]byte, 0, size)
-	for _, event := range events {
-		lines = append(append(lines, event.Line...), '\n')
-	}
-	encoder, err := compressor()
+	indexed := parallel.Start(func() *index.Block { return buildIndex(events) })
+	packed, err := packRecords(events)
+	block := indexed()
 	if err != nil {
 		return err
 	}
-	if manifest.Records, err = f.putData(ctx, encoder.EncodeAll(lines, make([]byte, 0, size/2)), recordsExtension); err != nil {
+	if manifest.Records, err = f.putData(ctx, packed, recordsExtension); err != nil {
 		return err
 	}
-	block := buildIndex(events)
 	if manifest.Index, err = f.putData(ctx, block.Encode(), indexExtension); err != nil {
 		return err
 	}
@@ -137,6 +128,26 @@ func (f Files) Write(ctx context.Context, signer *tree.Signer, manifest Manifest
 	manifest.First, manifest.Last = events[0].Seq, events[len(events)-1].Seq
 	manifest.Earliest, manifest.Latest, manifest.PrunedAt = span.Earliest, span.Latest, manifest.PrunedAt.UTC()
 	return f.putNote(ctx, f.ManifestName(manifest.First), signer, manifest)
+}
+
+func packRecords(events []Event) ([]byte, error) {
+	size := 0
+	for _, event := range events {
+		size += len(event.Line) + 1
+	}
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20), zstd.WithEncoderConcurrency(2))
+	if err != nil {
+		return nil, err
+	}
+	packed := bytes.NewBuffer(make([]byte, 0, size*2/3))
+	encoder.ResetContentSize(packed, int64(size))
+	lines := bufio.NewWriterSize(encoder, 64<<10)
+	for _, event := range events {
+		_, _ = lines.WriteString(event.Line) // Flush has any error
+		_ = lines.WriteByte('\n')
+	}
+	err = errors.Join(lines.Flush(), encoder.Close())
+	return packed.Bytes(), err
 }
 
 func (f Files) putData(ctx context.Context, content []byte, extension string) (DataFile, error) {
@@ -206,7 +217,8 @@ func (f Files) Lines(ctx context.Context, manifest *Manifest) ([]string, error) 
 		return nil, err
 	}
 	content, err := decoder.DecodeAll(packed, nil)
-	lines := strings.Split(string(bytes.TrimSuffix(content, []byte("\n"))), "\n")
+	// Nothing else has content, so it need not be copied.
+	lines := strings.Split(strings.TrimSuffix(unsafe.String(unsafe.SliceData(content), len(content)), "\n"), "\n")
 	if err != nil || int64(len(lines)) != manifest.Last-manifest.First+1 {
 		return nil, model.FileFault(name, "does not hold the records of events %d to %d", manifest.First, manifest.Last)
 	}
@@ -226,8 +238,9 @@ func (f Files) Index(ctx context.Context, manifest *Manifest) (*index.Block, err
 	return block, nil
 }
 
-// Check reads a whole segment and checks all that its manifest says about it.
-func (f Files) Check(ctx context.Context, manifest *Manifest) ([]Event, error) {
+// Check reads a whole segment and checks all that its manifest says about it. Records
+// that are byte for byte those of written are not derived again.
+func (f Files) Check(ctx context.Context, manifest *Manifest, written ...Event) ([]Event, error) {
 	frontier, end, err := manifest.Frontiers()
 	if err != nil {
 		return nil, err
@@ -239,7 +252,11 @@ func (f Files) Check(ctx context.Context, manifest *Manifest) ([]Event, error) {
 	events := make([]Event, len(lines))
 	err = parallel.Chunks(len(lines), func(start, stop int) (err error) {
 		for i := start; i < stop && err == nil; i++ {
-			events[i], err = Derive(lines[i], f.Origin.LogID, manifest.First+int64(i))
+			if seq := manifest.First + int64(i); i < len(written) && written[i].Seq == seq && written[i].Line == lines[i] {
+				events[i] = written[i]
+			} else {
+				events[i], err = Derive(lines[i], f.Origin.LogID, seq)
+			}
 		}
 		return err
 	})
