@@ -151,8 +151,16 @@ func (c *committer) commit(group []*request) {
 		}
 		return
 	}
-	if expects {
+	if sqlstore.IsOvertaken(err) {
 		group[0].log.forecast.plain = 0
+		for _, r := range group {
+			r.result = model.Appended{}
+			for _, event := range r.batch.appended() {
+				event.Seq = 0
+			}
+		}
+		c.commit(group)
+		return
 	}
 	unknown := errors.Is(err, sqlstore.ErrUnknownCommit)
 	for _, r := range group {
@@ -162,12 +170,8 @@ func (c *committer) commit(group []*request) {
 			r.log.noteWrite()
 		}
 	}
-	switch {
-	case !began || unknown || ctx.Err() != nil:
-	case expects:
-		c.commit(group)
-	case len(group) > 1:
-		// Nothing was stored. Halving the group finds the request that was the cause.
+	// Nothing was stored. Halving the group finds the request that was the cause.
+	if began && !unknown && len(group) > 1 && ctx.Err() == nil {
 		c.commit(group[:len(group)/2])
 		c.commit(group[len(group)/2:])
 	}

@@ -42,12 +42,13 @@ func (v *view) identify(ctx context.Context, b *batch) error {
 			}
 		}
 	}
-	if b.sought = nil; len(others) == 0 {
-		return nil
-	} else if !v.private {
-		b.sought = others
+	if len(others) > 0 {
+		if err := v.seek(ctx, others, now); err != nil {
+			return err
+		}
 	}
-	return v.seek(ctx, others, now)
+	b.sought = others
+	return nil
 }
 
 // seek identifies people by their bindings.

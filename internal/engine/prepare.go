@@ -82,7 +82,7 @@ var sealers = sync.Pool{New: func() any { return &record.Sealer{} }}
 // prepare finds each person's subject, seals the events, and looks for their
 // duplicates in the archive.
 func (v *view) prepare(ctx context.Context, b *batch) error {
-	b.scope, b.archiveChecked, b.liveChecked = nil, 0, false
+	b.scope, b.sought, b.archiveChecked, b.liveChecked = nil, nil, 0, false
 	if err := v.identify(ctx, b); err != nil {
 		return err
 	}

@@ -2,7 +2,10 @@ package sqlstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
+
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // Wanted is what a transaction asks along with a head lock, to save round trips.
@@ -89,6 +92,13 @@ func (tx *Tx) ExpectHead(ctx context.Context, log LogNumber, wanted Wanted, head
 		err = tx.streams(log, wanted.Streams).expectNone(ctx, tx)
 	}
 	return &Locked{heads: []Head{head}, Cursors: stored}, err
+}
+
+// IsOvertaken reports the failure of what [Tx.ExpectHead] expected. No statement after
+// it has run.
+func IsOvertaken(err error) bool {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && failure.Code == "LE001"
 }
 
 func (s selection[T]) expectNone(ctx context.Context, tx *Tx) error {

@@ -35,7 +35,7 @@ func (f *fixture) countOvertakings() (were func(want string)) {
 	}
 	f.exec(`CREATE SEQUENCE overtakings;
 		CREATE OR REPLACE FUNCTION lethe_overtaken() RETURNS void LANGUAGE plpgsql AS $$
-		BEGIN PERFORM nextval('overtakings'); RAISE EXCEPTION 'overtaken'; END $$`)
+		BEGIN PERFORM nextval('overtakings'); RAISE SQLSTATE 'LE001'; END $$`)
 	return func(want string) {
 		f.t.Helper()
 		f.selects("SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM overtakings", want)

@@ -45,7 +45,7 @@ CREATE TABLE lethe_heads (
 -- +goose StatementBegin
 CREATE FUNCTION lethe_overtaken() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-  RAISE EXCEPTION 'lethe: another writer came first, so this one tries again' USING ERRCODE = 'serialization_failure';
+  RAISE EXCEPTION 'lethe: another writer came first, so this one tries again' USING ERRCODE = 'LE001';
 END $$;
 -- +goose StatementEnd
 
