@@ -138,7 +138,7 @@ func (tx *Tx) LoadRows(ctx context.Context, live []projection.Described, into ba
 				page = append(page, row)
 			}
 		}
-		err := tx.insert(ctx, table{name: into.Name, columns: into.Columns}, len(page), func(i int, row []driver.Value) {
+		err := tx.insert(ctx, table{name: into.Name, columns: into.Columns, anyTypes: true}, len(page), func(i int, row []driver.Value) {
 			for j, value := range page[i] {
 				row[j] = value
 			}

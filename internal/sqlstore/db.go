@@ -44,6 +44,8 @@ type table struct {
 	columns []string
 	// onConflict, if set, follows ON CONFLICT.
 	onConflict string
+	// anyTypes is set unless each value is a string, bytes, an int64, or nil for a number.
+	anyTypes bool
 }
 
 // dialect is what differs between the databases.

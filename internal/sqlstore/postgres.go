@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"strconv"
@@ -18,8 +17,6 @@ import (
 
 const (
 	postgresCommitters = 4
-	// Up to maxValuesRows rows go in one INSERT; COPY costs more round trips.
-	maxValuesRows = 64
 )
 
 type postgresDialect struct {
@@ -178,55 +175,4 @@ func (d *postgresDialect) explain(err error) error {
 		return errors.New("a statement's arguments do not fit its parameters")
 	}
 	return err
-}
-
-func (d *postgresDialect) insert(ctx context.Context, tx *Tx, into table, count int, fill func(int, []driver.Value)) error {
-	row := make([]driver.Value, len(into.columns))
-	appendRow := func(values []any, i int) []any {
-		fill(i, row)
-		for _, value := range row {
-			values = append(values, value)
-		}
-		return values
-	}
-	if count > maxValuesRows && into.onConflict == "" {
-		if err := tx.statements.flush(ctx); err != nil {
-			return err
-		}
-		return withNative(tx.conn, func(conn *pgx.Conn) error {
-			var values []any
-			_, err := conn.CopyFrom(ctx, pgx.Identifier{into.name}, into.columns, pgx.CopyFromSlice(count, func(i int) ([]any, error) {
-				values = appendRow(values[:0], i)
-				return values, nil
-			}))
-			return err
-		})
-	}
-	for start := 0; start < count; start += maxValuesRows {
-		rows := min(maxValuesRows, count-start)
-		values := make([]any, 0, rows*len(row))
-		for i := range rows {
-			values = appendRow(values, start+i)
-		}
-		if err := tx.statements.exec(ctx, nil, insertValues(into, rows), values...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func insertValues(into table, rows int) string {
-	query := []byte("INSERT INTO " + into.name + " (" + strings.Join(into.columns, ", ") + ") VALUES (")
-	for i := range rows * len(into.columns) {
-		if i > 0 && i%len(into.columns) == 0 {
-			query = append(query, "),("...)
-		} else if i > 0 {
-			query = append(query, ',')
-		}
-		query = strconv.AppendInt(append(query, '$'), int64(i+1), 10)
-	}
-	if into.onConflict != "" {
-		return string(query) + ") ON CONFLICT " + into.onConflict
-	}
-	return string(query) + ")"
 }
