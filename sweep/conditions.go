@@ -6,11 +6,11 @@ import (
 )
 
 // conditions returns those of a row that is due, and of one whose end is unknown.
-func (t *target) conditions(cutoff time.Time) (due, unreadable string) {
+func (t *target) conditions(cutoff time.Time, withText bool) (due, unreadable string) {
 	cutoff = cutoff.UTC().Truncate(time.Microsecond)
 	var unset, before, unknown []string
 	for _, read := range t.ends {
-		end := read(cutoff)
+		end := read(cutoff, withText)
 		unset, before, unknown = append(unset, end.unset), append(before, end.before), append(unknown, end.unreadable)
 	}
 	due = anyOf(before...)
@@ -18,7 +18,7 @@ func (t *target) conditions(cutoff time.Time) (due, unreadable string) {
 		due = allOf(due, not(anyOf(unknown...)))
 	}
 	for _, read := range t.orElse {
-		fallback := read(cutoff)
+		fallback := read(cutoff, withText)
 		due = anyOf(due, allOf(allOf(unset...), fallback.before))
 		unknown = append(unknown, allOf(allOf(unset...), fallback.unreadable))
 	}

@@ -10,8 +10,8 @@ import (
 // 18, 33, 53 and 78 ms, and batches that follow each other closely would starve it.
 // A rest that is longer than those gaps, and starts before the last, lets it in.
 const (
-	longestStretch = 55 * time.Millisecond
-	rest           = 27 * time.Millisecond
+	longestStretch = 66 * time.Millisecond
+	rest           = 26 * time.Millisecond
 )
 
 // pace makes a sweep of SQLite rest between stretches of work.

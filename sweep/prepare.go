@@ -28,6 +28,10 @@ type target struct {
 	primaryKey   []string
 	// address locates a row, and orders the rows.
 	address []string
+	// byRowid is set if the address is SQLite's rowid.
+	byRowid bool
+	// tablePages is the size of a table of PostgreSQL, or 0 if it has partitions.
+	tablePages int
 	// statements are prepared on SQLite, where parsing one takes as long as running it.
 	statements map[string]*sql.Stmt
 }
@@ -44,6 +48,11 @@ func (s session) prepare(ctx context.Context, live []table, rule Rule) (*target,
 	t := &target{session: s, rule: rule, from: found.name.SQL(), eligible: always, statements: map[string]*sql.Stmt{}}
 	if s.postgres && !found.partitioned {
 		t.from = "ONLY " + t.from // a table that inherits from it has its own claim
+		err := s.query(ctx, "SELECT pg_relation_size($1::text::regclass) / current_setting('block_size')::int", []any{found.name.SQL()},
+			func(rows *sql.Rows) error { return rows.Scan(&t.tablePages) })
+		if err != nil {
+			return nil, err
+		}
 	}
 	t.change = "DELETE FROM " + t.from
 	if t.columns, err = s.columns(ctx, found); err != nil {
@@ -71,7 +80,7 @@ func (t *target) findKeys(of table) error {
 	default:
 		for _, rowid := range []string{"rowid", "_rowid_", "oid"} {
 			if _, free := t.column(t.columns, rowid); free != nil {
-				t.address = []string{rowid}
+				t.address, t.byRowid = []string{rowid}, true
 			}
 		}
 	}

@@ -25,11 +25,13 @@ type pass struct {
 	size            int
 	due, unreadable string
 
-	// ahead is what has not been looked at. Before it comes the current window, if
-	// there is one, in which ends are the last rows of the full batches still to do.
+	// ahead is what has not been worked on. Before it comes the current window, if there is one.
 	ahead   []span
-	current *span
-	ends    []address
+	current *window
+	// pages is the size of the next window on PostgreSQL, and surveyed may bring it.
+	pages    int
+	surveyed chan window
+	streak   streak
 	// reached is the end of the last batch.
 	reached address
 	// failure is the first error of the rule's delete function, of so many.
@@ -51,8 +53,10 @@ func (p *purger) begin(ctx context.Context, cutoff time.Time) (*pass, error) {
 	if err != nil {
 		return nil, err
 	}
-	begun := &pass{target: t, cutoff: cutoff, ahead: []span{{}}}
-	begun.due, begun.unreadable = t.conditions(cutoff)
+	begun := &pass{target: t, cutoff: cutoff, ahead: []span{{}}, pages: firstPages}
+	begun.due, begun.unreadable = t.conditions(cutoff, true)
+	// For a statement that calls a function, as reading text does, SQLite copies each page.
+	begun.streak.due, _ = t.conditions(cutoff, t.rule.Unit == "")
 	return begun, nil
 }
 
@@ -97,25 +101,24 @@ func (p *purger) purge(ctx context.Context, cutoff time.Time, size int) (purged 
 
 // step removes at most one batch.
 func (p *pass) step(ctx context.Context, purged *Purged) error {
+	if p.current == nil && p.streak.after != nil {
+		return p.followStreak(ctx, purged)
+	}
 	if p.current == nil {
-		window, rest, err := p.window(ctx, p.ahead[0])
+		next, err := p.nextWindow(ctx)
 		if err != nil {
 			return err
 		}
-		if p.ends, err = p.batchEnds(ctx, window, p.due, p.size); err != nil {
-			return err
-		}
-		p.current, p.reached, p.ahead = &window, window.after, append(rest, p.ahead[1:]...)
+		p.current, p.reached = &next, next.after
 	}
-	batch := span{p.reached, p.current.through}
-	if len(p.ends) > 0 {
-		batch.through, p.ends = p.ends[0], p.ends[1:]
+	w := p.current
+	batch := span{p.reached, w.through}
+	if len(w.ends) > 0 {
+		batch.through, w.ends = w.ends[0], w.ends[1:]
 	} else {
-		// What is left is little if much was due, and may need no write at all.
-		due, unreadable, err := p.tally(ctx, *p.current, p.due, p.unreadable)
-		purged.add(Purged{Skipped: unreadable, Unreadable: unreadable})
-		if p.current = nil; err != nil || due == 0 {
-			return err
+		purged.add(Purged{Skipped: w.unreadable, Unreadable: w.unreadable})
+		if p.current = nil; !w.hasMore {
+			return nil
 		}
 	}
 	if p.rule.Delete != nil {
@@ -136,7 +139,12 @@ func (p *pass) step(ctx context.Context, purged *Purged) error {
 
 // remove deletes or blanks the due rows of a span, in one transaction.
 func (p *pass) remove(ctx context.Context, s span, purged *Purged) error {
-	rows, err := p.exec(ctx, p.within(s, p.due))
+	due := p.due
+	if p.postgres && s.through != nil && s.through.page()-s.after.page() <= p.size {
+		// No index would help, and the planner would walk one past the rows deleted so far.
+		due = "coalesce(" + due + ", false)"
+	}
+	rows, err := p.exec(ctx, p.within(s, due))
 	purged.add(p.removed(rows))
 	return err
 }
@@ -176,10 +184,11 @@ func (p *purger) count(ctx context.Context, cutoff time.Time) (counted Purged, e
 		defer dry.closeStatements()
 	}
 	for err == nil && len(dry.ahead) > 0 {
-		var window span
-		if window, dry.ahead, err = dry.window(ctx, dry.ahead[0]); err == nil {
+		var w window
+		if w, err = dry.cut(ctx, dry.ahead[0], 0); err == nil {
 			var due, unreadable int64
-			due, unreadable, err = dry.tally(ctx, window, dry.due, dry.unreadable)
+			dry.ahead = w.rest
+			due, unreadable, err = dry.tally(ctx, w.span, dry.due, dry.unreadable)
 			counted.add(dry.removed(due))
 			counted.add(Purged{Skipped: unreadable, Unreadable: unreadable})
 		}

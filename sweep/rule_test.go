@@ -2,6 +2,7 @@ package sweep_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -125,6 +126,33 @@ func TestALongTable(t *testing.T) {
 		f.run(registry, sweep.RunOptions{DryRun: true}, want)
 		f.run(registry, sweep.RunOptions{}, want)
 		f.want(`SELECT count(*) FROM t`, "10793")
+	})
+}
+
+// Such a table is swept in a streak on SQLite, and in windows that overlap on PostgreSQL.
+func TestALongTableOfWhichNearlyAllIsDue(t *testing.T) {
+	onBoth(t, func(f fixture) {
+		f.exec(`CREATE TABLE t (id integer PRIMARY KEY, at bigint, padding text); CREATE TABLE child (t integer REFERENCES t)`)
+		f.fill("t", 30_000, "i, CASE i % 5000 WHEN 0 THEN -1 WHEN 1 THEN 2000000000 WHEN 2 THEN 0 ELSE 1 END, '"+strings.Repeat("x", 100)+"'")
+		f.exec(`INSERT INTO child VALUES (12345); DELETE FROM t WHERE id BETWEEN 21000 AND 21999`)
+		if !f.postgres {
+			f.exec(`UPDATE t SET at = '2001-01-01' WHERE id = 7777`)
+		}
+		purge := f.participant(sweep.Rule{Table: "t", EndsAt: []string{"at"}, Unit: sweep.Seconds}).Purge
+		var total sweep.Purged
+		for more := true; more; {
+			purged, err := purge(f.Context(), cutoff, 300)
+			if f.must(err); purged.Deleted > 300 {
+				f.Fatalf("a batch of 300 deleted %d rows", purged.Deleted)
+			}
+			total.Deleted, total.Skipped, total.Unreadable = total.Deleted+purged.Deleted, total.Skipped+purged.Skipped, total.Unreadable+purged.Unreadable
+			more = purged.More
+		}
+		if want := (sweep.Purged{Deleted: 28_981, Skipped: 7, Unreadable: 6}); total != want {
+			f.Errorf("got %+v, want %+v", total, want)
+		}
+		f.want(`SELECT id FROM t WHERE id % 5000 > 2`, "12345")
+		f.want(`SELECT count(*) FROM t`, "19")
 	})
 }
 

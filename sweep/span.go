@@ -7,10 +7,6 @@ import (
 	"strings"
 )
 
-// sqliteWindow is the most rows that one statement reads on SQLite, where it may
-// keep every other writer waiting.
-const sqliteWindow = 4000
-
 // An address is the values that locate a row.
 type address []any
 
@@ -48,6 +44,14 @@ func (t *target) compare(f filter, operator string, with address) filter {
 
 func (t *target) within(s span, condition string) filter {
 	return t.compare(t.compare(filter{sql: " WHERE " + condition}, ">", s.after), "<=", s.through)
+}
+
+// page is the page of an address of PostgreSQL, or 0 for none.
+func (a address) page() (page int) {
+	if a != nil {
+		_, _ = fmt.Sscanf(fmt.Sprint(a[0]), "(%d,", &page)
+	}
+	return page
 }
 
 func (t *target) order() string { return strings.Join(t.address, ", ") }
@@ -95,41 +99,4 @@ func (t *target) nth(ctx context.Context, s span, condition string, n int) (addr
 		return nil, err
 	}
 	return found[0], nil
-}
-
-// window cuts from a span the part to work on next. rest is empty if that is all.
-func (t *target) window(ctx context.Context, s span) (window span, rest []span, err error) {
-	if t.postgres {
-		return s, nil, nil
-	}
-	end, err := t.nth(ctx, s, always, sqliteWindow)
-	if err != nil || end == nil {
-		return s, nil, err
-	}
-	return span{s.after, end}, []span{{end, s.through}}, nil
-}
-
-// batchEnds returns the address of every size-th due row.
-func (t *target) batchEnds(ctx context.Context, s span, due string, size int) (ends []address, err error) {
-	if t.postgres {
-		// One query for all, because no index gives this order.
-		f := t.within(s, due)
-		return t.addresses(ctx, fmt.Sprintf("%s FROM (SELECT %s, row_number() OVER (ORDER BY %[2]s) n FROM %s%s) due WHERE n %% %d = 0 ORDER BY n",
-			t.selectAddress(), t.order(), t.from, f.sql, size), f.args)
-	}
-	for {
-		if s.after, err = t.nth(ctx, s, due, size); err != nil || s.after == nil {
-			return ends, err
-		}
-		ends = append(ends, s.after)
-	}
-}
-
-// tally counts the rows that meet each of two conditions.
-func (t *target) tally(ctx context.Context, s span, due, unreadable string) (dueRows, unreadableRows int64, err error) {
-	f := t.within(s, anyOf(due, unreadable))
-	err = t.repeatedQuery(ctx, "SELECT count(*), count(CASE WHEN "+unreadable+" THEN 1 END) FROM "+t.from+f.sql, f.args, func(rows *sql.Rows) error {
-		return rows.Scan(&dueRows, &unreadableRows)
-	})
-	return dueRows - unreadableRows, unreadableRows, err
 }

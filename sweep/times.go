@@ -15,7 +15,8 @@ import (
 // holds for a time that is not before the cutoff.
 type reading struct{ unset, before, unreadable string }
 
-type timeColumn func(cutoff time.Time) reading
+// A timeColumn reads text only if told to. Otherwise, on SQLite, text is unreadable.
+type timeColumn func(cutoff time.Time, withText bool) reading
 
 func either(condition string, then, otherwise reading) reading {
 	pick := func(a, b string) string { return "CASE WHEN " + condition + " THEN " + a + " ELSE " + b + " END" }
@@ -27,22 +28,26 @@ func (s session) timeColumn(c column, unit Unit) (timeColumn, error) {
 	integer := slices.Contains([]string{"int2", "int4", "int8"}, c.kind)
 	switch {
 	case !s.postgres:
-		return func(cutoff time.Time) reading {
+		return func(cutoff time.Time, withText bool) reading {
+			otherwise := reading{value + " IS NULL", never, value + " IS NOT NULL"}
+			if withText {
+				otherwise = s.readText(value, unit, cutoff)
+			}
 			// Whatever is declared, each value has its own type. Numbers sort before text.
-			return either("+"+value+" < ''", readNumber("+"+value, unit, cutoff, false), s.readText(value, unit, cutoff))
+			return either("+"+value+" < ''", readNumber("+"+value, unit, cutoff, false), otherwise)
 		}, nil
 	case s.isText(c):
-		return func(cutoff time.Time) reading { return s.readText(value, unit, cutoff) }, nil
+		return func(cutoff time.Time, _ bool) reading { return s.readText(value, unit, cutoff) }, nil
 	case c.kind == "timestamptz":
-		return func(cutoff time.Time) reading { return readTimestamp(value, "timestamptz", cutoff) }, nil
+		return func(cutoff time.Time, _ bool) reading { return readTimestamp(value, "timestamptz", cutoff) }, nil
 	case c.kind == "timestamp" || c.kind == "date":
-		return func(cutoff time.Time) reading { return readTimestamp(value, "timestamp", cutoff) }, nil
+		return func(cutoff time.Time, _ bool) reading { return readTimestamp(value, "timestamp", cutoff) }, nil
 	case !integer && !slices.Contains([]string{"numeric", "float4", "float8"}, c.kind):
 		return nil, fmt.Errorf("column %q is of type %s, which holds no time", c.name, c.kind)
 	case unit == "":
 		return nil, fmt.Errorf("column %q holds numbers, so the rule must state their unit", c.name)
 	}
-	return func(cutoff time.Time) reading { return readNumber(value, unit, cutoff, integer) }, nil
+	return func(cutoff time.Time, _ bool) reading { return readNumber(value, unit, cutoff, integer) }, nil
 }
 
 // readTimestamp takes as unset both zeros: that of Unix, and Go's in the year 1.
@@ -66,7 +71,7 @@ const (
 )
 
 func readNumber(value string, unit Unit, cutoff time.Time, integer bool) reading {
-	unset := "coalesce(" + value + ", 0) = 0"
+	unset := anyOf(value+" IS NULL", value+" = 0")
 	size, stated := unitNanoseconds[unit]
 	if !stated {
 		return reading{unset, never, value + " <> 0"}
