@@ -62,9 +62,26 @@ var (
 // InsertBlock stores a block of the search index. Empty parts are stored too, so
 // that a missing row cannot pass for one.
 func (tx *Tx) InsertBlock(ctx context.Context, log LogNumber, number int64, block *index.Block) error {
-	return tx.insert(ctx, blocksTable, index.Parts, func(part int, row []driver.Value) {
+	err := tx.insert(ctx, blocksTable, index.Parts, func(part int, row []driver.Value) {
 		row[0], row[1], row[2], row[3] = int64(log), int64(part), number, blob(block[part])
 	})
+	if err != nil {
+		return err
+	}
+	return tx.shelve(ctx, log, number)
+}
+
+// shelfBlocks is how many blocks are brought together at a time.
+const shelfBlocks = 32
+
+// shelve moves the rows of a run of blocks so that those of one part are neighbours. A
+// search reads one part of every block, and SQLite would read a page for each.
+func (tx *Tx) shelve(ctx context.Context, log LogNumber, last int64) error {
+	if _, isSQLite := tx.dialect.(*sqliteDialect); !isSQLite || (last+1)%shelfBlocks != 0 {
+		return nil
+	}
+	return execEach(ctx, tx, `UPDATE lethe_blocks SET rowid = (SELECT max(rowid) FROM lethe_blocks) + 1 + block - $3
+		WHERE log = $1 AND part = $2 AND block BETWEEN $3 AND $4`, log, AllParts[:index.SpanPart+1], last+1-shelfBlocks, last)
 }
 
 // DeleteBlocks deletes the blocks from one number to another.
