@@ -28,7 +28,7 @@ import (
 var sqlitePragmas = []string{
 	"busy_timeout(" + strconv.Itoa(int(lockTimeout/time.Millisecond)) + ")",
 	"secure_delete(ON)", "temp_store(MEMORY)", "synchronous(FULL)", "fullfsync(ON)", "foreign_keys(ON)",
-	"wal_autocheckpoint(2000)", "journal_size_limit(67108864)",
+	"wal_autocheckpoint(4000)", "journal_size_limit(67108864)",
 }
 
 // sqliteRowsAtOnce, a power of four, is the most rows in one INSERT.
@@ -154,9 +154,9 @@ func (d *sqliteDialect) close() error {
 }
 
 func (d *sqliteDialect) setUp(ctx context.Context) error {
-	// Usual records leave a quarter of a 4 KiB page empty, and each page costs system calls.
+	// Usual records leave a quarter of a 4 KiB page empty, and a larger one makes each commit write more.
 	var mode string
-	err := d.db.QueryRowContext(ctx, "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL").Scan(&mode)
+	err := d.db.QueryRowContext(ctx, "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL").Scan(&mode)
 	if err == nil && mode != "wal" {
 		return errors.New("the file system does not support SQLite's write-ahead log")
 	}

@@ -19,6 +19,8 @@ const (
 	// lockTimeout is how long a writer waits for another process.
 	lockTimeout = 60 * time.Second
 	lockPoll    = 500 * time.Microsecond
+	// gateInterval is how long a writer may go on without passing the gate again.
+	gateInterval = 2 * time.Millisecond
 	// largeCommit is a number of rows.
 	largeCommit = 1024
 )
@@ -31,6 +33,7 @@ type sqliteWriter struct {
 	// A process that wants the write lock holds the gate while it waits, so that a
 	// busy writer cannot take the lock again first. SQLite's own waiting starves.
 	gate, write *flock.Flock
+	passedGate  time.Time
 
 	conn       *sql.Conn
 	statements *prepared
@@ -87,15 +90,25 @@ func (w *sqliteWriter) enter(ctx context.Context) (leave func(), err error) {
 		<-w.turn
 	}
 	if err = w.connect(ctx); err == nil {
-		if err = takeLock(ctx, w.gate, true); err == nil {
-			err = errors.Join(takeLock(ctx, w.write, true), w.gate.Unlock())
-		}
+		err = w.takeWriteLock(ctx)
 	}
 	if err != nil {
 		leave()
 		return nil, err
 	}
 	return leave, nil
+}
+
+func (w *sqliteWriter) takeWriteLock(ctx context.Context) error {
+	if time.Since(w.passedGate) < gateInterval && takeLock(ctx, w.write, false) == nil {
+		return nil
+	}
+	if err := takeLock(ctx, w.gate, true); err != nil {
+		return err
+	}
+	err := errors.Join(takeLock(ctx, w.write, true), w.gate.Unlock())
+	w.passedGate = time.Now()
+	return err
 }
 
 func (w *sqliteWriter) connect(ctx context.Context) error {
