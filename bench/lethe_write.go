@@ -10,7 +10,7 @@ import (
 
 const (
 	logName   = "default"
-	bulkBatch = 8192
+	bulkBatch = 4096
 )
 
 func (t *trial) withLog(ctx context.Context, use func(*lethe.Log) error) error {

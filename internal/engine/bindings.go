@@ -62,13 +62,13 @@ func (v *view) bind(ctx context.Context, keys []bindingKey, subjects []*binding)
 		return nil, err
 	}
 	for _, b := range missing {
-		if v.private {
-			break
-		}
-		if b.stored.Load() {
+		switch isStored := b.stored.Load(); {
+		case isStored && !v.private:
 			v.store.caches.bindings.Add(b.key, b)
-		} else if earlier, ok, _ := v.store.caches.bindings.PeekOrAdd(b.key, b); ok {
-			fresh[b.key] = earlier
+		case !isStored && (!v.private || v.sharesProposals):
+			if earlier, ok, _ := v.store.caches.bindings.PeekOrAdd(b.key, b); ok {
+				fresh[b.key] = earlier
+			}
 		}
 	}
 	for i, key := range keys {

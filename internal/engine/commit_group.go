@@ -49,6 +49,7 @@ func lockGroup(ctx context.Context, tx *sqlstore.Tx, group []*request, expects b
 			batches[i] = group[i].batch
 		}
 		k := log.newLocking(tx, batches, log.steady())
+		k.sharesProposals = true
 		if locks, group = append(locks, k), group[len(batches):]; expects && k.forecast != nil {
 			return locks, k.expect(ctx)
 		}

@@ -46,6 +46,9 @@ type view struct {
 	tx *sqlstore.Tx
 	// private is set inside a transaction, whose reads must not reach the caches.
 	private bool
+	// sharesProposals is set in one that only appends. If it made its own, the appends being
+	// prepared meanwhile would have to be prepared again, and so on.
+	sharesProposals bool
 	// withholds, if set, reports an owner whose values the reader may not see.
 	withholds func(owner string) bool
 }
