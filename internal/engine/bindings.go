@@ -130,10 +130,11 @@ func (v *view) loadBindings(ctx context.Context, bindings []*binding) error {
 }
 
 // storedAmong returns the rows of those own aliases that are stored. While each new
-// name is a stranger's, it takes the next for one too: the lock asks in any case.
+// name is a stranger's, it takes the next for one too: the lock asks in any case. That is not
+// so after an erasure, when a stranger's event may be late and then proposes nothing.
 func (v *view) storedAmong(ctx context.Context, bindings []*binding) (map[aliasName]sqlstore.Alias, error) {
 	strangers := &v.store.caches.strangers
-	if !v.private && strangers.Load() >= steadyAfter {
+	if !v.private && v.scope.erasures.Count == 0 && strangers.Load() >= steadyAfter {
 		return nil, nil
 	}
 	found, err := v.q.OwnAliases(ctx, v.aliasLog, hashesOf(bindings))

@@ -134,13 +134,13 @@ func (c *committer) take() (group []*request) {
 func (c *committer) commit(group []*request) {
 	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
 	defer cancel()
-	for _, r := range group {
-		r.err = nil
-	}
 	var locked []*logTx
 	began, expects := false, c.canExpect(group)
 	err := c.store.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
 		began = true
+		for _, r := range group {
+			r.forgetAttempt()
+		}
 		locked, err = appendGroup(ctx, tx, group, expects)
 		return err
 	})
@@ -151,34 +151,44 @@ func (c *committer) commit(group []*request) {
 		}
 		return
 	}
-	if sqlstore.IsOvertaken(err) {
-		group[0].log.forecast.plain = 0
-		for _, r := range group {
-			r.result = model.Appended{}
-			for _, event := range r.batch.appended() {
-				event.Seq = 0
-			}
-		}
-		c.commit(group)
-		return
-	}
 	unknown := errors.Is(err, sqlstore.ErrUnknownCommit)
 	for _, r := range group {
 		refusal := r.err
-		if r.result, r.err, r.batch.scope = (model.Appended{}), err, nil; unknown {
+		if r.result, r.err = (model.Appended{}), err; unknown {
 			r.err = cmp.Or(refusal, r.unknownCommit(err))
 			r.log.noteWrite()
 		}
+		// It may have been prepared on what the transaction wrote, unless that never ran.
+		if !sqlstore.IsOvertaken(err) {
+			r.batch.scope = nil
+		}
 	}
-	// Nothing was stored. Halving the group finds the request that was the cause.
-	if began && !unknown && len(group) > 1 && ctx.Err() == nil {
+	switch {
+	case !began || unknown || ctx.Err() != nil:
+	case expects:
+		// A handler too may have failed only for what was expected.
+		group[0].log.forecast.plain = 0
+		c.commit(group)
+	case len(group) > 1:
+		// Nothing was stored. Halving the group finds the request that was the cause.
 		c.commit(group[:len(group)/2])
 		c.commit(group[len(group)/2:])
+	}
+}
+
+// forgetAttempt drops what a transaction that was rolled back said of the request.
+func (r *request) forgetAttempt() {
+	r.result, r.err = model.Appended{}, nil
+	for i := range r.batch.events {
+		if read := r.batch.events[i].read; read != nil {
+			read.Seq = 0
+		}
 	}
 }
 
 // canExpect reports whether a group is worth sending without waiting for its lock.
 func (c *committer) canExpect(group []*request) bool {
 	log := group[0].log
-	return c.store.db.CanExpect() && leadingOfOneLog(group) == len(group) && log.steady() != nil && log.forecast.plain >= steadyAfter
+	return c.store.db.CanExpect() && leadingOfOneLog(group) == len(group) && log.steady() != nil &&
+		log.forecast.plain >= steadyAfter && c.store.now().Sub(log.forecast.at) < busyFor
 }

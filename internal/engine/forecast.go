@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	"github.com/lethe/lethe/internal/index"
 	"github.com/lethe/lethe/internal/sqlstore"
@@ -12,9 +13,14 @@ import (
 // relied on. A wrong one costs a transaction, so logs with several writers make none.
 const steadyAfter = 32
 
+// busyFor is how long after one commit the next may go without waiting. A connection that
+// was lost while idle would leave its outcome unknown.
+const busyFor = 100 * time.Millisecond
+
 // forecast is a log as its committer left it. While nobody else writes, that is what the
 // next lock will find. Only the committer uses it.
 type forecast struct {
+	at      time.Time
 	head    sqlstore.Head
 	cursors []sqlstore.Cursor
 	recent  recentEvents
@@ -43,7 +49,7 @@ func (f *forecast) follow(t *logTx) {
 	} else if found.ProbeHit() || len(found.OwnAliases)+len(found.Streams) > 0 || !slices.Equal(f.cursors, found.Cursors) {
 		f.plain = 0
 	}
-	f.head, f.cursors = t.next.Head, slices.Clone(found.Cursors)
+	f.at, f.head, f.cursors = t.now, t.next.Head, slices.Clone(found.Cursors)
 	for _, c := range t.cursors {
 		if at := slices.Index(f.cursors, c.stored); c.Cursor != c.stored {
 			f.cursors[at] = c.Cursor

@@ -84,15 +84,17 @@ func (v *view) seek(ctx context.Context, people []sought, now int64) error {
 // more to say.
 func (l *Log) promote(b *batch) {
 	caches := l.store.caches
+	isCurrent := func() bool {
+		latest := l.latest.Load()
+		return latest != nil && latest.scope == b.scope
+	}
 	isProposal := func(b *binding) bool { return !b.stored.Load() }
 	for _, person := range b.sought {
 		own := person.own
-		if latest := l.latest.Load(); latest == nil || latest.scope != b.scope {
-			return
-		} else if own.gone || own.late.Hash != "" || isProposal(own) || slices.ContainsFunc(person.pointers, isProposal) {
+		if own.gone || own.late.Hash != "" || isProposal(own) || slices.ContainsFunc(person.pointers, isProposal) {
 			continue
 		}
-		caches.known.add(person.digest, l.number, own.owner)
+		caches.known.add(person.digest, l.number, own.owner, isCurrent)
 		caches.bindings.Remove(own.key)
 		for _, pointer := range person.pointers {
 			caches.bindings.Remove(pointer.key)

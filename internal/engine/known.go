@@ -52,19 +52,20 @@ func (k *knownPeople) find(digest personDigest) (owner seal.Owner, found bool) {
 		return owner, false
 	}
 	if owner = (seal.Owner{ID: string(person.subject[:]), Key: new(person.key)}); !isNewer {
-		k.add(digest, person.log, owner)
+		k.add(digest, person.log, owner, func() bool { return k.older[digest] == person })
 	}
 	return owner, true
 }
 
-func (k *knownPeople) add(digest personDigest, log sqlstore.LogNumber, owner seal.Owner) {
+// add asks isCurrent under its lock, so that it cannot put back whom an erasure has just dropped.
+func (k *knownPeople) add(digest personDigest, log sqlstore.LogNumber, owner seal.Owner, isCurrent func() bool) {
 	person := knownPerson{log: log, key: *owner.Key}
-	if len(owner.ID) != len(person.subject) {
-		return
-	}
 	copy(person.subject[:], owner.ID)
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if len(owner.ID) != len(person.subject) || !isCurrent() {
+		return
+	}
 	if k.newer == nil || len(k.newer) == knownAtOnce {
 		k.older, k.newer = k.newer, map[personDigest]knownPerson{}
 	}

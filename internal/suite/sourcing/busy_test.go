@@ -1,6 +1,7 @@
 package sourcing
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -109,6 +110,35 @@ func TestABusyWriterThatExpectsWronglyTriesAgain(t *testing.T) {
 		c.after(f)
 		overtakingsWere(c.overtakings)
 		f.isSound()
+	})
+}
+
+func TestABusyWriterDoesNotTakeSomeoneWhoSharedAnAddressForTheErased(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		atDesk := func(visitor string, second int) lethe.Event {
+			event := visit(visitor, second)
+			event.Actor.Email = "desk@example.org"
+			return event
+		}
+		f.append(atDesk("leaver", -3), atDesk("stayer", -2))
+		f.erase(person{id: f.event(1).Actor.Subject})
+		f.getBusy()
+		equal(t, "the actor", f.event(f.append(atDesk("stayer", -1)).LastSeq).Actor.ID, "stayer")
+	})
+}
+
+func TestAHandlerThatFailsOnWhatWasExpectedRefusesNothing(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		f := s.open(withHandler(members(), lethe.On(renamed, func(_ lethe.Tables, e lethe.Typed[Renamed]) error {
+			if e.StreamVersion == 1 {
+				return errors.New("renamed before joining")
+			}
+			return nil
+		})))
+		f.join(ana)
+		f.getBusy()
+		f.append(ana.becomes("Ana Roth"))
+		f.hasMembers(ana.called("Ana Roth"))
 	})
 }
 
