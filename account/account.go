@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -96,6 +97,8 @@ type Accounts struct {
 	secret [32]byte
 	budget *admission.Budget
 	rows   *rowReader
+	// macs are keyed with secret. Keying one costs more than using it.
+	macs sync.Pool
 }
 
 // New returns the accounts of a store.
@@ -106,5 +109,5 @@ func New(store *lethe.Store, options Options) (*Accounts, error) {
 	if err != nil {
 		return nil, invalid("the number of new accounts an hour must be at least 1")
 	}
-	return &Accounts{store, store.Secret("account verifiers"), budget, newRowReader(store)}, nil
+	return &Accounts{store: store, secret: store.Secret("account verifiers"), budget: budget, rows: newRowReader(store)}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"strings"
 
@@ -53,7 +54,12 @@ func checkID(id string) (string, error) {
 // verifier is keyed, so that someone who can only write to the database can neither
 // add an account nor widen one.
 func (a *Accounts) verifier(account Account, key string) []byte {
-	mac := hmac.New(sha256.New, a.secret[:])
+	mac, pooled := a.macs.Get().(hash.Hash)
+	if !pooled {
+		mac = hmac.New(sha256.New, a.secret[:])
+	}
+	defer a.macs.Put(mac)
+	defer mac.Reset()
 	_, _ = fmt.Fprintf(mac, "%s\n%s\n%s\n%d\n%s", key, account.Role, account.Log, micros(account.ExpiresAt), account.Name)
 	return mac.Sum(nil)
 }
