@@ -15,7 +15,6 @@ const maxLineBytes = 128 << 20
 type lines struct {
 	in     *bufio.Reader
 	number int64
-	buffer []byte
 }
 
 // checkStart names what is wrong with a file before any long line of it is read.
@@ -38,17 +37,21 @@ func resaved(how string) error {
 	return faultf("the bundle was saved again as text, with %s, so it is not what was signed; copy the original unchanged, or export it with -o", how)
 }
 
-// next returns a line with its line feed, which is valid until the next call.
+// next returns a line with its line feed.
 func (l *lines) next() ([]byte, error) {
 	l.number++
-	for l.buffer = l.buffer[:0]; len(l.buffer) <= maxLineBytes; {
+	// Growing one buffer would take several times a long line's memory.
+	var parts [][]byte
+	for length := 0; length <= maxLineBytes; {
 		part, err := l.in.ReadSlice('\n')
-		l.buffer = append(l.buffer, part...)
+		parts, length = append(parts, bytes.Clone(part)), length+len(part)
 		switch {
 		case bytes.IndexByte(part, '\r') >= 0:
 			return nil, resaved("other line ends")
+		case err == nil && len(parts) == 1:
+			return parts[0], nil
 		case err == nil:
-			return l.buffer, nil
+			return bytes.Join(parts, nil), nil
 		case errors.Is(err, io.EOF):
 			return nil, faultf("the bundle is cut short, in line %d: it must end with its signature and a line feed", l.number)
 		case !errors.Is(err, bufio.ErrBufferFull):
