@@ -145,17 +145,26 @@ func (l *Log) eachEventOf(ctx context.Context, subjects []model.Subject, visit f
 	}).run(ctx)
 }
 
+// readPerson works a person out with no lock, and again if a rotation has replaced the
+// aliases meanwhile.
+func (l *Log) readPerson(ctx context.Context, who model.Who) (v *view, person model.Person, err error) {
+	if err = l.drain(ctx); err == nil {
+		v, err = l.read(ctx)
+	}
+	for err == nil {
+		found, failure := v.person(ctx, who, false)
+		era := v.aliasEra
+		if v, err = l.read(ctx); err == nil && v.aliasEra == era {
+			return v, found, failure
+		}
+	}
+	return v, person, err
+}
+
 // Person reports what the log holds about someone. If their events cannot be
 // counted, the subjects are returned with the error.
 func (l *Log) Person(ctx context.Context, who model.Who) (model.Person, error) {
-	if err := l.drain(ctx); err != nil {
-		return model.Person{}, err
-	}
-	v, err := l.read(ctx)
-	if err != nil {
-		return model.Person{}, err
-	}
-	person, err := v.person(ctx, who, false)
+	v, person, err := l.readPerson(ctx, who)
 	if err != nil {
 		return model.Person{}, err
 	}

@@ -12,14 +12,7 @@ import (
 
 // ExportPerson finds a person, and returns the means to read all that the log has of them.
 func (l *Log) ExportPerson(ctx context.Context, who model.Who) (model.PersonExport, error) {
-	if err := l.drain(ctx); err != nil {
-		return model.PersonExport{}, err
-	}
-	v, err := l.read(ctx)
-	if err != nil {
-		return model.PersonExport{}, err
-	}
-	person, err := v.person(ctx, who, false)
+	v, person, err := l.readPerson(ctx, who)
 	if err == nil {
 		err = checkCertain(person)
 	}

@@ -210,22 +210,22 @@ func (s *search) refresh(ctx context.Context) (restarted bool, err error) {
 	}
 	s.leaveLostEvents()
 	s.rewind()
-	if err := s.resolve(ctx); err != nil || s.keys.nextAlias == nil {
-		return true, err
-	}
-	// A rotation may have replaced the aliases while they were read.
-	_, err = s.refresh(ctx)
-	return true, err
+	return true, s.resolve(ctx)
 }
 
 func (s *search) resolve(ctx context.Context) error {
+	lookedUp := false
 	err := s.query.Resolve(func(name string) ([]string, error) {
 		if s.Pseudonyms {
 			return query.Pseudonym(name), nil
 		}
+		lookedUp = true
 		return s.subjectsToSearch(ctx, name)
 	})
-	s.planner.filter = s.query.Filter()
+	if s.planner.filter = s.query.Filter(); lookedUp && err == nil {
+		// A whole rotation may have come since the head was read, and taken those aliases.
+		_, err = s.refresh(ctx)
+	}
 	return err
 }
 
