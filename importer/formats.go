@@ -47,7 +47,9 @@ var builtIn = sync.OnceValue(func() []*format {
 })
 
 // Formats lists the names that [Options.Format] accepts.
-func Formats() []string { return append([]string{native.name, exported.name}, ruleNames...) }
+func Formats() []string { return slices.Clone(formatNames) }
+
+var formatNames = append([]string{native.name, exported.name}, ruleNames...)
 
 // settings say how to read records. They do not change during a run.
 type settings struct {
@@ -62,7 +64,7 @@ type settings struct {
 
 func (o Options) settings() (*settings, error) {
 	s := &settings{formats: builtIn(), zone: o.TimeZone, dateOrder: o.DateOrder}
-	switch i := slices.Index(Formats(), o.Format); {
+	switch i := slices.Index(formatNames, o.Format); {
 	case o.Rules != nil && o.Format != "":
 		return nil, invalidError("give a format or rules, not both")
 	case o.Rules != nil:

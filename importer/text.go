@@ -26,11 +26,16 @@ const (
 var errExpansion = fmt.Errorf("the gzip data expands more than %d times, which no log does", maxExpansion)
 
 // decoder turns a file's bytes into UTF-8 text. Its buffers serve one file
-// after another.
+// after another, all of which have the same named encoding or none.
 type decoder struct {
 	raw      countingReader
 	buffered *bufio.Reader
 	gzip     gzip.Reader
+	// unpacked is what unread decodes. A copy of unread reads from its start, and shares its
+	// buffers, which are far larger than a usual request.
+	unpacked   struct{ io.Reader }
+	unread     *transform.Reader
+	transcoder transform.Transformer
 }
 
 // open returns the text of raw, and whether it was compressed. With no encoding named,
@@ -38,6 +43,8 @@ type decoder struct {
 func (d *decoder) open(raw io.Reader, named encoding.Encoding) (text io.Reader, compressed bool, err error) {
 	if d.buffered == nil {
 		d.buffered = bufio.NewReaderSize(nil, 128<<10)
+		d.transcoder = unicode.BOMOverride(cmp.Or(named, encoding.Nop).NewDecoder())
+		d.unread = transform.NewReader(&d.unpacked, d.transcoder)
 	}
 	d.raw.Reader = raw
 	d.buffered.Reset(&d.raw)
@@ -56,7 +63,9 @@ func (d *decoder) open(raw io.Reader, named encoding.Encoding) (text io.Reader, 
 		}
 		text = expanded
 	}
-	return transform.NewReader(text, unicode.BOMOverride(cmp.Or(named, encoding.Nop).NewDecoder())), compressed, nil
+	d.unpacked.Reader = text
+	d.transcoder.Reset()
+	return new(*d.unread), compressed, nil
 }
 
 // startsAsBomb tries the gzip data that has been read so far, so that a file of filler is

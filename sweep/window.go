@@ -12,7 +12,7 @@ const (
 	sqliteWindow = 4000
 	// On PostgreSQL a window has so many pages while much is due, and is otherwise all
 	// that is left, for which an index can be used.
-	firstPages, densePages = 48, 192
+	firstPages, densePages = 144, 192
 )
 
 // A window is the part of a table that is worked on at a time.

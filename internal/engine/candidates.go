@@ -11,8 +11,8 @@ import (
 	"github.com/lethe/lethe/internal/segment"
 )
 
-// maxBlocksRead is the most blocks that one statement reads.
-const maxBlocksRead = 256
+// These bound what one statement reads.
+const fewestBlocks, mostBlocks, mostParts = 4, 1024, 4096
 
 // planner walks a log's indexes in one direction, and lists the events that may
 // pass a filter.
@@ -110,12 +110,12 @@ func (p *planner) inTail(ctx context.Context, v *view, first, last int64) (seqs 
 
 // inBlocks reads a run of blocks from one on, and uses them until it has plenty.
 func (p *planner) inBlocks(ctx context.Context, v *view, start int64) (seqs []int64, first, last int64, err error) {
-	p.blocksRead = min(max(4*p.blocksRead, 4), maxBlocksRead)
+	wanted := p.filter.Parts()
+	p.blocksRead = max(min(8*p.blocksRead, mostBlocks, mostParts/int64(len(wanted)+1)), fewestBlocks)
 	from, to, step := start, min(start+p.blocksRead-1, blockOf(min(p.last, v.head.tailStart()-1))), int64(1)
 	if p.descending {
 		from, to, step = max(start-p.blocksRead+1, blockOf(max(p.first, v.head.Pruned+1))), start, -1
 	}
-	wanted := p.filter.Parts()
 	stored, err := v.q.Blocks(ctx, v.number, wanted, from, to)
 	if err != nil {
 		return nil, 0, 0, err

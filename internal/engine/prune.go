@@ -137,6 +137,9 @@ func (p *pruning) step(ctx context.Context, first int64) (last, young int64, err
 			return 0, next.young, err
 		}
 		manifest = &segment.Manifest{First: first, Last: first + int64(len(next.events)) - 1}
+		if next.full {
+			p.planAhead(ctx, manifest.Last+1)
+		}
 		if p.DryRun {
 			manifest.Latest, manifest.PrunedAt = latestOf(next.events), p.now
 		} else if manifest, err = p.write(ctx, manifest, next.events); err != nil {
@@ -147,7 +150,7 @@ func (p *pruning) step(ctx context.Context, first int64) (last, young int64, err
 	}
 	if p.DryRun {
 		p.planned = append(p.planned, manifest)
-	} else if err := p.commit(ctx, manifest, next); err != nil {
+	} else if err := p.commit(ctx, manifest, next.events); err != nil {
 		return 0, 0, err
 	}
 	p.snapshotted = p.snapshotted || manifest.Snapshot != nil
@@ -245,15 +248,12 @@ func (v *view) treeBefore(ctx context.Context, first int64) (end tree.Frontier, 
 // commit reads a segment back and checks it. Only then does one transaction append
 // the prune event and delete the rows. The check ties the segment to a checkpoint
 // in the archive, which the head is known to extend.
-func (p *pruning) commit(ctx context.Context, manifest *segment.Manifest, written plan) error {
+func (p *pruning) commit(ctx context.Context, manifest *segment.Manifest, written []segment.Event) error {
 	if err := p.checkReady(ctx); err != nil {
 		return err
 	}
-	if _, err := p.files.Check(ctx, manifest, written.events...); err != nil {
+	if _, err := p.files.Check(ctx, manifest, written...); err != nil {
 		return fmt.Errorf("the segment does not read back, so nothing was deleted: %w", err)
-	}
-	if written.full {
-		p.planAhead(ctx, manifest.Last+1)
 	}
 	return p.remove(ctx, manifest)
 }
@@ -318,7 +318,8 @@ func (p *pruning) explain(ctx context.Context, done, young int64) (err error) {
 	if p.whenDue {
 		return nil
 	}
-	p.result.Waiting, err = p.q.CountEarlier(ctx, p.number, done, p.now.Add(-time.Duration(keep)).UnixMicro())
+	fewAreLeft := p.head.Size-done < p.result.Pruned
+	p.result.Waiting, err = p.q.CountEarlier(ctx, p.number, done, p.now.Add(-time.Duration(keep)).UnixMicro(), fewAreLeft)
 	switch {
 	case p.result.Waiting > 0 && young != 0:
 		p.result.Reason = fmt.Sprintf("old events wait behind event %d, which is younger than %s", young, keep)

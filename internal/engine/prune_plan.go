@@ -60,7 +60,7 @@ func (v *view) planSegment(ctx context.Context, first, limit int64, keep model.P
 	return p.cut(taken), nil
 }
 
-// earlyPlan was made while the rows of the segment before it were being deleted.
+// earlyPlan was made while the segment before it was being stored.
 type earlyPlan struct {
 	plan
 	first int64

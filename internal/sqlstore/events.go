@@ -152,11 +152,17 @@ func (q Queries) places(log LogNumber, probes []Probe) selection[int64] {
 }
 
 // CountEarlier counts the events after seq whose own time is before a moment,
-// apart from prune events.
-func (q Queries) CountEarlier(ctx context.Context, log LogNumber, seq, moment int64) (int64, error) {
-	return q.number(ctx, `SELECT count(*) FROM lethe_events
-		WHERE log = $1 AND event_time > $2 AND event_time < $3 AND place + 0 > $4 AND prunes_through IS NULL`,
-		int64(log), int64(index.NoTime), moment, log.place(seq))
+// apart from prune events. It reads the index of times, which on PostgreSQL still lists
+// the rows just deleted, or with byPlace every event after seq.
+func (q Queries) CountEarlier(ctx context.Context, log LogNumber, seq, moment int64, byPlace bool) (int64, error) {
+	// Adding 0 keeps a column's index out of the plan.
+	byTime, bySeq := "", " + 0"
+	if byPlace {
+		byTime, bySeq = bySeq, byTime
+	}
+	return q.number(ctx, `SELECT count(*) FROM lethe_events WHERE log`+byTime+` = $1 AND event_time > $2 AND event_time < $3
+		AND place`+bySeq+` BETWEEN $4 AND $5 AND prunes_through IS NULL`,
+		int64(log), int64(index.NoTime), moment, log.place(seq+1), log.place(maxSeq))
 }
 
 // EarliestTime returns the earliest own time of the events in the database, apart
