@@ -1,9 +1,9 @@
-GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT_VERSION := v2.16.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 LETHEVET := .tools/lethevet
-NFPM_VERSION := v2.48.0
+NFPM_VERSION := v2.49.2
 NFPM := .tools/nfpm-$(NFPM_VERSION)/nfpm
-GOVULNCHECK_VERSION := v1.10.0
+GOVULNCHECK_VERSION := v1.11.0
 
 # For example: make test TESTFLAGS='-run Erase -v'
 TESTFLAGS ?=
@@ -35,7 +35,7 @@ race: test-tools
 
 # One test generates a TypeScript client, and installs what that needs with npm.
 test-tools:
-	@command -v npm >/dev/null || { echo 'make test needs npm, with Node.js 20 or later, for the client in examples/typescript' >&2; exit 1; }
+	@command -v npm >/dev/null || { echo 'make test needs npm, with Node.js 26 or later, for the client in examples/typescript' >&2; exit 1; }
 	scripts/install-test-tools
 
 # Without cgo, what the linters compile is what the tests' binaries are built from.

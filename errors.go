@@ -41,7 +41,7 @@ var (
 	ErrHeld = model.ErrHeld
 	// ErrNoHold means that no hold with that id stands.
 	ErrNoHold = model.ErrNoHold
-	// ErrKeyReused means that [Once] has an answer for the key, and it is to a request
+	// ErrKeyReused means that [Log.Once] has an answer for the key, and it is to a request
 	// with other content. Use a new key.
 	ErrKeyReused = model.ErrKeyReused
 	// ErrNeedsUnsealing refuses a search with [Query.Pseudonyms] whose term only a sealed

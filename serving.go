@@ -18,7 +18,7 @@ type (
 	OnceKey = model.OnceKey
 )
 
-// OncePeriod is how long [Once] keeps an answer.
+// OncePeriod is how long [Log.Once] keeps an answer.
 const OncePeriod = model.OncePeriod
 
 // WithCaller returns a context in which Lethe's own events, such as an erasure or a
@@ -53,8 +53,8 @@ func (l *Log) Summarize(ctx context.Context, query Query) (QuerySummary, error) 
 // work should make one write. If that is an append, an erasure or a change of policy,
 // work must return its result, which is then stored in the same transaction; so is what
 // an [Log.Update] gives to [Tx.SetAnswer]. Any other work may run twice.
-func Once[Answer any](ctx context.Context, log *Log, key OnceKey, work func(context.Context) (Answer, error)) (answer Answer, repeated bool, err error) {
-	text, repeated, err := log.engine.Once(ctx, key, func(ctx context.Context) (_ string, err error) {
+func (l *Log) Once[Answer any](ctx context.Context, key OnceKey, work func(context.Context) (Answer, error)) (answer Answer, repeated bool, err error) {
+	text, repeated, err := l.engine.Once(ctx, key, func(ctx context.Context) (_ string, err error) {
 		if answer, err = work(ctx); err != nil {
 			return "", err
 		}
@@ -68,7 +68,7 @@ func Once[Answer any](ctx context.Context, log *Log, key OnceKey, work func(cont
 	return answer, repeated, err
 }
 
-// SetAnswer stores the answer of the [Once] that the transaction is the work of, along
+// SetAnswer stores the answer of the [Log.Once] that the transaction is the work of, along
 // with it. Outside Once it does nothing.
 func (t *Tx) SetAnswer(ctx context.Context, answer json.RawMessage) error {
 	return t.engine.SetAnswer(ctx, answer)

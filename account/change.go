@@ -12,7 +12,7 @@ import (
 )
 
 // Create makes an account in a log, and returns its key, which cannot be read again. Past
-// the store's budget it fails with an *admission.RefusedError. Inside [lethe.Once], the
+// the store's budget it fails with an *admission.RefusedError. Inside [lethe.Log.Once], the
 // answer is the Account.
 func (a *Accounts) Create(ctx context.Context, log *lethe.Log, spec Spec) (account Account, key string, err error) {
 	if key, err = NewKey(ulid.MustNew(ulid.Timestamp(a.store.Now()), rand.Reader).String(), rand.Reader); err != nil {

@@ -49,7 +49,7 @@ func fillDirectory(members int) step {
 			for number := range t.Events {
 				name := userName(number)
 				link, err := users.AddLink(ctx, directory.Link{
-					Provider: scimProvider, OutsideID: fmt.Sprint(number), Profile: directory.Profile{Name: fmt.Sprint("User ", number), Email: name, Login: name}, Active: true,
+					Provider: scimProvider, OutsideID: fmt.Sprint(number), Name: fmt.Sprint("User ", number), Email: name, Login: name, Active: true,
 					Attributes: fmt.Sprintf(`{"externalId":"%[1]d","displayName":"User %[1]d","emails":[{"type":"work","primary":true,"value":%[2]q}]}`, number, name),
 				})
 				if err != nil {

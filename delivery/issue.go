@@ -112,10 +112,10 @@ func (c *call[T]) issue(ctx context.Context, request Request[T], parameters stri
 			return nil // from another directory
 		}
 		now := c.options.Now()
-		c.entry = &ledger.Entry{Source: ledger.Source{
+		c.entry = &ledger.Entry{
 			Mutation: c.mutation, Kind: pending.Kind, SecretID: pending.ID,
 			Directory: c.pathDigest, Parameters: parameters, Digest: pending.Digest, IssuedAt: now.UnixMicro(),
-		}}
+		}
 		if request.Lifetime != 0 {
 			c.entry.ExpiresAt = now.Add(request.Lifetime).UnixMicro()
 		}

@@ -51,7 +51,7 @@ func (d *Directory) newID() string {
 	return ulid.MustNew(ulid.Timestamp(d.log.Store().Now()), rand.Reader).String()
 }
 
-// CreateGroup makes a group, which needs a name. Inside [lethe.Once], the answer is the id.
+// CreateGroup makes a group, which needs a name. Inside [lethe.Log.Once], the answer is the id.
 func (d *Directory) CreateGroup(ctx context.Context, c GroupChange) (Group, error) {
 	return update(ctx, d, func(ctx context.Context, w writer) (Group, error) {
 		group, err := w.changeGroup(ctx, Group{ID: d.newID(), Provider: c.Provider}, c)

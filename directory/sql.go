@@ -121,7 +121,7 @@ func (w writer) appendAt(ctx context.Context, events ...lethe.Event) (seq int64,
 	return seq, nil
 }
 
-// answer makes an id the answer of a [lethe.Once], which is stored in the clear.
+// answer makes an id the answer of a [lethe.Log.Once], which is stored in the clear.
 func (w writer) answer(ctx context.Context, id string) error {
 	return w.tx.SetAnswer(ctx, json.RawMessage(`"`+id+`"`))
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/lethe/lethe"
 )
 
-// CreateUser makes an active user and their key. Inside [lethe.Once], the answer is the id.
+// CreateUser makes an active user and their key. Inside [lethe.Log.Once], the answer is the id.
 func (d *Directory) CreateUser(ctx context.Context, profile Profile) (User, error) {
 	if err := profile.Check(); err != nil {
 		return User{}, err

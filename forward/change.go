@@ -18,7 +18,7 @@ import (
 const oldKeyPeriod = 24 * time.Hour
 
 // Create adds a destination to a log. If it makes a webhook's key, it returns that, this once.
-// Inside [lethe.Once], the answer is the Destination.
+// Inside [lethe.Log.Once], the answer is the Destination.
 func (f *Forwarder) Create(ctx context.Context, log *lethe.Log, spec Spec) (_ Destination, madeSecret string, err error) {
 	if err := spec.Check(); err != nil {
 		return Destination{}, "", err
@@ -32,9 +32,10 @@ func (f *Forwarder) Create(ctx context.Context, log *lethe.Log, spec Spec) (_ De
 		return Destination{}, "", err
 	}
 	id := ulid.MustNew(ulid.Timestamp(f.store.Now()), rand.Reader).String()
-	r := row{confirmed: info.Events, Destination: Destination{
-		ID: id, Name: spec.Name, Kind: spec.Kind, Origin: spec.origin(), Settings: spec.Settings, State: Active, Sent: info.Events,
-	}}
+	r := row{
+		ID: id, Name: spec.Name, Kind: spec.Kind, Origin: spec.origin(), Settings: spec.Settings, State: Active,
+		Sent: info.Events, confirmed: info.Events,
+	}
 	if err := r.moveCursor(spec.After, info); err != nil {
 		return Destination{}, "", err
 	}
@@ -74,7 +75,7 @@ var errOvertaken = errors.New("overtaken by a change")
 
 // Change changes a destination, and has a failing one tried again at once. A request that is
 // under way may still arrive; no other is made with the old settings. If it makes a webhook's
-// key, it returns that, this once. Inside [lethe.Once], the answer is the Destination.
+// key, it returns that, this once. Inside [lethe.Log.Once], the answer is the Destination.
 func (f *Forwarder) Change(ctx context.Context, log *lethe.Log, name string, change Change) (d Destination, madeSecret string, err error) {
 	for err = errOvertaken; errors.Is(err, errOvertaken); {
 		d, madeSecret, err = f.change(ctx, log, name, change)

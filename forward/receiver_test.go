@@ -19,7 +19,7 @@ func TestWhichAddressesADestinationMayDial(t *testing.T) {
 		{Webhook, "https", true, true}, {Splunk, "https", true, true}, {Syslog, "tls", true, true}, {Syslog, "tcp", false, true},
 		{Webhook, "http", false, false}, {Splunk, "http", false, false}, {Syslog, "tcp", true, false},
 	} {
-		w, err := f.wayTo(Spec{Kind: c.kind, URL: c.scheme + "://receiver.example.org:1", Settings: Settings{Personal: c.personal}})
+		w, err := f.wayTo(Spec{Kind: c.kind, URL: c.scheme + "://receiver.example.org:1", Personal: c.personal})
 		if err != nil {
 			t.Fatal(err)
 		}

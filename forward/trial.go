@@ -28,7 +28,7 @@ func (f *Forwarder) Test(ctx context.Context, log *lethe.Log, name string) (Test
 		return TestResult{}, err
 	}
 	defer to.close()
-	event := lethe.StoredEvent{Event: lethe.Event{Action: "lethe.destination.test"}, Log: log.Name(), RecordedAt: f.store.Now().UTC()}
+	event := lethe.StoredEvent{Action: "lethe.destination.test", Log: log.Name(), RecordedAt: f.store.Now().UTC()}
 	event.JSON = fmt.Appendf(nil, `{"seq":0,"recorded_at":%q,"action":%q}`, event.RecordedAt.Format(time.RFC3339Nano), event.Action)
 	result := TestResult{OK: true}
 	err = to.send(ctx, []lethe.StoredEvent{event})

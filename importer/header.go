@@ -3,14 +3,13 @@ package importer
 import (
 	"bytes"
 	"encoding/csv"
+	"encoding/json/jsontext"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (

@@ -53,7 +53,7 @@ type Fields struct {
 
 // DryRun reads and checks paths as [Import] does, and stores nothing.
 func DryRun(ctx context.Context, paths []string, options Options) (Preview, error) {
-	s := &survey{Preview: Preview{Formats: map[string]int64{}}, byAlias: map[lethe.Alias]*found{}, fields: map[string]*fieldSets{}}
+	s := &survey{Formats: map[string]int64{}, byAlias: map[lethe.Alias]*found{}, fields: map[string]*fieldSets{}}
 	left, err := run(ctx, paths, options, s)
 	s.Rejected, s.Skipped, s.People, s.Fields = left.rejected, left.skipped, []Person{}, map[string]Fields{}
 	for _, p := range s.people {

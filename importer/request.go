@@ -50,7 +50,7 @@ func Decode(ctx context.Context, body io.Reader, format string, reserve func(byt
 		r.take(piece{cause: err.Error()})
 		return nil, r.err
 	}
-	split := splitter{window: window{space: buffers.space}, settings: settings, emit: r.take}
+	split := splitter{space: buffers.space, settings: settings, emit: r.take}
 	split.reset(r.bounded(text), false, true)
 	if !split.split(false) {
 		r.take(piece{cause: causeNotJSON})

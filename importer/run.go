@@ -44,7 +44,7 @@ func run(ctx context.Context, paths []string, options Options, out sink) (leftOu
 		return leftOut{}, err
 	}
 	p := &pipeline{
-		tally:   tally{options: options},
+		options: options,
 		out:     out,
 		ordered: make(chan *chunk, readAheadChunks),
 		memory:  semaphore.NewWeighted(readAheadBytes),
@@ -80,7 +80,7 @@ func (p *pipeline) read(ctx context.Context, paths []string, settings *settings)
 	for range min(max(runtime.GOMAXPROCS(0)-1, 1), maxWorkers) {
 		go draftAll()
 	}
-	r := &reader{input: input{ctx: ctx, splitter: splitter{settings: settings}}, stdin: p.options.Stdin, send: func(c *chunk) {
+	r := &reader{ctx: ctx, splitter: splitter{settings: settings}, stdin: p.options.Stdin, send: func(c *chunk) {
 		if p.memory.Acquire(ctx, c.weight()) != nil {
 			return
 		}

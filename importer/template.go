@@ -47,15 +47,15 @@ func filterNamed(name, argument string) func(string) string {
 }
 
 func (t template) text(s scope) string {
-	var whole string
+	var whole strings.Builder
 	for i := range t {
 		text := t[i].text(s)
 		if text == "" {
 			return ""
 		}
-		whole += text
+		whole.WriteString(text)
 	}
-	return whole
+	return whole.String()
 }
 
 func (p *part) text(s scope) string {

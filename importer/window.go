@@ -33,7 +33,7 @@ type window struct {
 }
 
 func (w *window) reset(in io.Reader, endless bool) {
-	*w = window{place: place{line: 1, fresh: true}, in: in, endless: endless, space: w.space}
+	*w = window{line: 1, fresh: true, in: in, endless: endless, space: w.space}
 }
 
 // drop forgets the text before pos.

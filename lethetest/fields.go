@@ -58,7 +58,7 @@ func (l leaf) split(object reflect.Value, leaves *[]leaf) {
 	switch v := l.value; {
 	case v.Kind() == reflect.Pointer && !v.IsNil():
 		below("", v.Elem()).split(object, leaves)
-	case writesItself(v.Type()):
+	case typed.WritesItself(v.Type()):
 	case v.Kind() == reflect.Struct:
 		for field, value := range v.Fields() {
 			part := below("."+field.Name, value)

@@ -1,7 +1,6 @@
 package lethetest
 
 import (
-	"encoding"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -64,11 +63,6 @@ func unmarshal(target reflect.Value, text string) bool {
 	return err == nil && string(written) == text
 }
 
-func writesItself(t reflect.Type) bool {
-	pointer := reflect.PointerTo(t)
-	return pointer.Implements(reflect.TypeFor[json.Marshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]())
-}
-
 // fillOpaque tries the usual forms on a type that has a format of its own.
 func (f *filler) fillOpaque(v reflect.Value) bool {
 	n := f.number()
@@ -90,7 +84,7 @@ func (f *filler) fillOpaque(v reflect.Value) bool {
 
 func (f *filler) fill(v reflect.Value, tag string) {
 	t := v.Type()
-	if t.Kind() != reflect.Pointer && v.CanSet() && writesItself(t) && f.fillOpaque(v) {
+	if t.Kind() != reflect.Pointer && v.CanSet() && typed.WritesItself(t) && f.fillOpaque(v) {
 		return
 	}
 	f.open[t]++

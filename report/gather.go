@@ -95,13 +95,14 @@ func (p *page) gather(ctx context.Context, log *lethe.Log) (err error) {
 	for _, r := range inPeriod.Rows {
 		p.Holds.add(r)
 	}
-	query := "action:lethe.*"
+	var query strings.Builder
+	query.WriteString("action:lethe.*")
 	for name, bound := range map[string]time.Time{"since": p.Since, "until": p.Until} {
 		if !bound.IsZero() {
-			query += " " + name + ":" + bound.UTC().Format(time.RFC3339Nano)
+			query.WriteString(" " + name + ":" + bound.UTC().Format(time.RFC3339Nano))
 		}
 	}
-	return cmp.Or(each(ctx, log, query, p.addEvent), err)
+	return cmp.Or(each(ctx, log, query.String(), p.addEvent), err)
 }
 
 // each goes on past a damaged event, and returns the first error.

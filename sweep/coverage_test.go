@@ -29,7 +29,7 @@ func (f fixture) wantFaults(registry *sweep.Registry, options sweep.CheckOptions
 
 func TestCoverage(t *testing.T) {
 	onBoth(t, func(f fixture) {
-		for _, table := range strings.Fields("sessions handmade jobbed jobless teams members blank forgotten stray loose yin yang mistyped blanked under") {
+		for table := range strings.FieldsSeq("sessions handmade jobbed jobless teams members blank forgotten stray loose yin yang mistyped blanked under") {
 			f.exec(`CREATE TABLE ` + table + ` (id integer PRIMARY KEY, at timestamp, body text)`)
 		}
 		f.exec(`CREATE TABLE devices (id integer PRIMARY KEY, session integer REFERENCES sessions ON DELETE CASCADE);

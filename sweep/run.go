@@ -95,7 +95,7 @@ func (r run) hasTime(ctx context.Context) bool {
 }
 
 func (r run) sweep(ctx context.Context, m *member) Outcome {
-	outcome := Outcome{Class: m.Class, Tables: m.Tables, Cutoff: r.AsOf.Add(-max(m.period, 0)), Purged: Purged{More: true}}
+	outcome := Outcome{Class: m.Class, Tables: m.Tables, Cutoff: r.AsOf.Add(-max(m.period, 0)), More: true}
 	select {
 	case m.turn <- struct{}{}:
 		defer func() { <-m.turn }()

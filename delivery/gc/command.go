@@ -2,12 +2,11 @@ package gc
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"regexp"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lethe/lethe/delivery"
 	"github.com/lethe/lethe/delivery/internal/private"

@@ -4,8 +4,9 @@
 //   LETHE_KEY=$(lethe account create example --role admin --all-logs) npm start
 //
 // LETHE_URL is http://127.0.0.1:7410 unless set. It works in a log of its own, "typescript".
+// TypeScript is at version 5, because openapi-typescript works with no later one.
 import createClient from "openapi-fetch";
-import type { components, paths } from "./build/lethe.js";
+import type { components, paths } from "./build/lethe.d.ts";
 
 type Problem = components["schemas"]["Problem"];
 

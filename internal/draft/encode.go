@@ -2,12 +2,11 @@ package draft
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
 	"regexp"
 	"strconv"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lethe/lethe/internal/model"
 )

@@ -85,10 +85,10 @@ func (b *bundling) header(ctx context.Context, parsed *query.Query) (header evid
 	case cmp.Or(b.First, b.Last) != 0 && cmp.Or(b.First, b.Last) <= expired:
 		return header, b.errExpired()
 	}
-	header = evidence.Header{Expired: expired, Lineage: b.files.Lineage(), BundleScope: model.BundleScope{
+	header = evidence.Header{
 		Log: b.name, CreatedAt: b.store.now().UTC(), Selection: model.SelectionRange, Fields: parsed.Summary().Fields,
-		First: max(b.First, expired+1), Last: cmp.Or(b.Last, size), Disclosed: b.Disclose,
-	}}
+		First: max(b.First, expired+1), Last: cmp.Or(b.Last, size), Disclosed: b.Disclose, Expired: expired, Lineage: b.files.Lineage(),
+	}
 	header.Since, header.Until = parsed.Period()
 	if slices.ContainsFunc(header.Fields, func(field string) bool { return field != "since" && field != "until" }) {
 		header.Selection = model.SelectionFilter

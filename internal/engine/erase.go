@@ -41,14 +41,14 @@ type erasure struct {
 
 // Erase erases a person.
 func (l *Log) Erase(ctx context.Context, who model.Who, reason string) (model.Receipt, error) {
-	return l.destroyKeys(ctx, &erasure{ownEvent: ownEvent[erasureData]{Action: model.ActionErased, Data: erasureData{Reason: reason}}, who: who})
+	return l.destroyKeys(ctx, &erasure{Action: model.ActionErased, Data: erasureData{Reason: reason}, who: who})
 }
 
 // AcknowledgeLoss gives up keys that are lost or damaged.
 func (l *Log) AcknowledgeLoss(ctx context.Context, subjects []string, reason string) (model.Receipt, error) {
 	return l.destroyKeys(ctx, &erasure{
-		ownEvent: ownEvent[erasureData]{Action: model.ActionLossAcknowledged, Data: erasureData{Reason: reason}},
-		who:      model.Who{Names: subjects}, exact: true,
+		Action: model.ActionLossAcknowledged, Data: erasureData{Reason: reason},
+		who: model.Who{Names: subjects}, exact: true,
 	})
 }
 
@@ -183,7 +183,7 @@ func (t *logTx) endByID(ctx context.Context, action string, ids []string) error 
 	for some := range slices.Chunk(ids, maxEnded) {
 		subjects, err := t.subjectsByID(ctx, some)
 		if subjects = slices.DeleteFunc(subjects, isErased); err == nil && len(subjects) > 0 {
-			err = t.eraseOrWait(ctx, &erasure{ownEvent: ownEvent[erasureData]{Action: action}, forced: true}, subjects)
+			err = t.eraseOrWait(ctx, &erasure{Action: action, forced: true}, subjects)
 		}
 		if err != nil {
 			return err

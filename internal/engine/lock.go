@@ -32,7 +32,7 @@ func (l *Log) lock(ctx context.Context, tx *sqlstore.Tx, batches ...*batch) (*lo
 }
 
 func (l *Log) newLocking(tx *sqlstore.Tx, batches []*batch, f *forecast) *locking {
-	t := &logTx{view: view{Log: l, era: l.current.Load(), q: tx.Queries, tx: tx, private: true}}
+	t := &logTx{Log: l, era: l.current.Load(), q: tx.Queries, tx: tx, private: true}
 	k := &locking{logTx: t, latestTime: index.NoTime, forecast: f}
 	k.batches = slices.DeleteFunc(slices.Clone(batches), func(b *batch) bool { return b.scope == nil })
 	if latest := l.latest.Load(); latest != nil {

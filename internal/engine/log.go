@@ -192,7 +192,7 @@ func (s *Store) createLog(ctx context.Context, name string) (*Log, error) {
 		return log, err
 	}
 	l := &Log{name: name, id: s.newID(), headKey: seal.NewKey()}
-	first := head{Head: sqlstore.Head{Epoch: 1, Token: newToken(), LatestTime: index.NoTime}}
+	first := head{Epoch: 1, Token: newToken(), LatestTime: index.NoTime}
 	first.setRetention(model.Retention{LateWindow: model.DefaultLateWindow})
 	err := s.write(ctx, func(tx *sqlstore.Tx) error {
 		number, err := tx.CreateLog(ctx, sqlstore.Log{Name: name, ID: l.id, CreatedAt: s.now().UnixMicro()})

@@ -250,5 +250,5 @@ func (t *logTx) requestAgain(ctx context.Context, request *segment.Event) error 
 	if err != nil || len(subjects) == 0 {
 		return err
 	}
-	return t.eraseOrWait(ctx, &erasure{ownEvent: ownEvent[erasureData]{Action: model.ActionErased}}, subjects)
+	return t.eraseOrWait(ctx, &erasure{Action: model.ActionErased}, subjects)
 }

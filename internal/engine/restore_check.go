@@ -27,7 +27,7 @@ func (s *Store) CheckBackup(ctx context.Context, file io.Reader) (model.Restored
 	if master == nil {
 		return model.Restored{}, s.masters.lacks(masterOf(row.KeyCheck))
 	}
-	r := &restoration{Config: Config{Archive: s.archive, MasterKey: openKey{master}}, open: s.db}
+	r := &restoration{Archive: s.archive, MasterKey: openKey{master}, open: s.db}
 	err = r.read(ctx, file, func(reader *backup.Reader) error { return r.check(ctx, reader) })
 	return r.Restored, err
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/segment"
-	"github.com/lethe/lethe/internal/tree"
 )
 
 // retentionData is the data of the event that records a change of policy.
@@ -65,8 +64,8 @@ func (l *Log) PreviewRetention(ctx context.Context, policy model.Retention) (mod
 	changed := *v
 	changed.head.setRetention(policy)
 	// By then a checkpoint covers the event that records the change.
-	covered := &segment.Checkpoint{State: tree.State{Size: v.head.Size + 1}}
-	p := &pruning{view: &changed, PruneOptions: model.PruneOptions{DryRun: true}, newest: covered, now: l.store.now()}
+	covered := &segment.Checkpoint{Size: v.head.Size + 1}
+	p := &pruning{view: &changed, DryRun: true, newest: covered, now: l.store.now()}
 	for _, step := range []func(context.Context) error{p.expireDays, p.pruneOld, p.expireArchive} {
 		if err := step(ctx); err != nil {
 			return model.Pruned{}, err

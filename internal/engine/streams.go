@@ -74,7 +74,7 @@ func (s *streamVersions) expect(name string) bool {
 	if s.byName == nil {
 		s.byName = map[string]*streamVersion{}
 	}
-	s.byName[name] = &streamVersion{Stream: sqlstore.Stream{Name: name}}
+	s.byName[name] = &streamVersion{Name: name}
 	return true
 }
 

@@ -58,7 +58,7 @@ func (l *Log) unread() *view { return &view{Log: l, era: l.current.Load(), q: l.
 
 // isolated returns a view that trusts no cache, and fills none.
 func (l *Log) isolated(q sqlstore.Queries) *view {
-	return &view{Log: l, era: l.current.Load(), q: q, private: true, state: state{scope: &scope{}}}
+	return &view{Log: l, era: l.current.Load(), q: q, private: true, scope: &scope{}}
 }
 
 // load sets the view's head.

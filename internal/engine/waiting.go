@@ -150,7 +150,7 @@ func (l *Log) runRequest(ctx context.Context, seq int64, subjects []string) (mod
 	}
 	// The caller of the moment, if there is one, did not ask for this.
 	ctx = context.WithValue(context.WithValue(ctx, callerKey{}, nil), onceKey{}, nil)
-	e := &erasure{ownEvent: ownEvent[erasureData]{Action: model.ActionErased, Data: erasureData{Request: seq}}, who: model.Who{Names: subjects}, exact: true}
+	e := &erasure{Action: model.ActionErased, Data: erasureData{Request: seq}, who: model.Who{Names: subjects}, exact: true}
 	for _, spared := range gjson.Get(event.Facts.Data, "spared").Array() {
 		e.spared = append(e.spared, spared.Str)
 	}

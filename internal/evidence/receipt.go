@@ -89,10 +89,8 @@ func VerifyReceipt(signed []byte, options model.VerifyOptions) (model.Report, er
 		err = note.check(log)
 	}
 	report := model.Report{Events: 1, Checkpoints: 1, Receipt: &model.ProvedReceipt{
-		Receipt: model.Receipt{
-			State: note.State, Log: note.Log, Seq: note.Seq, Subjects: note.Subjects, ErasedAt: note.ErasedAt, LateUntil: note.LateUntil,
-			Waiting: note.Waiting, OutOfReach: note.OutOfReach,
-		},
+		State: note.State, Log: note.Log, Seq: note.Seq, Subjects: note.Subjects, ErasedAt: note.ErasedAt, LateUntil: note.LateUntil,
+		Waiting: note.Waiting, OutOfReach: note.OutOfReach,
 		Cause: note.Cause, Checkpoint: note.Checkpoint, RecordExpired: note.Record == "",
 	}}
 	if trusted == nil {

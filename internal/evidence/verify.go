@@ -66,7 +66,7 @@ func ReadBundle(ctx context.Context, in io.ReadSeeker, options model.VerifyOptio
 }
 
 func read(ctx context.Context, in io.Reader, options model.VerifyOptions, visit func(model.StoredEvent) error) (model.Report, error) {
-	r := &reading{lines: lines{in: bufio.NewReaderSize(in, 64<<10)}, options: options, visit: visit}
+	r := &reading{in: bufio.NewReaderSize(in, 64<<10), options: options, visit: visit}
 	digest := sha256.New()
 	line, err := r.begin()
 	var keys []record.Disclosure

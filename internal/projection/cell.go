@@ -2,12 +2,12 @@ package projection
 
 import (
 	"encoding/hex"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"math"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/lethe/lethe/internal/draft"

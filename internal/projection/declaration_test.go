@@ -18,10 +18,8 @@ type proposal struct {
 
 func sound() *proposal {
 	return &proposal{
-		Projection: model.Projection{
-			Name: "people", Version: 3, Schema: "CREATE TABLE people (…)",
-			Personal: []model.Personal{{Table: "PEOPLE", Subject: "Subject", Columns: []string{"NAME", "age"}}},
-		},
+		Name: "people", Version: 3, Schema: "CREATE TABLE people (…)",
+		Personal: []model.Personal{{Table: "PEOPLE", Subject: "Subject", Columns: []string{"NAME", "age"}}},
 		table: Described{Name: "people", References: []string{"people", "teams", "teams"}, Columns: []Column{
 			{Name: "log", Redacted: RedactedText},
 			{Name: "id", Keyed: true, Redacted: "0"},

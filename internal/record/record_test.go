@@ -3,6 +3,7 @@ package record_test
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,8 +11,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/model"

@@ -85,7 +85,7 @@ func (a *Audit) listDue(ctx context.Context, from int64) error {
 		if number < a.Origin.Epoch {
 			next := a.Earlier[number-1].Next
 			if stated = max(next.Size, next.LostThrough); next.Size <= a.End(number+1) {
-				a.due = append(a.due, Checkpoint{State: tree.State{Size: next.Size, Root: tree.Hash(next.Root)}, Name: epochName(a.Origin.LogID, number+1)})
+				a.due = append(a.due, Checkpoint{Size: next.Size, Root: tree.Hash(next.Root), Name: epochName(a.Origin.LogID, number+1)})
 			}
 		}
 		for checkpoint, err := range epoch.listCheckpoints(ctx) {

@@ -52,6 +52,9 @@ func openSQLite(ctx context.Context, path string, options Options) (*sqliteDiale
 	if err != nil {
 		return nil, err
 	}
+	// As in SQLite's usual builds, a commit does not wait for the file's timestamps. A system
+	// without that call refuses it, and keeps its own.
+	_, _ = sqlite.Fdatasync(true)
 	settings := url.Values{"_pragma": sqlitePragmas, "mode": {"rw"}}
 	if options.ReadOnly {
 		settings.Set("mode", "ro")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -45,8 +46,17 @@ func implements[Interface any](t reflect.Type) bool {
 	return reflect.PointerTo(t).Implements(reflect.TypeFor[Interface]())
 }
 
-func writesItself(t reflect.Type) bool {
-	return implements[json.Marshaler](t) || implements[encoding.TextMarshaler](t)
+// WritesItself reports a type whose JSON need not be that of its fields.
+func WritesItself(t reflect.Type) bool {
+	return implements[jsonv2.MarshalerTo](t) || implements[json.Marshaler](t) || writesText(t)
+}
+
+func writesText(t reflect.Type) bool {
+	return implements[encoding.TextAppender](t) || implements[encoding.TextMarshaler](t)
+}
+
+func readsItself(t reflect.Type) bool {
+	return implements[jsonv2.UnmarshalerFrom](t) || implements[json.Unmarshaler](t) || implements[encoding.TextUnmarshaler](t)
 }
 
 func withoutPointers(t reflect.Type) reflect.Type {
@@ -94,7 +104,7 @@ func (c *compiler) node(t reflect.Type, path string) *node {
 	switch kind := t.Kind(); {
 	case kind == reflect.Interface || t == reflect.TypeFor[json.RawMessage]():
 		c.refuse(path, "can hold anything"+declare)
-	case writesItself(t):
+	case WritesItself(t):
 		if holdsPersonal(t) {
 			c.refuse(path, "writes its own JSON, so the tags inside it cannot be followed: tag it as a whole")
 		}
@@ -130,9 +140,6 @@ var validKey = regexp.MustCompile(`^[\p{L}\p{Nd}!#$%&()*+./:;<=>?@[\]^_{|}~ -]+$
 func (c *compiler) fields(t reflect.Type, path string, embedding ...reflect.Type) (fields []field) {
 	for f := range t.Fields() {
 		key, options, _ := strings.Cut(f.Tag.Get("json"), ",")
-		if !validKey.MatchString(key) {
-			key = ""
-		}
 		inner := withoutPointers(f.Type)
 		isEmbedded := f.Anonymous && inner.Kind() == reflect.Struct
 		switch {
@@ -140,6 +147,10 @@ func (c *compiler) fields(t reflect.Type, path string, embedding ...reflect.Type
 			if isPersonal(f.Tag) {
 				c.refuse(path+"."+f.Name, "is tagged, but is not written as JSON")
 			}
+		case key != "" && !validKey.MatchString(key):
+			c.refuse(path+"."+f.Name, "has a JSON name with a quote, a backslash or an unusual character")
+		case slices.Contains(strings.Split(options, ","), "embed") && (!isEmbedded || key != ""):
+			c.refuse(path+"."+f.Name, "has the JSON option embed: embed its struct in Go instead")
 		case isEmbedded && key == "":
 			if isPersonal(f.Tag) || slices.Contains(embedding, inner) {
 				c.refuse(path+"."+f.Name, "is embedded: give it a JSON name, or tag its fields")
@@ -171,8 +182,7 @@ func (c *compiler) member(f field, siblings []field, path string) *member {
 	}
 	inner := withoutPointers(f.Type)
 	m := &member{sealed: true, address: tag == "email"}
-	m.isString = inner.Kind() == reflect.String && !f.quoted && inner != reflect.TypeFor[json.Number]() &&
-		!implements[json.Unmarshaler](inner) && !implements[encoding.TextUnmarshaler](inner)
+	m.isString = inner.Kind() == reflect.String && !f.quoted && inner != reflect.TypeFor[json.Number]() && !readsItself(inner)
 	switch {
 	case tag != "true" && tag != "email":
 		c.refuse(path, `has a pii tag that is not understood: write pii:"true", pii:"email" or pii:"false"`)
@@ -195,7 +205,7 @@ func (c *compiler) ownerKey(fields []field, name, path string) string {
 		return ""
 	}
 	t := withoutPointers(fields[at].Type)
-	if kind := t.Kind(); kind != reflect.String && (kind < reflect.Int || kind > reflect.Uint64) && !implements[encoding.TextMarshaler](t) ||
+	if kind := t.Kind(); kind != reflect.String && (kind < reflect.Int || kind > reflect.Uint64) && !writesText(t) ||
 		kind == reflect.String && fields[at].quoted {
 		c.refuse(path, "names the owner %q, which is not a plain string or a whole number", name)
 	}

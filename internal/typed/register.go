@@ -61,8 +61,8 @@ func compile(d Declaration) (schema *Schema, problem string) {
 		return nil, "an action is not empty, does not start with " + model.OwnPrefix + " and does not end in *"
 	case d.Version < 1:
 		return nil, "a version is 1 or more"
-	case d.Type.Kind() != reflect.Struct || writesItself(d.Type):
-		return nil, "it must be a struct that has no MarshalJSON or MarshalText"
+	case d.Type.Kind() != reflect.Struct || WritesItself(d.Type):
+		return nil, "it must be a struct that does not write its own JSON or text"
 	case d.OwnerField != "" && d.OwnedByStream:
 		return nil, "it cannot be owned both by a field and by its stream"
 	}

@@ -2,12 +2,12 @@ package typed
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/lethe/lethe/internal/model"
@@ -22,7 +22,8 @@ type tagged struct {
 	path string
 }
 
-// each visits the tagged fields in a value, in order.
+// each visits the tagged fields in a value, in order. It also visits, with no member, any
+// that a struct was not known to have.
 func (n *node) each(value gjson.Result, path string, withPaths bool, visit func(tagged)) {
 	if n == nil || value.Type != gjson.JSON || n.members == nil && n.items == nil {
 		return
@@ -32,9 +33,9 @@ func (n *node) each(value gjson.Result, path string, withPaths bool, visit func(
 		if withPaths {
 			below = ExtendPath(path, key)
 		}
-		if m := n.members[key.Str]; m == nil {
+		if m := n.members[key.Str]; n.members == nil {
 			n.items.each(item, below, withPaths, visit)
-		} else if m.sealed {
+		} else if m == nil || m.sealed {
 			visit(tagged{m, key.Str, item, value, below})
 		} else {
 			m.below.each(item, below, withPaths, visit)
@@ -104,6 +105,11 @@ func (p payload) Encode(stream string) (*model.EncodedPayload, error) {
 		ownerOf(idAt(root, s.ownerKey), "its field "+s.OwnerField+" is empty")
 	}
 	s.root.each(root, "", false, func(field tagged) {
+		if field.member == nil {
+			// A later Go may write a struct otherwise, and what is not understood may be personal.
+			err = refuse("the JSON of %s has a member that is none of its fields", s.Type)
+			return
+		}
 		owner := 0
 		if field.ownerKey != "" {
 			id := idAt(field.object, field.ownerKey)
@@ -144,7 +150,7 @@ func (s *Schema) Readable(event *model.StoredEvent) (data []byte, subject string
 	}
 	done := 0
 	s.root.each(gjson.ParseBytes(event.Data), "", true, func(field tagged) {
-		if !field.isString && redacted[field.path] {
+		if field.member != nil && !field.isString && redacted[field.path] {
 			data = append(append(data, event.Data[done:field.value.Index]...), "null"...)
 			done = field.value.Index + len(field.value.Raw)
 		}

@@ -121,8 +121,8 @@ func TestEncodeRefusesWithoutQuotingAValue(t *testing.T) {
 
 func TestReadableLeavesRedactedOnlyWhereAStringCanHoldIt(t *testing.T) {
 	const layout = `{"Text":"[redacted]","Number":%[1]s,"Quoted":%[1]s,"Kept":3,"Clear":"c","list":[{"Score":1},{"Score":%[1]s}]}`
-	event := model.StoredEvent{DataVersion: 1, Erased: true, Sealed: []model.SealedValue{{Path: "Kept"}, {Path: "list.0.Score"}}}
-	event.Event = model.Event{Action: "thing.done", Targets: []model.Party{{Subject: "S"}}, Data: fmt.Appendf(nil, layout, `"[redacted]"`)}
+	event := model.StoredEvent{DataVersion: 1, Erased: true, Sealed: []model.SealedValue{{Path: "Kept"}, {Path: "list.0.Score"}},
+		Event: model.Event{Action: "thing.done", Targets: []model.Party{{Subject: "S"}}, Data: fmt.Appendf(nil, layout, `"[redacted]"`)}}
 	for _, path := range []string{"Text", "Number", "Quoted", "list.1.Score"} {
 		event.Sealed = append(event.Sealed, model.SealedValue{Path: path, Redacted: true})
 	}
@@ -135,9 +135,9 @@ func TestReadableLeavesRedactedOnlyWhereAStringCanHoldIt(t *testing.T) {
 func TestReadableRefusesAnotherActionOrVersion(t *testing.T) {
 	schema := mustCompile(t, byStream[named]())
 	for _, event := range []model.StoredEvent{
-		{Event: model.Event{Action: "other.done"}, DataVersion: 1},
-		{Event: model.Event{Action: schema.Action}},
-		{Event: model.Event{Action: schema.Action}, DataVersion: 2},
+		{Action: "other.done", DataVersion: 1},
+		{Action: schema.Action},
+		{Action: schema.Action, DataVersion: 2},
 	} {
 		if _, _, err := schema.Readable(&event); !errors.Is(err, model.ErrInvalid) {
 			t.Errorf("%s at version %d: got the error %v", event.Action, event.DataVersion, err)

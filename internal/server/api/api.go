@@ -4,13 +4,13 @@ package api
 
 import (
 	"context"
+	"encoding/json/v2"
 	"io"
 	"net/http"
 	"reflect"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/go-json-experiment/json"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"

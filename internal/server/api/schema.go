@@ -1,12 +1,12 @@
 package api
 
 import (
+	"encoding/json/jsontext"
 	"reflect"
 	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // schemaName starts each name with a capital, whether or not the type is exported.
@@ -33,26 +33,26 @@ func (identifier) Schema(huma.Registry) *huma.Schema {
 type party struct {
 	_        struct{}   `additionalProperties:"true"`
 	Type     string     `json:"type,omitempty" doc:"A party is a person if this is user or missing, or if it has email or personal."`
-	ID       identifier `json:"id,omitempty"`
-	Login    identifier `json:"login,omitempty"`
+	ID       identifier `json:"id"`
+	Login    identifier `json:"login"`
 	Name     string     `json:"name,omitempty"`
 	Email    string     `json:"email,omitempty"`
-	Personal anyJSON    `json:"personal,omitempty" doc:"More of the person's own values."`
+	Personal anyJSON    `json:"personal" doc:"More of the person's own values."`
 	Subject  string     `json:"subject,omitempty" readOnly:"true" doc:"The person's pseudonym, which Lethe sets."`
 }
 
 // Event is exported so that storedEvent can embed it.
 type Event struct {
-	ID      identifier `json:"id,omitempty" doc:"With the source, the time and the content, makes a retry a duplicate. The default is a new ULID."`
+	ID      identifier `json:"id" doc:"With the source, the time and the content, makes a retry a duplicate. The default is a new ULID."`
 	Source  string     `json:"source,omitempty" doc:"The system that the event comes from. People's ids and logins are scoped to it."`
 	Stream  string     `json:"stream,omitempty"`
 	Action  string     `json:"action"`
-	Time    time.Time  `json:"time,omitempty"`
-	Actor   party      `json:"actor,omitempty"`
+	Time    time.Time  `json:"time"`
+	Actor   party      `json:"actor"`
 	Targets []party    `json:"targets,omitempty"`
-	Context anyJSON    `json:"context,omitempty" doc:"Belongs to the actor, and is always sealed."`
+	Context anyJSON    `json:"context" doc:"Belongs to the actor, and is always sealed."`
 	Outcome string     `json:"outcome,omitempty"`
-	Data    anyJSON    `json:"data,omitempty" doc:"Strings in it that mention a person are sealed."`
+	Data    anyJSON    `json:"data" doc:"Strings in it that mention a person are sealed."`
 }
 
 type storedEvent struct {

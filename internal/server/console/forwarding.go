@@ -27,7 +27,7 @@ func setPaused(paused bool) handler {
 func createDestination(v *visit) error {
 	spec := forward.Spec{
 		Name: v.Field("name"), Kind: forward.Kind(v.Field("kind")), URL: v.Field("url"), Secret: v.Field("secret"),
-		Settings: forward.Settings{Personal: v.Field("personal") != "", Actions: v.words("actions"), CA: v.Field("ca")},
+		Personal: v.Field("personal") != "", Actions: v.words("actions"), CA: v.Field("ca"),
 	}
 	if spec.Kind == forward.Splunk { // or else the form has hidden it
 		spec.Index = v.Field("index")

@@ -49,7 +49,7 @@ func (c *Console) redeem(ctx context.Context, token string) (key string, err err
 	}
 	spec := account.Spec{Name: "sign-in link", Role: account.Admin, AllLogs: true, ExpiresAt: c.Store.Now().Add(directory.SignInPeriod)}
 	use := lethe.OnceKey{Key: sha256.Sum256([]byte("console link " + l.ID))}
-	_, used, err := lethe.Once(lethe.WithCaller(ctx, lethe.Party{Type: "sign_in_link", ID: l.ID}), own, use, func(ctx context.Context) (made account.Account, err error) {
+	_, used, err := own.Once(lethe.WithCaller(ctx, lethe.Party{Type: "sign_in_link", ID: l.ID}), use, func(ctx context.Context) (made account.Account, err error) {
 		made, key, err = c.Accounts.Create(ctx, own, spec)
 		return made, err
 	})

@@ -66,7 +66,7 @@ func (c *Console) callerOf(ctx context.Context, s session) (gate.Caller, error) 
 	if err != nil {
 		return gate.Caller{}, err
 	}
-	switch _, ended, err := lethe.Once(ctx, log, s.end(), func(context.Context) (bool, error) { return false, errNotEnded }); {
+	switch _, ended, err := log.Once(ctx, s.end(), func(context.Context) (bool, error) { return false, errNotEnded }); {
 	case ended:
 		return gate.Caller{}, account.ErrBadKey
 	case !errors.Is(err, errNotEnded):

@@ -44,7 +44,7 @@ func (v *visit) endSession(ctx context.Context) error {
 		_, err = v.console.Accounts.Revoke(ctx, log, v.Caller.Party.ID)
 		return err
 	}
-	_, _, err = lethe.Once(ctx, log, v.session.end(), func(ctx context.Context) (bool, error) {
+	_, _, err = log.Once(ctx, v.session.end(), func(ctx context.Context) (bool, error) {
 		return true, log.Record(ctx, lethe.Activity{Name: "console.signed_out"})
 	})
 	return err

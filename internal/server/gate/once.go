@@ -33,7 +33,7 @@ func Once[Answer any](ctx context.Context, log *lethe.Log, key string, content f
 	_, _ = fmt.Fprintln(mac, "content")
 	content(mac)
 	once.Digest = [32]byte(mac.Sum(nil))
-	if answer, repeated, err = lethe.Once(ctx, log, once, write); repeated {
+	if answer, repeated, err = log.Once(ctx, once, write); repeated {
 		call.Header().Set("Idempotent-Replayed", "true")
 	}
 	return answer, repeated, err

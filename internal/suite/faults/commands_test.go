@@ -170,7 +170,7 @@ func (c commands) Search(ctx context.Context, query lethe.Query) iter.Seq2[lethe
 				Actor       struct{ Name string }
 			}
 			err := json.Unmarshal(line, &e)
-			if !yield(lethe.StoredEvent{Seq: e.Seq, Event: lethe.Event{ID: e.ID, Outcome: e.Outcome, Actor: &lethe.Party{Name: e.Actor.Name}}}, err) {
+			if !yield(lethe.StoredEvent{Seq: e.Seq, ID: e.ID, Outcome: e.Outcome, Actor: &lethe.Party{Name: e.Actor.Name}}, err) {
 				return
 			}
 		}

@@ -89,7 +89,7 @@ func TestAnErasureReachesABatchThatIsAlreadyRead(t *testing.T) {
 	options.Listeners = []lethe.Listener{{Action: "lethe.destination.disclosed", Notify: func(context.Context, lethe.StoredEvent) { r.erase(ana) }}}
 	r = s.openWith(options)
 	h.collector(http.StatusOK, 0)
-	r.create(forward.Spec{Name: "splunk", Kind: forward.Splunk, URL: h.URL, Secret: "token", Settings: forward.Settings{Personal: true}})
+	r.create(forward.Spec{Name: "splunk", Kind: forward.Splunk, URL: h.URL, Secret: "token", Personal: true})
 	r.fill(3)
 	r.round()
 	r.round()

@@ -60,7 +60,7 @@ func checkCollected(got request) (status, code int) {
 
 func TestSplunkGetsBatchesInItsOwnFormat(t *testing.T) {
 	r, h := onPostgres(t), newHook(t)
-	r.create(forward.Spec{Name: "splunk", Kind: forward.Splunk, URL: h.URL, Secret: "the-token", Settings: forward.Settings{Index: "audit", Personal: true}})
+	r.create(forward.Spec{Name: "splunk", Kind: forward.Splunk, URL: h.URL, Secret: "the-token", Index: "audit", Personal: true})
 	r.append(awkwardEvents()...)
 	r.append(slices.Repeat([]lethe.Event{{Action: "large", Data: []byte(`"` + strings.Repeat("x", 100<<10) + `"`)}}, 4)...)
 	h.collector(http.StatusServiceUnavailable, 9)
@@ -90,7 +90,7 @@ func TestWhatSplunksAnswersMean(t *testing.T) {
 	failure := func(name string) string { return must(r.Test(t.Context(), r.log, name))(t).Failure }
 	r.create(forward.Spec{Name: "good", Kind: forward.Splunk, URL: h.URL, Secret: "the-token"})
 	r.create(forward.Spec{Name: "token", Kind: forward.Splunk, URL: h.URL, Secret: "another"})
-	r.create(forward.Spec{Name: "index", Kind: forward.Splunk, URL: h.URL, Secret: "the-token", Settings: forward.Settings{Index: "main"}})
+	r.create(forward.Spec{Name: "index", Kind: forward.Splunk, URL: h.URL, Secret: "the-token", Index: "main"})
 	h.answer(http.StatusOK)
 	holds(t, failure("good"), "not a collector's success")
 	for answer, want := range map[[2]int]string{

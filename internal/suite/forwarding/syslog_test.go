@@ -18,7 +18,7 @@ func TestRsyslogReadsEachEventAsOneMessage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := onPostgres(t)
 			rsyslog := testserver.StartRsyslog(t, withTLS)
-			spec := forward.Spec{Name: "logs", Kind: forward.Syslog, URL: rsyslog.Address, Settings: forward.Settings{Personal: true}}
+			spec := forward.Spec{Name: "logs", Kind: forward.Syslog, URL: rsyslog.Address, Personal: true}
 			if withTLS {
 				spec.CA, spec.Secret = rsyslog.Certificate, rsyslog.Certificate+rsyslog.Key
 			}

@@ -44,7 +44,7 @@ func TestTheReadmesFirstCommands(t *testing.T) {
 func TestAGeneratedTypeScriptClient(t *testing.T) {
 	s := onPostgres(t)
 	if _, err := exec.LookPath("npm"); err != nil {
-		t.Fatal("this test needs npm, with Node.js 20 or later")
+		t.Fatal("this test needs npm, with Node.js 26 or later")
 	}
 	admin, dir := s.admin(s.start()), projectRoot+"/examples/typescript"
 	npm := func(args ...string) string {

@@ -83,7 +83,7 @@ func (s *site) launch(flags ...string) *process {
 
 func launch(t *testing.T, command *exec.Cmd) *process {
 	t.Helper()
-	p := &process{client: client{t: t}, command: command, logged: &lines{}, ended: make(chan struct{})}
+	p := &process{t: t, command: command, logged: &lines{}, ended: make(chan struct{})}
 	command.Stderr = p.logged
 	check(t, command.Start())
 	go func() {

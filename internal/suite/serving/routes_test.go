@@ -56,7 +56,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 		equal(t, "events after the refusals", r.size(), before)
 
 		for _, route := range guarded(r) {
-			for _, role := range strings.Fields(holders[route.Role]) {
+			for role := range strings.FieldsSeq(holders[route.Role]) {
 				caller := callers[account.Role(role)]
 				if route.AllLogs {
 					caller = r.keyIn(must(r.store.OwnLog(t.Context()))(t), account.Role(role))

@@ -43,7 +43,7 @@ type model struct {
 }
 
 func newModel() *model {
-	return &model{known: known{events: map[string]outcome{}, erasures: map[person]outcome{}, holds: map[string]bool{}}}
+	return &model{events: map[string]outcome{}, erasures: map[person]outcome{}, holds: map[string]bool{}}
 }
 
 func (m *model) with(work func()) {
