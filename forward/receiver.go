@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"fmt"
 	"io"
 	"net"
@@ -117,11 +119,9 @@ func (p poster) post(ctx context.Context, header http.Header, body []byte) (answ
 	return got, refused
 }
 
-// appendJSON adds a value and a line break, with markup left as it is.
+// appendJSON adds a value and a line break, with an event's text left as it is.
 func appendJSON[Value any](text *bytes.Buffer, value Value) error {
-	encoder := json.NewEncoder(text)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	return jsonv2.MarshalEncode(jsontext.NewEncoder(text), value, json.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
 }
 
 // headerTime is an event's time, or its recording time if receivers could refuse the other.

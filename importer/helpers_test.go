@@ -73,7 +73,7 @@ func write(t testing.TB, path, text string) string {
 func zipped(t testing.TB, text string) string {
 	t.Helper()
 	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
+	w, _ := gzip.NewWriterLevel(&out, gzip.BestCompression)
 	_, err := w.Write([]byte(text))
 	check(t, err)
 	check(t, w.Close())

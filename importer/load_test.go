@@ -15,7 +15,7 @@ const leastRules = "name: shop\ntime: at\naction: verb\n"
 
 var badRules = map[string]string{
 	"":                                                     "the rules are empty",
-	"name: [":                                              "line 1: did not find expected node content",
+	"name: ]":                                              "line 1: did not find expected node content",
 	"time: at\naction: verb":                               "line 1: name: the rules need one",
 	"name: shop\ntime: at":                                 "line 1: action: the rules must say",
 	"name: shop\naction: verb":                             "line 1: time: the rules must say",

@@ -20,11 +20,11 @@ const (
 )
 
 func actions(events []string) string {
-	var all string
+	var all strings.Builder
 	for _, event := range events {
-		all += gjson.Get(event, "action").Str
+		all.WriteString(gjson.Get(event, "action").Str)
 	}
-	return all
+	return all.String()
 }
 
 func pretty(text string) string { return gjson.Get(text, `@pretty:{"width":1}`).Raw }

@@ -33,7 +33,7 @@ func StartWitness(t testing.TB, name string) *Witness {
 	w.process = start(t, "listening", func(address string) *exec.Cmd {
 		return exec.Command(path, "-name", name, "-db", w.database, "-listen", address, "-ssh-agent", socket, "-key", hex.EncodeToString(fingerprint[:]))
 	})
-	key := regexp.MustCompile(`vkey="?([^"\s]+)`).FindStringSubmatch(w.log())
+	key := regexp.MustCompile(`vkeys="?([^"\s]+)`).FindStringSubmatch(w.log())
 	if key == nil {
 		t.Fatalf("the witness printed no key:\n%s", w.log())
 	}

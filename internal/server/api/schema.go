@@ -32,37 +32,37 @@ func (identifier) Schema(huma.Registry) *huma.Schema {
 
 type party struct {
 	_        struct{}   `additionalProperties:"true"`
-	Type     string     `json:"type,omitempty" doc:"A party is a person if this is user or missing, or if it has email or personal."`
-	ID       identifier `json:"id"`
-	Login    identifier `json:"login"`
-	Name     string     `json:"name,omitempty"`
-	Email    string     `json:"email,omitempty"`
-	Personal anyJSON    `json:"personal" doc:"More of the person's own values."`
-	Subject  string     `json:"subject,omitempty" readOnly:"true" doc:"The person's pseudonym, which Lethe sets."`
+	Type     string     `json:"type,omitzero" doc:"A party is a person if this is user or missing, or if it has email or personal."`
+	ID       identifier `json:"id,omitzero"`
+	Login    identifier `json:"login,omitzero"`
+	Name     string     `json:"name,omitzero"`
+	Email    string     `json:"email,omitzero"`
+	Personal anyJSON    `json:"personal,omitzero" doc:"More of the person's own values."`
+	Subject  string     `json:"subject,omitzero" readOnly:"true" doc:"The person's pseudonym, which Lethe sets."`
 }
 
 // Event is exported so that storedEvent can embed it.
 type Event struct {
-	ID      identifier `json:"id" doc:"With the source, the time and the content, makes a retry a duplicate. The default is a new ULID."`
-	Source  string     `json:"source,omitempty" doc:"The system that the event comes from. People's ids and logins are scoped to it."`
-	Stream  string     `json:"stream,omitempty"`
+	ID      identifier `json:"id,omitzero" doc:"With the source, the time and the content, makes a retry a duplicate. The default is a new ULID."`
+	Source  string     `json:"source,omitzero" doc:"The system that the event comes from. People's ids and logins are scoped to it."`
+	Stream  string     `json:"stream,omitzero"`
 	Action  string     `json:"action"`
-	Time    time.Time  `json:"time"`
-	Actor   party      `json:"actor"`
-	Targets []party    `json:"targets,omitempty"`
-	Context anyJSON    `json:"context" doc:"Belongs to the actor, and is always sealed."`
-	Outcome string     `json:"outcome,omitempty"`
-	Data    anyJSON    `json:"data" doc:"Strings in it that mention a person are sealed."`
+	Time    time.Time  `json:"time,omitzero"`
+	Actor   party      `json:"actor,omitzero"`
+	Targets []party    `json:"targets,omitzero"`
+	Context anyJSON    `json:"context,omitzero" doc:"Belongs to the actor, and is always sealed."`
+	Outcome string     `json:"outcome,omitzero"`
+	Data    anyJSON    `json:"data,omitzero" doc:"Strings in it that mention a person are sealed."`
 }
 
 type storedEvent struct {
 	Seq        int64     `json:"seq"`
 	RecordedAt time.Time `json:"recorded_at"`
 	Event
-	StreamVersion int64  `json:"stream_version,omitempty"`
-	DataVersion   int    `json:"data_version,omitempty"`
-	Format        string `json:"format,omitempty" doc:"The system whose record an imported event's data is."`
-	KeyLost       bool   `json:"key_lost,omitempty" doc:"A value reads [redacted] because a key is lost, although nobody erased it."`
+	StreamVersion int64  `json:"stream_version,omitzero"`
+	DataVersion   int    `json:"data_version,omitzero"`
+	Format        string `json:"format,omitzero" doc:"The system whose record an imported event's data is."`
+	KeyLost       bool   `json:"key_lost,omitzero" doc:"A value reads [redacted] because a key is lost, although nobody erased it."`
 }
 
 // eventJSON is an event as the library gives it.
