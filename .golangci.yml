@@ -109,9 +109,10 @@ linters:
           files:
             - "!$test"
             - "!${config-path}/bench/**"
+            - "!${config-path}/internal/{testdb,testserver}/**"
           deny:
-            - pkg: github.com/lethe/lethe/internal/testdb
-              desc: it is for tests
+            - pkg: github.com/lethe/lethe/internal/test
+              desc: testdb, testkit and testserver are for tests
         guards:
           files:
             - "!$test"
@@ -164,6 +165,9 @@ linters:
       # A deferred Close is a read path, or a clean-up after the checked one.
       - linters: [errcheck]
         source: '^\s*defer [\w.]+\.Close\(\w*\)'
+      # The harness of faults is test code, though several suites import it.
+      - linters: [depguard]
+        path: ^internal/suite/faults/harness/
       # Only the public API must document every name.
       - linters: [revive]
         path: ^(internal|bench)/

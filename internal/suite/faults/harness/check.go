@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/lethe/lethe"                 //nolint:depguard // only tests import the harness
-	"github.com/lethe/lethe/internal/testdb" //nolint:depguard // only tests import the harness
+	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testdb"
 )
 
 // Check opens the store anew and checks every promise, first as the fault left it. Then it

@@ -3,7 +3,7 @@ package harness
 import (
 	"context"
 
-	"github.com/lethe/lethe" //nolint:depguard // only tests import the harness
+	"github.com/lethe/lethe"
 )
 
 // read returns the visits, which must agree with what was known before and after the search.

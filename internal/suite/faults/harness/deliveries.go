@@ -13,10 +13,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lethe/lethe" //nolint:depguard // only tests import the harness
+	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/delivery"
-	"github.com/lethe/lethe/delivery/gc"        //nolint:depguard // only tests import the harness
-	"github.com/lethe/lethe/internal/cli/owner" //nolint:depguard // only tests import the harness
+	"github.com/lethe/lethe/delivery/gc"
+	"github.com/lethe/lethe/internal/cli/owner"
 )
 
 // deliveries is the model of the secrets that are handed over. They are the owner's

@@ -23,7 +23,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/lethe/lethe" //nolint:depguard // only tests import the harness
+	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/masterkey"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/lethe/lethe" //nolint:depguard // only tests import the harness
+	"github.com/lethe/lethe"
 )
 
 // ErrBroken marks a broken promise.

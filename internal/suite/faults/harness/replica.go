@@ -5,7 +5,7 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/lethe/lethe" //nolint:depguard // only tests import the harness
+	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/masterkey"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lethe/lethe" //nolint:depguard // only tests import the harness
+	"github.com/lethe/lethe"
 )
 
 // VisitAction is the action of every event that the load appends.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/lethe/lethe" //nolint:depguard // only tests import the harness
+	"github.com/lethe/lethe"
 )
 
 var errGivenUp = errors.New("given up")
