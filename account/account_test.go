@@ -10,6 +10,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (p *process) wantBad(why, key string) {
@@ -49,7 +50,7 @@ func TestChangingARowWidensNothing(t *testing.T) {
 		made, key := p.create(writer)
 		for range 2 {
 			_, err := p.Revoke(t.Context(), p.log, strings.ToLower(made.ID))
-			check(t, err)
+			testkit.Check(t, err)
 		}
 		p.wantRows("lethe_events WHERE record LIKE '%lethe.account.revoked%'", 1)
 		p.exec("UPDATE lethe_accounts SET revoked_at = 0")

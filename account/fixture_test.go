@@ -11,6 +11,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/admission"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 var writer = account.Spec{Name: "billing", Role: account.Writer}
@@ -49,26 +50,26 @@ func each(t *testing.T, run func(*testing.T, *process)) {
 func (s *site) open(options account.Options) *process {
 	s.t.Helper()
 	store, err := lethe.Open(s.t.Context(), lethe.Options{Dir: s.dir, Database: s.database, Now: func() time.Time { return time.UnixMicro(s.micros.Load()) }})
-	check(s.t, err)
-	s.t.Cleanup(func() { check(s.t, store.Close()) })
+	testkit.Check(s.t, err)
+	s.t.Cleanup(func() { testkit.Check(s.t, store.Close()) })
 	p := &process{site: s, store: store}
 	p.log, err = store.CreateLog(s.t.Context(), "default")
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	p.Accounts, err = account.New(store, options)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	return p
 }
 
 func (p *process) restart() *process {
 	p.t.Helper()
-	check(p.t, p.store.Close())
+	testkit.Check(p.t, p.store.Close())
 	return p.open(account.Options{})
 }
 
 func (p *process) create(spec account.Spec) (account.Account, string) {
 	p.t.Helper()
 	made, key, err := p.Create(p.t.Context(), p.log, spec)
-	check(p.t, err)
+	testkit.Check(p.t, err)
 	return made, key
 }
 
@@ -78,7 +79,7 @@ func (p *process) cycle(count int) {
 	for range count {
 		made, _ := p.create(writer)
 		_, err := p.Delete(p.t.Context(), p.log, made.ID)
-		check(p.t, err)
+		testkit.Check(p.t, err)
 	}
 }
 
@@ -96,20 +97,13 @@ func (p *process) wantRefusal() time.Duration {
 func (s *site) exec(statement string, args ...any) {
 	s.t.Helper()
 	_, err := s.db.Exec(statement, args...)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 }
 
 func (s *site) wantRows(from string, want int) {
 	s.t.Helper()
 	var count int
-	if check(s.t, s.db.QueryRow("SELECT count(*) FROM "+from).Scan(&count)); count != want {
+	if testkit.Check(s.t, s.db.QueryRow("SELECT count(*) FROM "+from).Scan(&count)); count != want {
 		s.t.Errorf("%s has %d rows, want %d", from, count, want)
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (s *site) migrations() (goose.Dialect, fs.FS) {
@@ -28,8 +29,8 @@ func (s *site) migrations() (goose.Dialect, fs.FS) {
 func (p *process) moveToVersion3() {
 	t := p.t
 	tables, err := p.store.Tables(t.Context())
-	check(t, err)
-	check(t, p.store.Close())
+	testkit.Check(t, err)
+	testkit.Check(t, p.store.Close())
 	dialect, files := p.migrations()
 	if p.database = testdb.SQLite(t); dialect == goose.DialectPostgres {
 		p.database = testdb.Postgres(t)
@@ -37,9 +38,9 @@ func (p *process) moveToVersion3() {
 	source := p.db
 	p.db = testdb.Open(t, p.database)
 	provider, err := goose.NewProvider(dialect, p.db, files, goose.WithTableName("lethe_migrations"))
-	check(t, err)
+	testkit.Check(t, err)
 	_, err = provider.UpTo(t.Context(), 3)
-	check(t, err)
+	testkit.Check(t, err)
 	for _, table := range tables {
 		if columns := columnsOf(t, p.db, table.Name); columns != nil && table.Name != "lethe_migrations" {
 			copyRows(t, source, p.db, table.Name, columns)
@@ -58,8 +59,8 @@ func columnsOf(t *testing.T, db *sql.DB, table string) []string {
 	}
 	defer rows.Close()
 	columns, err := rows.Columns()
-	check(t, err)
-	check(t, rows.Err())
+	testkit.Check(t, err)
+	testkit.Check(t, rows.Err())
 	return columns
 }
 
@@ -69,22 +70,22 @@ func copyRows(t *testing.T, from, to *sql.DB, table string, columns []string) {
 		targets[i], places[i] = &values[i], fmt.Sprint("$", i+1)
 	}
 	rows, err := from.Query("SELECT " + strings.Join(columns, ", ") + " FROM " + table)
-	check(t, err)
+	testkit.Check(t, err)
 	defer rows.Close()
 	tx, err := to.Begin()
-	check(t, err)
+	testkit.Check(t, err)
 	for rows.Next() {
-		check(t, rows.Scan(targets...))
+		testkit.Check(t, rows.Scan(targets...))
 		for i, value := range values {
 			if blob, isBlob := value.([]byte); isBlob && blob == nil {
 				values[i] = []byte{}
 			}
 		}
 		_, err := tx.Exec("INSERT INTO "+table+" VALUES ("+strings.Join(places, ", ")+")", values...)
-		check(t, err)
+		testkit.Check(t, err)
 	}
-	check(t, rows.Err())
-	check(t, tx.Commit())
+	testkit.Check(t, rows.Err())
+	testkit.Check(t, tx.Commit())
 }
 
 func TestAnUpgradeCountsTheLastHoursCreations(t *testing.T) {
@@ -94,22 +95,22 @@ func TestAnUpgradeCountsTheLastHoursCreations(t *testing.T) {
 		p.advance(60 * time.Minute)
 		p.cycle(2)
 		own, err := p.store.OwnLog(t.Context())
-		check(t, err)
+		testkit.Check(t, err)
 		_, key, err := p.Create(t.Context(), own, account.Spec{Name: "first", Role: account.Admin, AllLogs: true})
-		check(t, err)
+		testkit.Check(t, err)
 		_, err = p.log.Append(t.Context(), lethe.Event{Action: "other.account.created", Time: p.store.Now(), Outcome: "lethe.account.created"})
-		check(t, err)
+		testkit.Check(t, err)
 		p.advance(10 * time.Minute)
 
 		p.moveToVersion3()
 		p = p.open(account.Options{PerHour: 4})
 		p.wantRows("lethe_admissions", 3)
 		_, err = p.Authenticate(t.Context(), key)
-		check(t, err)
+		testkit.Check(t, err)
 
 		_, files := p.migrations()
 		script, err := fs.ReadFile(files, "00004_admissions.sql")
-		check(t, err)
+		testkit.Check(t, err)
 		p.exec(string(script))
 		p.wantRows("lethe_admissions", 3)
 		p.create(writer)
@@ -121,7 +122,7 @@ func TestAnUpgradeCountsTheLastHoursCreations(t *testing.T) {
 
 func TestAnUpgradeTakesTheNewestHundred(t *testing.T) {
 	each(t, func(t *testing.T, p *process) {
-		check(t, p.store.Close())
+		testkit.Check(t, p.store.Close())
 		p = p.open(account.Options{PerHour: 1000})
 		p.advance(-30 * time.Minute)
 		p.cycle(3)

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 var errCrash = errors.New("crash")
@@ -85,7 +87,7 @@ func (a *app) handOver(mutation string) error {
 func (a *app) resume(mutation string) {
 	a.t.Helper()
 	var secret string
-	must(a.t, a.db.QueryRow(`SELECT coalesce(max(token), '') FROM tokens WHERE mutation = $1`, mutation).Scan(&secret))
+	testkit.Check(a.t, a.db.QueryRow(`SELECT coalesce(max(token), '') FROM tokens WHERE mutation = $1`, mutation).Scan(&secret))
 	names := a.names()
 	if len(names) > 1 || secret == "" && len(names) == 1 && names[0] != mutation+".pending.json" {
 		a.t.Fatalf("the crash left %q, with the stored token %q", names, secret)
@@ -119,7 +121,7 @@ func TestAFailureAtAnyStepResumesWithTheSameSecret(t *testing.T) {
 			if err := failing.handOver(mutation); errors.Is(err, errCrash) != (moment < moments) {
 				t.Fatalf("moment %d of %d gave %v", moment, moments, err)
 			}
-			must(t, failing.db.Close())
+			testkit.Check(t, failing.db.Close())
 			if moment >= issueMoments && moment%2 == 0 { // the recipient need not issue again
 				a.done(a.acknowledge(mutation))
 			}
@@ -135,13 +137,13 @@ func TestProcess(t *testing.T) {
 	}
 	a := openApp(t, os.Getenv("DELIVERY_DATABASE"), os.Getenv("DELIVERY_DIR"))
 	moment, err := strconv.Atoi(os.Getenv("DELIVERY_MOMENT"))
-	must(t, err)
+	testkit.Check(t, err)
 	a.crashAt(moment, func() error {
 		self, _ := os.FindProcess(os.Getpid())
-		must(t, self.Kill())
+		testkit.Check(t, self.Kill())
 		select {}
 	})
-	must(t, a.handOver(os.Getenv("DELIVERY_MUTATION")))
+	testkit.Check(t, a.handOver(os.Getenv("DELIVERY_MUTATION")))
 }
 
 func (a *app) process(mutation string, moment int) *exec.Cmd {
@@ -197,9 +199,9 @@ func TestOfTwoDirectoriesAtOnceOneGetsTheSecret(t *testing.T) {
 
 func TestAHalfWrittenFileIsRemoved(t *testing.T) {
 	eachApp(t, func(t *testing.T, a *app) {
-		must(t, os.Mkdir(a.dir, 0o700))
+		testkit.Check(t, os.Mkdir(a.dir, 0o700))
 		for _, call := range []func(string) (Delivery, error){a.issue, a.acknowledge} {
-			must(t, os.WriteFile(filepath.Join(a.dir, ".tmp-m.pending.json"), []byte(`{"secr`), 0o600))
+			testkit.Check(t, os.WriteFile(filepath.Join(a.dir, ".tmp-m.pending.json"), []byte(`{"secr`), 0o600))
 			a.done(call("m"))
 		}
 		a.expectFiles()

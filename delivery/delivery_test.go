@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestAnAcknowledgedMutationDrawsNothingAndLeavesNoFile(t *testing.T) {
@@ -22,7 +23,7 @@ func TestAnAcknowledgedMutationDrawsNothingAndLeavesNoFile(t *testing.T) {
 		issued := a.done(a.issue("m"))
 		secret := a.secretIn("m.ready.json")
 		ready, err := os.ReadFile(issued.File)
-		must(t, err)
+		testkit.Check(t, err)
 		a.forbidRandomness()
 		if again := a.done(a.issue("m")); again != issued || issued.State != Issued {
 			t.Fatalf("a repeat gave %+v after %+v", again, issued)
@@ -32,7 +33,7 @@ func TestAnAcknowledgedMutationDrawsNothingAndLeavesNoFile(t *testing.T) {
 			t.Fatalf("acknowledged as %+v", first)
 		}
 		// A file that a backup of the directory brings back goes again.
-		must(t, os.WriteFile(issued.File, ready, 0o600))
+		testkit.Check(t, os.WriteFile(issued.File, ready, 0o600))
 		repeat := func() {
 			t.Helper()
 			if a.done(a.issue("m")) != first || a.done(a.acknowledge("m")) != first {
@@ -40,7 +41,7 @@ func TestAnAcknowledgedMutationDrawsNothingAndLeavesNoFile(t *testing.T) {
 			}
 		}
 		repeat()
-		must(t, os.Remove(a.dir)) // it is empty
+		testkit.Check(t, os.Remove(a.dir)) // it is empty
 		repeat()
 		if _, err := os.Stat(a.dir); !errors.Is(err, fs.ErrNotExist) {
 			t.Fatalf("a repeat made the directory again: %v", err)
@@ -87,7 +88,7 @@ func TestALostSecretIsNeverMadeAgain(t *testing.T) {
 		file := a.done(a.issue("m")).File
 		a.forbidRandomness()
 		for _, path := range []string{file, a.dir} {
-			must(t, os.Remove(path))
+			testkit.Check(t, os.Remove(path))
 			a.fails(ErrLost)(a.issue("m"))
 			a.fails(ErrLost)(a.acknowledge("m"))
 			a.fails(ErrUnknown)(a.acknowledge("other"))
@@ -98,7 +99,7 @@ func TestALostSecretIsNeverMadeAgain(t *testing.T) {
 
 func TestOnlyAReadySecretCanBeAcknowledged(t *testing.T) {
 	eachApp(t, func(t *testing.T, a *app) {
-		must(t, os.Rename(a.done(a.issue("m")).File, filepath.Join(a.dir, "m.pending.json")))
+		testkit.Check(t, os.Rename(a.done(a.issue("m")).File, filepath.Join(a.dir, "m.pending.json")))
 		if _, err := a.acknowledge("m"); err == nil || !strings.Contains(err.Error(), "not ready") {
 			t.Fatalf("got %v", err)
 		}
@@ -146,7 +147,7 @@ func TestFilesThatNoCrashLeavesAreRefusedAndKept(t *testing.T) {
 		path := a.done(a.issue("m")).File
 		secret := a.secretIn("m.ready.json")
 		good, err := os.ReadFile(path)
-		must(t, err)
+		testkit.Check(t, err)
 		a.forbidRandomness()
 		refused := func(mutation string) {
 			t.Helper()
@@ -159,14 +160,14 @@ func TestFilesThatNoCrashLeavesAreRefusedAndKept(t *testing.T) {
 			a.expectFiles(before...)
 		}
 		for _, bad := range []string{"", string(good[:len(good)/2]), strings.Replace(string(good), secret, "chosen", 1)} {
-			must(t, os.WriteFile(path, []byte(bad), 0o600))
+			testkit.Check(t, os.WriteFile(path, []byte(bad), 0o600))
 			refused("m")
 		}
-		must(t, os.WriteFile(path, good, 0o600))
+		testkit.Check(t, os.WriteFile(path, good, 0o600))
 		for _, name := range []string{"n.pending.json", "m.pending.json", "m.acknowledged.json"} {
-			must(t, os.WriteFile(filepath.Join(a.dir, name), good, 0o600))
+			testkit.Check(t, os.WriteFile(filepath.Join(a.dir, name), good, 0o600))
 			refused(name[:1])
-			must(t, os.Remove(filepath.Join(a.dir, name)))
+			testkit.Check(t, os.Remove(filepath.Join(a.dir, name)))
 		}
 		a.exec(`DELETE FROM ` + a.ledger.Sources) // as a restore would
 		refused("m")

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // app is an application that hands over tokens, and stores them in the clear so that a
@@ -45,21 +46,14 @@ func openApp(t *testing.T, database, dir string) *app {
 			return err
 		},
 	})
-	must(t, err)
+	testkit.Check(t, err)
 	return &app{deliveries, t, db, database, dir}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (a *app) exec(statement string, args ...any) {
 	a.t.Helper()
 	_, err := a.db.Exec(statement, args...)
-	must(a.t, err)
+	testkit.Check(a.t, err)
 }
 
 func (a *app) request(mutation string) Request[*sql.Tx] {
@@ -87,7 +81,7 @@ func (a *app) acknowledge(mutation string) (Delivery, error) {
 
 func (a *app) done(d Delivery, err error) Delivery {
 	a.t.Helper()
-	must(a.t, err)
+	testkit.Check(a.t, err)
 	return d
 }
 
@@ -114,7 +108,7 @@ func (a *app) allowRandomness()  { a.options.Random = rand.Reader }
 func (a *app) names() (names []string) {
 	entries, err := os.ReadDir(a.dir)
 	if !errors.Is(err, fs.ErrNotExist) {
-		must(a.t, err)
+		testkit.Check(a.t, err)
 	}
 	for _, entry := range entries {
 		names = append(names, entry.Name())
@@ -132,9 +126,9 @@ func (a *app) expectFiles(want ...string) {
 func (a *app) secretIn(name string) string {
 	a.t.Helper()
 	content, err := os.ReadFile(filepath.Join(a.dir, name))
-	must(a.t, err)
+	testkit.Check(a.t, err)
 	var read struct{ Secret string }
-	must(a.t, json.Unmarshal(content, &read))
+	testkit.Check(a.t, json.Unmarshal(content, &read))
 	return read.Secret
 }
 
@@ -143,7 +137,7 @@ func (a *app) expectOnce(mutation, secret string, receipts int) {
 	a.t.Helper()
 	var tokens, got int
 	var token string
-	must(a.t, a.db.QueryRow(`SELECT count(*), coalesce(max(token), ''), (SELECT count(*) FROM receipts WHERE mutation = $1)
+	testkit.Check(a.t, a.db.QueryRow(`SELECT count(*), coalesce(max(token), ''), (SELECT count(*) FROM receipts WHERE mutation = $1)
 		FROM tokens WHERE mutation = $1`, mutation).Scan(&tokens, &token, &got))
 	if tokens != 1 || token != secret || got != receipts {
 		a.t.Fatalf("%s has %d tokens (%q) and %d receipts, want one (%q) and %d", mutation, tokens, token, got, secret, receipts)

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestWhatOthersCouldReadIsRefused(t *testing.T) {
@@ -48,7 +50,7 @@ func TestWhatOthersCouldReadIsRefused(t *testing.T) {
 				if err := test.spoil(path); errors.Is(err, fs.ErrPermission) {
 					t.Skip("only root can give a file away")
 				} else {
-					must(t, err)
+					testkit.Check(t, err)
 				}
 				a.forbidRandomness()
 				a.dir += "/" // which would make the system follow a link
@@ -70,7 +72,7 @@ func TestTheDirectoryAndTheFileArePrivateWhateverTheUmask(t *testing.T) {
 		defer syscall.Umask(syscall.Umask(0))
 		for path, want := range map[string]fs.FileMode{a.done(a.issue("m")).File: 0o600, a.dir: 0o700} {
 			info, err := os.Stat(path)
-			if must(t, err); info.Mode().Perm() != want {
+			if testkit.Check(t, err); info.Mode().Perm() != want {
 				t.Errorf("%s has the mode %v", path, info.Mode())
 			}
 		}
@@ -79,9 +81,9 @@ func TestTheDirectoryAndTheFileArePrivateWhateverTheUmask(t *testing.T) {
 
 func TestTheWaitForADirectoryEndsWithItsContext(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "private")
-	must(t, os.Mkdir(path, 0o700))
+	testkit.Check(t, os.Mkdir(path, 0o700))
 	held, err := openDirectory(t.Context(), path)
-	must(t, err)
+	testkit.Check(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	go cancel()
 	if _, err := openDirectory(ctx, path); !errors.Is(err, context.Canceled) {
@@ -89,6 +91,6 @@ func TestTheWaitForADirectoryEndsWithItsContext(t *testing.T) {
 	}
 	held.Close()
 	next, err := openDirectory(t.Context(), path)
-	must(t, err)
+	testkit.Check(t, err)
 	next.Close()
 }

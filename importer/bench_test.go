@@ -5,13 +5,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // BenchmarkDryRun measures reading and drafting, without a store.
 func BenchmarkDryRun(b *testing.B) {
 	for _, name := range []string{"billing.ndjson", "cloudtrail.json", "kubernetes-audit.ndjson"} {
 		sample, err := os.ReadFile(filepath.Join("../examples/sample", name))
-		check(b, err)
+		testkit.Check(b, err)
 		text := strings.Repeat(string(sample), (8<<20)/len(sample))
 		path := write(b, filepath.Join(b.TempDir(), name), text)
 		b.Run(name, func(b *testing.B) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (f fixture) importInto(t *testing.T, log *lethe.Log) {
@@ -80,10 +81,10 @@ func values(value gjson.Result) (all []string) {
 // sourceValues returns those of a fixture's records, less the ones that are skipped.
 func (f fixture) sourceValues(t *testing.T) (all []string) {
 	text, err := os.ReadFile(f.path())
-	check(t, err)
+	testkit.Check(t, err)
 	if filepath.Ext(f.file) == ".csv" {
 		rows, err := csv.NewReader(bytes.NewReader(text)).ReadAll()
-		check(t, err)
+		testkit.Check(t, err)
 		return slices.DeleteFunc(slices.Concat(rows[1:]...), func(cell string) bool { return strings.HasPrefix(cell, "[") })
 	}
 	gjson.ForEachLine(string(text), func(record gjson.Result) bool {

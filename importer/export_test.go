@@ -14,13 +14,14 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/export"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func exportFile(t *testing.T, log *lethe.Log, format export.Format) string {
 	t.Helper()
 	var text strings.Builder
 	_, err := export.Write(&text, format, log.Search(t.Context(), lethe.Query{OldestFirst: true}))
-	check(t, err)
+	testkit.Check(t, err)
 	return write(t, filepath.Join(t.TempDir(), "export"), text.String())
 }
 
@@ -79,7 +80,7 @@ func TestNativeEventsComeBackFromBothExports(t *testing.T) {
 			// Its sequence numbers are taken, by other events with the same ids.
 			for _, id := range []string{"=1", gjson.Get(want[1], "id").Str} {
 				_, err := second.Append(t.Context(), lethe.Event{ID: id, Action: "other"})
-				check(t, err)
+				testkit.Check(t, err)
 			}
 			expectImport(t, second, Result{Appended: 2, Skipped: 1}, path)
 			if got := contents(t, second)[2:]; !slices.Equal(got, want) {
@@ -97,7 +98,7 @@ func TestEventsThatAnErasureMadeEqualStayApart(t *testing.T) {
 	erase(t, first, "ben")
 	path := exportFile(t, first, export.NDJSON)
 	text, err := os.ReadFile(path)
-	check(t, err)
+	testkit.Check(t, err)
 	expectImport(t, second, Result{Appended: 2, Duplicates: 2, Skipped: 4}, write(t, path+"-twice", string(text)+string(text)))
 	expectImport(t, second, Result{Duplicates: 2, Skipped: 2}, path)
 	expectImport(t, first, Result{Duplicates: 2, Skipped: 2}, path)
@@ -109,7 +110,7 @@ func TestAnExportWhoseRulesAreUnknownLeavesNothingInTheClear(t *testing.T) {
 		stamp+`"format":"shop","data":{"note":"Ana"}}`, stamp+`"data_version":1,"data":{"name":"Ana"}}`,
 	))
 	got, err := DryRun(t.Context(), []string{path}, Options{})
-	check(t, err)
+	testkit.Check(t, err)
 	if got.Events != 1 || got.Rejected != 1 || !slices.Equal(got.Fields["shop"].Sealed, []string{"data"}) {
 		t.Errorf("got %+v", got)
 	}

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // fixture describes a file in testdata. Every value of a person's own is distinctive.
@@ -26,7 +28,7 @@ func (f fixture) options(t *testing.T) Options {
 		return Options{}
 	}
 	text, err := os.ReadFile(filepath.Join("testdata", f.rules))
-	check(t, err)
+	testkit.Check(t, err)
 	return Options{Rules: rules(t, string(text))}
 }
 

@@ -13,16 +13,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // collected is what a run gives, with no store.
 type collected struct {
@@ -44,7 +38,7 @@ func collect(t *testing.T, options Options, paths ...string) *collected {
 	options.OnReject = func(r Rejection) { c.rejected = append(c.rejected, r.String()) }
 	options.OnSkip = func(file, reason string) { c.skipped = append(c.skipped, file+": "+reason) }
 	left, err := run(t.Context(), paths, options, c)
-	check(t, err)
+	testkit.Check(t, err)
 	if int(left.rejected) < len(c.rejected) || left.rejected > 0 && c.rejected == nil {
 		t.Errorf("counted %d rejections and reported %d", left.rejected, len(c.rejected))
 	}
@@ -65,8 +59,8 @@ func collectWith(t *testing.T, options Options, text string) *collected {
 
 func write(t testing.TB, path, text string) string {
 	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(t, os.WriteFile(path, []byte(text), 0o600))
+	testkit.Check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	testkit.Check(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -75,8 +69,8 @@ func zipped(t testing.TB, text string) string {
 	var out bytes.Buffer
 	w, _ := gzip.NewWriterLevel(&out, gzip.BestCompression)
 	_, err := w.Write([]byte(text))
-	check(t, err)
-	check(t, w.Close())
+	testkit.Check(t, err)
+	testkit.Check(t, w.Close())
 	return out.String()
 }
 
@@ -86,13 +80,13 @@ func lines(texts ...string) string { return strings.Join(texts, "\n") + "\n" }
 func openLogs(t *testing.T, database string) func() *lethe.Log {
 	t.Helper()
 	store, err := lethe.Open(t.Context(), lethe.Options{Dir: t.TempDir(), Database: database})
-	check(t, err)
-	t.Cleanup(func() { check(t, store.Close()) })
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, store.Close()) })
 	made := 0
 	return func() *lethe.Log {
 		made++
 		log, err := store.CreateLog(t.Context(), "log"+strconv.Itoa(made))
-		check(t, err)
+		testkit.Check(t, err)
 		return log
 	}
 }
@@ -102,7 +96,7 @@ func openLog(t *testing.T, database string) *lethe.Log { return openLogs(t, data
 func rules(t *testing.T, text string) *Rules {
 	t.Helper()
 	parsed, err := ParseRules([]byte(text))
-	check(t, err)
+	testkit.Check(t, err)
 	return parsed
 }
 
@@ -115,7 +109,7 @@ func expectImportWith(t *testing.T, log *lethe.Log, options Options, want Result
 	t.Helper()
 	options.OnReject = func(r Rejection) { t.Log(r) }
 	got, err := Import(t.Context(), log, paths, options)
-	check(t, err)
+	testkit.Check(t, err)
 	if got != want {
 		t.Fatalf("%s: imported %+v, want %+v", paths, got, want)
 	}
@@ -126,7 +120,7 @@ func search(t *testing.T, log *lethe.Log, query string) []string {
 	t.Helper()
 	var found []string
 	for event, err := range log.Search(t.Context(), lethe.Query{Text: query, OldestFirst: true}) {
-		check(t, err)
+		testkit.Check(t, err)
 		if !strings.HasPrefix(event.Action, "lethe.") {
 			found = append(found, string(event.JSON))
 		}
@@ -137,5 +131,5 @@ func search(t *testing.T, log *lethe.Log, query string) []string {
 func erase(t *testing.T, log *lethe.Log, name string) {
 	t.Helper()
 	_, err := log.Erase(t.Context(), lethe.Who{Names: []string{name}}, "")
-	check(t, err)
+	testkit.Check(t, err)
 }

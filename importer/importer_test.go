@@ -13,6 +13,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // signIn has no id, and only sealed values tell one person's from another's.
@@ -34,11 +35,11 @@ func TestASecondRunAddsOnlyWhatWasMissing(t *testing.T) {
 		erase(t, log, "ana")
 		expectImport(t, log, Result{Duplicates: 4}, path)
 
-		check(t, log.SetRetention(t.Context(), lethe.Retention{Keep: 90 * lethe.Day}))
+		testkit.Check(t, log.SetRetention(t.Context(), lethe.Retention{Keep: 90 * lethe.Day}))
 		_, err := log.Checkpoint(t.Context())
-		check(t, err)
+		testkit.Check(t, err)
 		_, err = log.Prune(t.Context(), lethe.PruneOptions{})
-		check(t, err)
+		testkit.Check(t, err)
 		if info, err := log.Info(t.Context()); err != nil || info.Pruned < 4 {
 			t.Fatalf("pruned %d events: %v", info.Pruned, err)
 		}
@@ -89,7 +90,7 @@ func TestASlowPipeHoldsNothingBack(t *testing.T) {
 		ended <- result
 	}()
 	_, err := io.WriteString(producer, lines(b))
-	check(t, err)
+	testkit.Check(t, err)
 	for event, err := range log.Search(ctx, lethe.Query{Follow: true}) {
 		if err != nil || event.Action != "b" {
 			t.Errorf("followed %q: %v", event.Action, err)

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const leastRules = "name: shop\ntime: at\naction: verb\n"
@@ -72,7 +73,7 @@ func TestARecordsKeysCannotWidenWhatIsSafe(t *testing.T) {
 // The examples in the docs are complete rules.
 func TestTheDocumentedRulesLoad(t *testing.T) {
 	text, err := os.ReadFile("../docs/import-rules.md")
-	check(t, err)
+	testkit.Check(t, err)
 	examples := strings.Split(string(text), "```yaml\nname:")[1:]
 	for _, example := range examples {
 		example, _, _ = strings.Cut(example, "```")
@@ -94,9 +95,9 @@ func FuzzRules(f *testing.F) {
 		if fixture.rules != "" {
 			text, err = os.ReadFile("testdata/" + fixture.rules)
 		}
-		check(f, err)
+		testkit.Check(f, err)
 		records, err := os.ReadFile(fixture.path())
-		check(f, err)
+		testkit.Check(f, err)
 		f.Add(string(text), string(records))
 	}
 	f.Fuzz(func(t *testing.T, text, records string) {

@@ -5,6 +5,8 @@ import (
 	"os"
 	"strconv"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestOccurrencesStayExactAfterSpilling(t *testing.T) {
@@ -18,13 +20,13 @@ func TestOccurrencesStayExactAfterSpilling(t *testing.T) {
 		f := fingerprint(digest[:])
 		want[f]++
 		got, err := seen.add(f)
-		check(t, err)
+		testkit.Check(t, err)
 		if got != want[f] {
 			t.Fatalf("addition %d counted %d, want %d", i, got, want[f])
 		}
 	}
 	left, err := os.ReadDir(folder)
-	check(t, err)
+	testkit.Check(t, err)
 	if _, spilled := seen.table.(temporaryFile); !spilled || len(left) != 0 {
 		t.Errorf("the table is a %T, and %d files have a name", seen.table, len(left))
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestFolders(t *testing.T) {
@@ -26,8 +27,8 @@ func TestFolders(t *testing.T) {
 	} {
 		write(t, path, text)
 	}
-	check(t, os.Symlink(".", "logs/loop"))
-	check(t, os.Symlink("nowhere", "logs/lost"))
+	testkit.Check(t, os.Symlink(".", "logs/loop"))
+	testkit.Check(t, os.Symlink("nowhere", "logs/lost"))
 
 	var done, total int64
 	got := collect(t, Options{Progress: func(d, all int64) {
@@ -68,7 +69,7 @@ func TestMistakesStopTheRunBeforeItReads(t *testing.T) {
 
 func TestDryRunOfTheSample(t *testing.T) {
 	got, err := DryRun(t.Context(), []string{"../examples/sample"}, Options{})
-	check(t, err)
+	testkit.Check(t, err)
 	if got.Events != 20 || got.Rejected != 0 ||
 		got.Formats["kubernetes"] != 10 || got.Formats["cloudtrail"] != 5 || got.Formats["native"] != 5 ||
 		got.First.Format(time.DateOnly) != "2024-03-04" || got.Last.Format(time.DateOnly) != "2025-03-01" {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestDecodeReadsAWebhooksList(t *testing.T) {
@@ -60,7 +61,7 @@ func TestRequestsWithoutIDsAreNeverDuplicates(t *testing.T) {
 	log := openLog(t, testdb.SQLite(t))
 	for range 2 {
 		drafts, err := Decode(t.Context(), strings.NewReader(signIn("ana")), "native", nil)
-		check(t, err)
+		testkit.Check(t, err)
 		if stored, err := log.AppendDrafts(t.Context(), drafts...); err != nil || stored.Appended != 1 {
 			t.Errorf("got %+v and %v", stored, err)
 		}

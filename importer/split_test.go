@@ -11,6 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -33,7 +35,7 @@ func TestContainersGiveTheSameEvents(t *testing.T) {
 	list := "[" + a + "," + b + "," + c + "]"
 	utf16 := func(order unicode.Endianness) string {
 		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(lines(a, b, c))
-		check(t, err)
+		testkit.Check(t, err)
 		return text
 	}
 	for name, text := range map[string]string{
@@ -183,7 +185,7 @@ func FuzzRead(f *testing.F) {
 	}
 	for _, fixture := range fixtures {
 		text, err := os.ReadFile(fixture.path())
-		check(f, err)
+		testkit.Check(f, err)
 		f.Add(string(text))
 	}
 	f.Add(lines("seq,recorded_at,action,format,actor_id,actor_other,data", `1,2024-01-01T00:00:00Z,a,okta,'=u,"{""x"":1}","{""uuid"":1}"`))

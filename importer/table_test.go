@@ -9,6 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -27,7 +29,7 @@ func TestAnOrdinaryCSVGivesTheSameEventsAsACleanOne(t *testing.T) {
 		return strings.ReplaceAll(strings.ReplaceAll(clean, ",", by), "disk"+by, "disk,")
 	}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("#TYPE System.Object\r\n" + clean)
-	check(t, err)
+	testkit.Check(t, err)
 	for name, text := range map[string]string{
 		"byte-order mark":   byteOrderMark + clean,
 		"PowerShell":        utf16,
@@ -55,7 +57,7 @@ func TestAnOrdinaryCSVGivesTheSameEventsAsACleanOne(t *testing.T) {
 		})
 	}
 	western, err := charmap.Windows1252.NewEncoder().String(clean)
-	check(t, err)
+	testkit.Check(t, err)
 	if got := collectWith(t, Options{Encoding: "windows-1252"}, western); !slices.Equal(got.events, want) {
 		t.Errorf("got %q", *got)
 	}

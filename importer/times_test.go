@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestSpellingsOfATime(t *testing.T) {
 	berlin, err := ParseTimeZone("Europe/Berlin")
-	check(t, err)
+	testkit.Check(t, err)
 	unknown := func() DateOrder { return "" }
 	want := time.Date(2026, time.March, 14, 13, 30, 0, 0, time.UTC)
 	for _, text := range []string{

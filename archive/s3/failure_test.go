@@ -16,6 +16,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/lethe/lethe/archive/s3"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func init() { minio.DefaultRetryUnit, minio.DefaultRetryCap = time.Millisecond, time.Millisecond }
@@ -78,7 +79,7 @@ func TestServerThatIgnoresTheConditionIsRefused(t *testing.T) {
 	if names, err := list(t, direct); len(names) > 0 || err != nil {
 		t.Errorf("the archive holds %q, %v", names, err)
 	}
-	check(t, put(t, direct, "a/b", "b"))
+	testkit.Check(t, put(t, direct, "a/b", "b"))
 	wantContent(t, files, "a/b", "b")
 }
 
@@ -123,7 +124,7 @@ func TestWriteIsSentAgain(t *testing.T) {
 			server.ServeHTTP(w, r)
 		}
 	})
-	check(t, put(t, files, "a/b", "content"))
+	testkit.Check(t, put(t, files, "a/b", "content"))
 	wantContent(t, files, "a/b", "content")
 }
 
@@ -169,21 +170,21 @@ func TestDownloadThatStopsIsNoShortFile(t *testing.T) {
 				<-r.Context().Done()
 			}
 		})
-		check(t, put(t, direct, "a/b", "complete"))
+		testkit.Check(t, put(t, direct, "a/b", "complete"))
 		file, err := files.Get(t.Context(), "a/b")
-		check(t, err)
+		testkit.Check(t, err)
 		// A caller may read on after an error, and must not then find the end.
 		for range 2 {
 			_, err = io.ReadAll(file)
 			wantFailure(t, err, cause)
 		}
-		check(t, file.Close())
+		testkit.Check(t, file.Close())
 	}
 }
 
 func TestListedFileThatIsNotServedIsNotMissing(t *testing.T) {
 	files, _ := intercept(t, http.MethodGet, 0, func(w http.ResponseWriter, r *http.Request, _ http.Handler) { http.NotFound(w, r) })
-	check(t, put(t, files, "a/b", "b"))
+	testkit.Check(t, put(t, files, "a/b", "b"))
 	_, err := get(t, files, "a/b")
 	wantFailure(t, err, "NoSuchKey")
 }
@@ -192,7 +193,7 @@ func TestDeletionThatDidNothingFails(t *testing.T) {
 	files, _ := intercept(t, http.MethodDelete, 0, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.WriteHeader(http.StatusNoContent)
 	})
-	check(t, put(t, files, "a/b", "b"))
+	testkit.Check(t, put(t, files, "a/b", "b"))
 	wantFailure(t, files.Delete(t.Context(), "a/b"), "still has a version")
 }
 

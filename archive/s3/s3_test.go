@@ -17,15 +17,9 @@ import (
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/archive/archivetest"
 	"github.com/lethe/lethe/archive/s3"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // start starts a server, and puts its credentials in the environment.
 func start(t *testing.T) *testserver.S3 { return signIn(t, testserver.StartS3(t)) }
@@ -43,7 +37,7 @@ func open(t *testing.T, config s3.Config) *s3.Archive {
 		t.Fatal("a test's endpoint must be on loopback")
 	}
 	files, err := s3.New(config)
-	check(t, err)
+	testkit.Check(t, err)
 	return files
 }
 
@@ -98,12 +92,12 @@ func wantFailure(t *testing.T, err error, cause string) {
 func cover(t *testing.T, server *testserver.S3, bucket, key, content string) {
 	t.Helper()
 	_, err := server.Admin.PutObject(t.Context(), bucket, key, strings.NewReader(content), int64(len(content)), minio.PutObjectOptions{SendContentMd5: true, DisableContentSha256: true})
-	check(t, err)
+	testkit.Check(t, err)
 }
 
 func hide(t *testing.T, server *testserver.S3, bucket, key string) {
 	t.Helper()
-	check(t, server.Admin.RemoveObject(t.Context(), bucket, key, minio.RemoveObjectOptions{}))
+	testkit.Check(t, server.Admin.RemoveObject(t.Context(), bucket, key, minio.RemoveObjectOptions{}))
 	if _, err := server.Admin.StatObject(t.Context(), bucket, key, minio.StatObjectOptions{}); err == nil {
 		t.Fatal("the delete marker hides nothing")
 	}
@@ -127,13 +121,13 @@ func TestFileFromBeforeVersioning(t *testing.T) {
 	server := start(t)
 	bucket := server.Bucket(t, false)
 	files := open(t, s3.Config{Endpoint: server.URL, Bucket: bucket})
-	check(t, errors.Join(put(t, files, "a/b", "first"), put(t, files, "a/c", "first"), put(t, files, "a/d", "first")))
-	check(t, server.Admin.EnableVersioning(t.Context(), bucket))
+	testkit.Check(t, errors.Join(put(t, files, "a/b", "first"), put(t, files, "a/c", "first"), put(t, files, "a/d", "first")))
+	testkit.Check(t, server.Admin.EnableVersioning(t.Context(), bucket))
 	hide(t, server, bucket, "a/c")
 	cover(t, server, bucket, "a/d", "forged")
 	for _, name := range []string{"a/b", "a/c", "a/d"} {
 		wantContent(t, files, name, "first")
-		check(t, files.Delete(t.Context(), name))
+		testkit.Check(t, files.Delete(t.Context(), name))
 	}
 	if names, err := list(t, files); len(names) > 0 || err != nil {
 		t.Errorf("the archive holds %q, %v", names, err)
@@ -145,9 +139,9 @@ func TestLockedFileOutlastsWhatCoversIt(t *testing.T) {
 	for _, mode := range []s3.LockMode{s3.Governance, s3.Compliance} {
 		bucket := server.Bucket(t, true)
 		files := open(t, s3.Config{Endpoint: server.URL, Bucket: bucket, Lock: mode, LockFor: 48 * time.Hour})
-		check(t, errors.Join(put(t, files, "a/b", "first"), put(t, files, "a/c", "other")))
+		testkit.Check(t, errors.Join(put(t, files, "a/b", "first"), put(t, files, "a/c", "other")))
 		object, err := server.Admin.StatObject(t.Context(), bucket, "a/b", minio.StatObjectOptions{})
-		check(t, err)
+		testkit.Check(t, err)
 		got := object.Metadata.Get("X-Amz-Object-Lock-Mode")
 		until, err := time.Parse(time.RFC3339, object.Metadata.Get("X-Amz-Object-Lock-Retain-Until-Date"))
 		if err != nil || !strings.EqualFold(got, string(mode)) || time.Until(until).Round(time.Hour) != 48*time.Hour {
@@ -177,12 +171,12 @@ func TestLockedFileOutlastsWhatCoversIt(t *testing.T) {
 func TestOtherLocks(t *testing.T) {
 	server := start(t)
 	held, retained := server.Bucket(t, true), server.Bucket(t, true)
-	check(t, server.Admin.SetObjectLockConfig(t.Context(), retained, new(minio.Compliance), new(uint(1)), new(minio.Days)))
+	testkit.Check(t, server.Admin.SetObjectLockConfig(t.Context(), retained, new(minio.Compliance), new(uint(1)), new(minio.Days)))
 	for _, bucket := range []string{held, retained} {
 		files := open(t, s3.Config{Endpoint: server.URL, Bucket: bucket})
-		check(t, put(t, files, "a", "first"))
+		testkit.Check(t, put(t, files, "a", "first"))
 		if bucket == held {
-			check(t, server.Admin.PutObjectLegalHold(t.Context(), held, "a", minio.PutObjectLegalHoldOptions{Status: new(minio.LegalHoldEnabled)}))
+			testkit.Check(t, server.Admin.PutObjectLegalHold(t.Context(), held, "a", minio.PutObjectLegalHoldOptions{Status: new(minio.LegalHoldEnabled)}))
 		}
 		if err := files.Delete(t.Context(), "a"); !errors.Is(err, archive.ErrLocked) {
 			t.Errorf("Delete gives %v", err)
@@ -200,12 +194,12 @@ func TestDeleteLeavesNoVersion(t *testing.T) {
 	server := start(t)
 	bucket := server.Bucket(t, true)
 	files := open(t, s3.Config{Endpoint: server.URL, Bucket: bucket})
-	check(t, put(t, files, "a/b", "first"))
+	testkit.Check(t, put(t, files, "a/b", "first"))
 	cover(t, server, bucket, "a/b", "second")
 	hide(t, server, bucket, "a/b")
 	cover(t, server, bucket, "a/b", "third")
 	hide(t, server, bucket, "a/b")
-	check(t, files.Delete(t.Context(), "a/b"))
+	testkit.Check(t, files.Delete(t.Context(), "a/b"))
 	for version := range server.Admin.ListObjectsIter(t.Context(), bucket, minio.ListObjectsOptions{Prefix: "a/", Recursive: true, WithVersions: true}) {
 		t.Errorf("left: %s %s %v", version.Key, version.VersionID, version.Err)
 	}
@@ -215,7 +209,7 @@ func TestVersionsAcrossPages(t *testing.T) {
 	server := start(t)
 	bucket := server.Bucket(t, true)
 	files := open(t, s3.Config{Endpoint: server.URL, Bucket: bucket})
-	check(t, errors.Join(put(t, files, "a/b", "first"), put(t, files, "a/c", "")))
+	testkit.Check(t, errors.Join(put(t, files, "a/b", "first"), put(t, files, "a/c", "")))
 	cover(t, server, bucket, "a/folder/", "")
 	for i := range 260 {
 		cover(t, server, bucket, "a/b", fmt.Sprint(i))
@@ -231,7 +225,7 @@ func TestContentIsReadFromWhereItStands(t *testing.T) {
 	files := open(t, s3.Config{Endpoint: server.URL, Bucket: server.Bucket(t, false)})
 	content := strings.NewReader("skip rest")
 	_, err := content.Seek(5, io.SeekStart)
-	check(t, errors.Join(err, files.Put(t.Context(), "a", content, 4)))
+	testkit.Check(t, errors.Join(err, files.Put(t.Context(), "a", content, 4)))
 	wantContent(t, files, "a", "rest")
 	wantFailure(t, files.Put(t.Context(), "b", strings.NewReader("long"), 3), "size")
 	wantFailure(t, files.Put(t.Context(), "b", io.MultiReader(strings.NewReader("long")), 3), "size")
@@ -244,14 +238,14 @@ func TestDocumentedPolicy(t *testing.T) {
 	t.Setenv("AWS_ACCESS_KEY_ID", "lethe")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", server.User(t, "lethe"))
 	policy := strings.NewReplacer("arn:aws:iam::111122223333:role/", "", ":::audit", ":::"+bucket).Replace(testserver.Documented(t, "json"))
-	check(t, server.Admin.SetBucketPolicy(t.Context(), bucket, policy))
+	testkit.Check(t, server.Admin.SetBucketPolicy(t.Context(), bucket, policy))
 
 	config := s3.Config{Endpoint: server.URL, Bucket: bucket, Prefix: "lethe"}
 	files := open(t, config)
 	config.Lock, config.LockFor = s3.Governance, time.Hour
-	check(t, errors.Join(put(t, files, "a/b", "b"), put(t, files, "a/c", "c"), put(t, open(t, config), "a/locked", "d")))
+	testkit.Check(t, errors.Join(put(t, files, "a/b", "b"), put(t, files, "a/c", "c"), put(t, open(t, config), "a/locked", "d")))
 	wantContent(t, files, "a/b", "b")
-	check(t, files.Delete(t.Context(), "a/b"))
+	testkit.Check(t, files.Delete(t.Context(), "a/b"))
 	if err := files.Delete(t.Context(), "a/locked"); !errors.Is(err, archive.ErrLocked) {
 		t.Errorf("Delete of a locked file gives %v", err)
 	}
@@ -259,7 +253,7 @@ func TestDocumentedPolicy(t *testing.T) {
 	wantFailure(t, put(t, open(t, config), "a", ""), "AccessDenied")
 
 	withoutExpiry := fmt.Sprintf(`{"Version":"2012-10-17","Statement":%s}`, gjson.Get(policy, `Statement.#(Sid!="Expiry")#`).Raw)
-	check(t, server.Admin.SetBucketPolicy(t.Context(), bucket, withoutExpiry))
+	testkit.Check(t, server.Admin.SetBucketPolicy(t.Context(), bucket, withoutExpiry))
 	wantFailure(t, files.Delete(t.Context(), "a/c"), "AccessDenied")
 	wantContent(t, files, "a/c", "c")
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const module = "github.com/lethe/lethe"
@@ -26,7 +27,7 @@ func goTool(t *testing.T, args ...string) string {
 	command := exec.CommandContext(t.Context(), "go", args...)
 	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0"), t.Output()
 	output, err := command.Output()
-	must(t, err)
+	testkit.Check(t, err)
 	return string(output)
 }
 
@@ -47,7 +48,7 @@ func (b binaries) testLinks(t *testing.T) {
 	// A function that was inlined has no symbol, so its SQL is looked for too.
 	code := func(binary string) string {
 		content, err := os.ReadFile(binary)
-		must(t, err)
+		testkit.Check(t, err)
 		return goTool(t, "tool", "nm", binary) + string(content)
 	}
 	inLethe, inGC := code(b.lethe), code(b.gc)
@@ -109,18 +110,18 @@ func (b binaries) testRace(t *testing.T, i *install) {
 	}
 	var actors []string
 	for event, err := range i.log.Search(t.Context(), lethe.Query{Text: "action:lethe.delivery.collected data.mutation:install"}) {
-		must(t, err)
+		testkit.Check(t, err)
 		actors = append(actors, event.Actor.Type+" "+event.Actor.ID)
 	}
 	if !slices.Equal(actors, []string{"system lethe-gc"}) {
 		t.Errorf("the collection's events are by %q", actors)
 	}
 	want, err := json.Marshal(dead.Delivery)
-	must(t, err)
+	testkit.Check(t, err)
 	if got := atOnce(t, b.owner(i, "provision", "--mutation", "install", "--expires", "1d"))[0]; got != string(want)+"\n" {
 		t.Errorf("a retry gave %s, want %s", got, want)
 	}
-	must(t, os.Remove(i.dir)) // it is empty
+	testkit.Check(t, os.Remove(i.dir)) // it is empty
 	atOnce(t, exec.Command(b.lethe, "verify", "--data", i.data, "--database", i.database, "--log", lethe.StoreLog))
 }
 
@@ -132,17 +133,17 @@ func (i *install) stallAdmissions() (release func()) {
 		return func() { i.exec(`DROP TRIGGER stall`) }
 	}
 	tx, err := i.db.BeginTx(context.WithoutCancel(i.t.Context()), nil)
-	must(i.t, err)
+	testkit.Check(i.t, err)
 	_, err = tx.Exec(`LOCK TABLE lethe_admissions`)
-	must(i.t, err)
-	return func() { must(i.t, tx.Rollback()) }
+	testkit.Check(i.t, err)
+	return func() { testkit.Check(i.t, tx.Rollback()) }
 }
 
 func (b binaries) testKill(t *testing.T, i *install) {
 	provision := func() *exec.Cmd { return b.owner(i, "provision", "--mutation", "install") }
 	release, child := i.stallAdmissions(), provision()
 	child.Stderr = t.Output()
-	must(t, child.Start())
+	testkit.Check(t, child.Start())
 	exited := make(chan error, 1)
 	go func() { exited <- child.Wait() }()
 	var pending []byte
@@ -161,15 +162,15 @@ func (b binaries) testKill(t *testing.T, i *install) {
 	key := i.read(i.provision("install", 0))
 	i.expectKey(key, true)
 	all, err := i.accounts.List(t.Context(), "")
-	if must(t, err); len(all) != 1 || outputs[0] != outputs[1] || !bytes.Contains(pending, []byte(key.secret)) || strings.Contains(outputs[0], key.secret) {
+	if testkit.Check(t, err); len(all) != 1 || outputs[0] != outputs[1] || !bytes.Contains(pending, []byte(key.secret)) || strings.Contains(outputs[0], key.secret) {
 		t.Fatalf("there are %d accounts, after\n%s%q", len(all), pending, outputs)
 	}
 }
 
 func (b binaries) testUsage(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "page"), []byte(`{"version":1,"mutation":"gc","page":{"after":"","limit":1}}`), 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "ready"), []byte(`{"version":1,"mutation":"m","secret":"hunter2"}`), 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, "page"), []byte(`{"version":1,"mutation":"gc","page":{"after":"","limit":1}}`), 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, "ready"), []byte(`{"version":1,"mutation":"m","secret":"hunter2"}`), 0o600))
 	for _, test := range []struct {
 		args string
 		code int

@@ -14,13 +14,14 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/delivery/gc"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/tree"
 )
 
 func TestItRunsNoTimer(t *testing.T) {
 	hasTimer := func() bool {
 		var stacks strings.Builder
-		must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
+		testkit.Check(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
 		return strings.Contains(stacks.String(), "engine.(*Store).tick") || strings.Contains(stacks.String(), "engine.Open.func")
 	}
 	eachInstall(t, func(t *testing.T, i *install) {
@@ -35,14 +36,14 @@ func TestItRunsNoTimer(t *testing.T) {
 			t.Fatalf("exit %d; background work: %v", code, seen.Load())
 		}
 		usual, err := lethe.Open(t.Context(), lethe.Options{Dir: i.data, Database: i.database, Now: watch})
-		must(t, err)
+		testkit.Check(t, err)
 		log, err := usual.OwnLog(t.Context())
-		must(t, err)
+		testkit.Check(t, err)
 		// A goroutine shows its function only once it has started.
 		for tries := 0; !seen.Load() && tries < 1000; tries++ {
-			must(t, log.Record(t.Context(), lethe.Activity{Name: "test.watched"}))
+			testkit.Check(t, log.Record(t.Context(), lethe.Activity{Name: "test.watched"}))
 		}
-		if must(t, usual.Close()); !seen.Load() {
+		if testkit.Check(t, usual.Close()); !seen.Load() {
 			t.Fatal("this test does not see a store's background work")
 		}
 	})
@@ -53,15 +54,15 @@ func (i *install) addHistory() {
 	// A checkpoint reads the events since the tree's last stored node, at most 255. A
 	// young log has few, so the history ends on such a node.
 	info, err := i.log.Info(i.t.Context())
-	must(i.t, err)
-	must(i.t, i.log.Update(i.t.Context(), func(ctx context.Context, tx *lethe.Tx) (err error) {
+	testkit.Check(i.t, err)
+	testkit.Check(i.t, i.log.Update(i.t.Context(), func(ctx context.Context, tx *lethe.Tx) (err error) {
 		for n := info.Events; err == nil && n < 1<<tree.StoredLevel; n++ {
 			err = tx.Record(ctx, lethe.Activity{Name: "test.filled", Data: fmt.Appendf(nil, `{"n":%d,"text":%q}`, n, strings.Repeat("x", 3000))})
 		}
 		return err
 	}))
 	_, err = i.log.Checkpoint(i.t.Context())
-	must(i.t, err)
+	testkit.Check(i.t, err)
 	fill := func(table, columns string) {
 		i.exec(`INSERT INTO ` + table + ` WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 1000)
 			SELECT ` + columns + ` FROM (SELECT n, 'old-' || n AS id, '` + strings.Repeat("x", 200) + `' AS long FROM numbers) old`)
@@ -81,7 +82,7 @@ func bytesRead(t *testing.T) (count int64) {
 		t.Skip("this system does not say how much a process has read")
 	}
 	_, err = fmt.Sscanf(string(text), "rchar: %d", &count)
-	must(t, err)
+	testkit.Check(t, err)
 	return count
 }
 
@@ -91,7 +92,7 @@ func (i *install) rowsRead(command gc.Command) (count int64) {
 	options.Deliveries.Update = func(ctx context.Context, work func(context.Context, *lethe.Tx) error) error {
 		return i.log.Update(ctx, func(ctx context.Context, tx *lethe.Tx) error {
 			soFar := func() (rows int64) {
-				must(i.t, tx.QueryRowContext(ctx, `SELECT sum(pg_stat_get_xact_tuples_returned(oid))::bigint FROM pg_class WHERE relname LIKE 'lethe%'`).Scan(&rows))
+				testkit.Check(i.t, tx.QueryRowContext(ctx, `SELECT sum(pg_stat_get_xact_tuples_returned(oid))::bigint FROM pg_class WHERE relname LIKE 'lethe%'`).Scan(&rows))
 				return rows
 			}
 			count -= soFar()
@@ -101,7 +102,7 @@ func (i *install) rowsRead(command gc.Command) (count int64) {
 		})
 	}
 	report, err := gc.Run(i.t.Context(), options, command, i.dir)
-	if must(i.t, err); report.Results[0].Outcome != gc.Collected {
+	if testkit.Check(i.t, err); report.Results[0].Outcome != gc.Collected {
 		i.t.Fatalf("got %+v", report)
 	}
 	return count
@@ -119,7 +120,7 @@ func TestItsCostDoesNotGrowWithHistory(t *testing.T) {
 				return i.rowsRead(gc.Command{Version: 1, Mutation: "one-" + code.Mutation, One: &gc.One{Mutation: code.Mutation, Kind: code.Kind, Digest: code.Digest}}) + i.rowsRead(page)
 			}
 			byPage := i.args(code)
-			must(t, os.WriteFile(byPage[len(byPage)-1], fmt.Appendf(nil, `{"version":1,"mutation":%q,"page":{"after":"b","limit":1}}`, page.Mutation), 0o600))
+			testkit.Check(t, os.WriteFile(byPage[len(byPage)-1], fmt.Appendf(nil, `{"version":1,"mutation":%q,"page":{"after":"b","limit":1}}`, page.Mutation), 0o600))
 			var report strings.Builder
 			i.exec(`PRAGMA wal_checkpoint(TRUNCATE)`) // or the run would copy this test's writes
 			before := bytesRead(t)

@@ -19,6 +19,7 @@ import (
 	"github.com/lethe/lethe/delivery/gc"
 	"github.com/lethe/lethe/internal/cli/owner"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const day = 24 * time.Hour
@@ -43,26 +44,19 @@ func eachInstall(t *testing.T, test func(*testing.T, *install)) {
 		i.now = time.Now().Add(-2 * 365 * day).Truncate(time.Second)
 		options := lethe.Options{Dir: i.data, Database: database, Now: i.clock}
 		made, err := lethe.Open(t.Context(), options)
-		must(t, err)
+		testkit.Check(t, err)
 		_, err = made.OwnLog(t.Context())
-		must(t, errors.Join(err, made.Close()))
+		testkit.Check(t, errors.Join(err, made.Close()))
 		i.store, i.log, err = lethe.OpenOwnLog(t.Context(), options)
-		must(t, err)
-		t.Cleanup(func() { must(t, i.store.Close()) })
+		testkit.Check(t, err)
+		t.Cleanup(func() { testkit.Check(t, i.store.Close()) })
 		i.accounts, err = account.New(i.store, account.Options{})
-		must(t, err)
+		testkit.Check(t, err)
 		i.Owner, err = owner.New(i.store, i.log, i)
-		must(t, err)
+		testkit.Check(t, err)
 		i.db = i.store.DB()
 		test(t, i)
 	})
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (i *install) clock() time.Time      { return i.now }
@@ -80,12 +74,12 @@ func (i *install) Read(into []byte) (int, error) {
 func (i *install) exec(statement string) {
 	i.t.Helper()
 	_, err := i.db.Exec(statement)
-	must(i.t, err)
+	testkit.Check(i.t, err)
 }
 
 func (i *install) done(d delivery.Delivery, err error) delivery.Delivery {
 	i.t.Helper()
-	must(i.t, err)
+	testkit.Check(i.t, err)
 	return d
 }
 
@@ -113,11 +107,11 @@ type received struct {
 
 func (i *install) read(d delivery.Delivery, err error) received {
 	i.t.Helper()
-	must(i.t, err)
+	testkit.Check(i.t, err)
 	content, err := os.ReadFile(d.File)
-	must(i.t, err)
+	testkit.Check(i.t, err)
 	var file struct{ Secret string }
-	must(i.t, json.Unmarshal(content, &file))
+	testkit.Check(i.t, json.Unmarshal(content, &file))
 	return received{d, file.Secret}
 }
 
@@ -132,14 +126,14 @@ func (i *install) receive(d delivery.Delivery, err error) received {
 func (i *install) revoke(r received) {
 	i.t.Helper()
 	_, err := i.accounts.Revoke(i.t.Context(), i.log, r.ID)
-	must(i.t, err)
+	testkit.Check(i.t, err)
 }
 
 // args are those of a run on one delivery, with a new id and both periods at 30 days.
 func (i *install) args(r received) []string {
 	i.commands++
 	path := filepath.Join(i.t.TempDir(), "command.json")
-	must(i.t, os.WriteFile(path, fmt.Appendf(nil, `{"version":1,"mutation":"gc-%d","delivery":{"mutation":%q,"kind":%q,"digest":%q}}`,
+	testkit.Check(i.t, os.WriteFile(path, fmt.Appendf(nil, `{"version":1,"mutation":"gc-%d","delivery":{"mutation":%q,"kind":%q,"digest":%q}}`,
 		i.commands, r.Mutation, r.Kind, r.Digest), 0o600))
 	return []string{"--data", i.data, "--database", i.database, "--dir", i.dir, "--replay-period", "30d", "--audit-period", "30d", path}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/lethe/lethe/delivery/gc"
 	"github.com/lethe/lethe/internal/cli/owner"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (i *install) expectKey(r received, works bool) {
@@ -58,15 +59,15 @@ func TestARecoveryReplacesTheKeyAndIsOpenUntilItIsAcknowledged(t *testing.T) {
 
 		// A recovery whose file is lost gives way once its key is revoked, or deleted.
 		lost := i.read(i.claim("lost", spare.secret))
-		must(t, os.Remove(lost.File))
+		testkit.Check(t, os.Remove(lost.File))
 		i.fails(delivery.ErrLost)(i.claim("lost", spare.secret))
 		_, err := i.accounts.Delete(t.Context(), i.log, lost.ID)
-		must(t, err)
+		testkit.Check(t, err)
 		last := i.receive(i.claim("last", i.receive(i.challenge("last-code")).secret))
 		i.expectKey(second, false)
 		i.expectKey(last, true)
 
-		must(t, os.Remove(i.dir)) // no refusal left a file
+		testkit.Check(t, os.Remove(i.dir)) // no refusal left a file
 		dump := testdb.Dump(t, i.database)
 		for _, r := range []received{first, stale, code, second, last} {
 			if bytes.Contains(dump, []byte(r.secret)) {
@@ -80,7 +81,7 @@ func TestASpentBudgetChangesNothingAndTheRetryHasTheSameKey(t *testing.T) {
 	eachInstall(t, func(t *testing.T, i *install) {
 		var err error
 		i.accounts, err = account.New(i.store, account.Options{PerHour: 1})
-		must(t, err)
+		testkit.Check(t, err)
 		first := i.receive(i.provision("install", 0))
 		i.wait(50 * time.Minute)
 		code := i.receive(i.challenge("code"))
@@ -122,7 +123,7 @@ func TestWhenChallengesAndCredentialsAreDead(t *testing.T) {
 		if i.done(i.provision("install", 0)) != first.Delivery || i.done(i.challenge("code")) != code.Delivery || i.done(i.claim("recovery", code.secret)) != second.Delivery {
 			t.Fatal("a retry after the collection gave another answer")
 		}
-		must(t, os.Remove(i.dir)) // it is empty
+		testkit.Check(t, os.Remove(i.dir)) // it is empty
 	})
 }
 
@@ -144,7 +145,7 @@ func TestTheEndOfACredentialOutlastsItsAccount(t *testing.T) {
 		// The time of a deletion is the database's own.
 		deleted := i.receive(i.claim("deleted", i.receive(i.challenge("code-2")).secret))
 		_, err := i.accounts.Delete(t.Context(), i.log, deleted.ID)
-		must(t, err)
+		testkit.Check(t, err)
 		i.now = time.Now().Add(29 * day)
 		i.expect(deleted, gc.Waiting)
 		i.wait(2 * day)

@@ -17,12 +17,13 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 )
 
 func TestLibraryLinksNoBackEndClient(t *testing.T) {
 	output, err := exec.Command("go", "list", "-deps", "../..").Output()
-	check(t, err)
+	testkit.Check(t, err)
 	if !bytes.Contains(output, []byte("lethe/archive\n")) {
 		t.Fatalf("these are not the library's packages:\n%s", output)
 	}
@@ -67,7 +68,7 @@ func (d *deployment) want(code int, text string, args ...string) string {
 func TestS3AndVault(t *testing.T) {
 	s3, vault := testserver.StartS3(t), testserver.StartVault(t)
 	events, err := filepath.Abs("testdata/events.ndjson")
-	check(t, err)
+	testkit.Check(t, err)
 	testdb.Each(t, func(t *testing.T, database string) {
 		key := vault.Key(t)
 		d := &deployment{T: t, dir: t.TempDir(), bucket: s3.Bucket(t, true), secrets: []string{vault.Token(t, key), s3.SecretKey}}
@@ -93,8 +94,8 @@ func TestS3AndVault(t *testing.T) {
 
 		// Delete markers over the whole archive change nothing.
 		for object := range s3.Admin.ListObjectsIter(t.Context(), d.bucket, minio.ListObjectsOptions{Recursive: true}) {
-			check(t, object.Err)
-			check(t, s3.Admin.RemoveObject(t.Context(), d.bucket, object.Key, minio.RemoveObjectOptions{}))
+			testkit.Check(t, object.Err)
+			testkit.Check(t, s3.Admin.RemoveObject(t.Context(), d.bucket, object.Key, minio.RemoveObjectOptions{}))
 		}
 		if found := d.want(0, "Ana Müller", "search", "--json"); strings.Contains(found, "bob") {
 			t.Errorf("Bob is still found:\n%s", found)
@@ -123,8 +124,8 @@ func (d *deployment) serveOneEvent() {
 	key := gjson.Get(d.want(0, "", "account", "create", "app", "--role", "writer", "--json"), "key").String()
 	server := d.command("serve", "--listen", "127.0.0.1:0")
 	stderr, err := server.StderrPipe()
-	check(d.T, err)
-	check(d.T, server.Start())
+	testkit.Check(d.T, err)
+	testkit.Check(d.T, server.Start())
 	var url, logged string
 	for lines := bufio.NewScanner(stderr); url == "" && lines.Scan(); {
 		url, logged = gjson.Get(lines.Text(), "url").String(), logged+lines.Text()
@@ -134,13 +135,13 @@ func (d *deployment) serveOneEvent() {
 	}
 	request, err := http.NewRequestWithContext(d.Context(), http.MethodPost, url+"/v1/logs/default/events",
 		strings.NewReader(`{"action":"served","actor":{"id":"u_99","name":"Cleo"}}`))
-	check(d.T, err)
+	testkit.Check(d.T, err)
 	request.Header.Set("Authorization", "Bearer "+key)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
-	check(d.T, err)
-	check(d.T, response.Body.Close())
-	check(d.T, server.Process.Signal(syscall.SIGTERM))
+	testkit.Check(d.T, err)
+	testkit.Check(d.T, response.Body.Close())
+	testkit.Check(d.T, server.Process.Signal(syscall.SIGTERM))
 	rest, _ := io.ReadAll(stderr) // only for the message below
 	if err := server.Wait(); err != nil || response.StatusCode/100 != 2 {
 		d.Fatalf("the append got %s, and the server ended with %v\n%s", response.Status, err, rest)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // contained runs a shell script in the image's place: each call has a new root, which holds
@@ -20,7 +21,7 @@ mount --bind "$LETHE" $ROOT/lethe; mount --rbind /proc $ROOT/proc
 lethe() { unshare --root $ROOT /lethe "$@"; }
 `
 	dockerfile, err := os.ReadFile("../../Dockerfile")
-	check(t, err)
+	testkit.Check(t, err)
 	for line := range strings.Lines(string(dockerfile)) {
 		if variables, ok := strings.CutPrefix(line, "ENV LETHE_"); ok {
 			env = append(strings.Fields("LETHE_"+variables), env...)
@@ -80,7 +81,7 @@ func TestRootDoesNotWriteToAnotherUsersStore(t *testing.T) {
 	const owner = 65532
 	d := &deployment{T: t, dir: t.TempDir(), env: []string{}}
 	d.want(0, "", "log", "create")
-	check(t, os.Chown(filepath.Join(d.dir, "lethe-data", "archive"), owner, owner))
+	testkit.Check(t, os.Chown(filepath.Join(d.dir, "lethe-data", "archive"), owner, owner))
 	d.want(2, fmt.Sprintf("the archive belongs to user %d", owner), "checkpoint")
 	d.want(0, "OK", "verify")
 }

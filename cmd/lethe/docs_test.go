@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe/internal/cli"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const projectRoot = "../.."
@@ -16,7 +17,7 @@ const projectRoot = "../.."
 func readPage(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(projectRoot, name))
-	check(t, err)
+	testkit.Check(t, err)
 	return string(text)
 }
 
@@ -24,7 +25,7 @@ func readPage(t *testing.T, name string) string {
 func pages(t *testing.T) (names []string) {
 	for _, pattern := range []string{"*.md", "docs/*.md"} {
 		paths, err := filepath.Glob(filepath.Join(projectRoot, pattern))
-		check(t, err)
+		testkit.Check(t, err)
 		for _, path := range paths {
 			names = append(names, strings.TrimPrefix(filepath.ToSlash(path), projectRoot+"/"))
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // reader types what a page says, in a directory that has the sample.
@@ -29,7 +30,7 @@ func newReader(t *testing.T, database string) *reader {
 	if testdb.IsPostgres(database) {
 		r.env = append(r.env, "LETHE_DATABASE="+database)
 	}
-	check(t, os.CopyFS(filepath.Join(r.dir, "examples/sample"), os.DirFS(projectRoot+"/examples/sample")))
+	testkit.Check(t, os.CopyFS(filepath.Join(r.dir, "examples/sample"), os.DirFS(projectRoot+"/examples/sample")))
 	return r
 }
 
@@ -56,11 +57,11 @@ func (r *reader) run(script string) string {
 func (r *reader) serve(line string) string {
 	server := r.shell("exec " + line)
 	stderr, err := server.StderrPipe()
-	check(r.T, err)
-	check(r.T, server.Start())
+	testkit.Check(r.T, err)
+	testkit.Check(r.T, server.Start())
 	r.Cleanup(func() {
-		check(r.T, server.Process.Signal(syscall.SIGTERM))
-		check(r.T, server.Wait())
+		testkit.Check(r.T, server.Process.Signal(syscall.SIGTERM))
+		testkit.Check(r.T, server.Wait())
 	})
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
 		if url := gjson.Get(lines.Text(), "url"); url.Exists() {
@@ -121,10 +122,10 @@ func TestThePagesExamples(t *testing.T) {
 		t.Run(filepath.Base(example.page), func(t *testing.T) {
 			t.Parallel()
 			page, r := readPage(t, example.page), newReader(t, "")
-			check(t, os.WriteFile(filepath.Join(r.dir, "people.ndjson"), []byte(people.String()), 0o600))
+			testkit.Check(t, os.WriteFile(filepath.Join(r.dir, "people.ndjson"), []byte(people.String()), 0o600))
 			for _, language := range []string{"json", "yaml"} {
 				if files := blocks(page, language); len(files) > 0 {
-					check(t, os.WriteFile(filepath.Join(r.dir, "first."+language), []byte(files[0]), 0o600))
+					testkit.Check(t, os.WriteFile(filepath.Join(r.dir, "first."+language), []byte(files[0]), 0o600))
 				}
 			}
 			// A reader at a terminal is asked, and says yes.
@@ -147,7 +148,7 @@ func TestThePagesExamples(t *testing.T) {
 func runGo(t *testing.T, source string) string {
 	r := newReader(t, "")
 	file := filepath.Join(r.dir, "main.go")
-	check(t, os.WriteFile(file, []byte(source), 0o600))
+	testkit.Check(t, os.WriteFile(file, []byte(source), 0o600))
 	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", filepath.Join(r.dir, "program"), file)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // store runs real processes on one store.
@@ -45,11 +46,11 @@ func (s store) start(args ...string) *process {
 	p := &process{t: s.t, command: exec.CommandContext(ctx, binary, args...)}
 	p.command.Dir, p.command.Env, p.command.Stderr = s.dir, []string{"LETHE_DATABASE=" + s.database}, &p.stderr
 	stdout, err := p.command.StdoutPipe()
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	p.pipe, p.stdout = stdout, bufio.NewReader(stdout)
 	p.stdin, err = p.command.StdinPipe()
-	check(s.t, err)
-	check(s.t, p.command.Start())
+	testkit.Check(s.t, err)
+	testkit.Check(s.t, p.command.Start())
 	s.t.Cleanup(func() {
 		cancel()
 		_ = p.command.Wait() // only a failed test has not waited already
@@ -76,15 +77,8 @@ func (p *process) wait(code int) string {
 func (p *process) line() string {
 	p.t.Helper()
 	line, err := p.stdout.ReadString('\n')
-	check(p.t, err)
+	testkit.Check(p.t, err)
 	return line
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // oldEvents have no ids, and come in pairs that are exactly alike.
@@ -98,7 +92,7 @@ func oldEvents(action string, count int) string {
 
 func (s store) write(name, content string) string {
 	s.t.Helper()
-	check(s.t, os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600))
+	testkit.Check(s.t, os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600))
 	return name
 }
 
@@ -126,16 +120,16 @@ func (s store) startImport() *process {
 	follower := s.start("search", "--follow", "--json")
 	importer := s.start("import", "-")
 	_, err := io.WriteString(importer.stdin, oldEvents("a", longImport-1001))
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	follower.line()
-	check(s.t, follower.command.Process.Kill())
+	testkit.Check(s.t, follower.command.Process.Kill())
 	return importer
 }
 
 func TestSecondRunFinishesAKilledImport(t *testing.T) {
 	eachStore(t, func(t *testing.T, s store) {
 		importer := s.startImport()
-		check(t, importer.command.Process.Kill())
+		testkit.Check(t, importer.command.Process.Kill())
 		importer.wait(-1)
 
 		result := s.run("import", "--json", s.write("all.ndjson", oldEvents("a", longImport)))
@@ -151,7 +145,7 @@ func TestSignalStillWritesTheCheckpoint(t *testing.T) {
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
 		eachStore(t, func(t *testing.T, s store) {
 			importer := s.startImport()
-			check(t, importer.command.Process.Signal(signal))
+			testkit.Check(t, importer.command.Process.Signal(signal))
 			if result := importer.wait(1); !strings.HasPrefix(result, "Appended ") || !strings.Contains(importer.stderr.String(), "lethe: interrupted") {
 				t.Errorf("after %v: %s%s", signal, result, &importer.stderr)
 			}
@@ -211,7 +205,7 @@ func TestFollowPrintsTheNewestAndThenWhatComes(t *testing.T) {
 		s.run("import", s.write("b.ndjson", oldEvents("b", 2)+oldEvents("c", 2)))
 		want("7", "8")
 		for _, follower := range []*process{asJSON, asTable} {
-			check(t, follower.command.Process.Signal(os.Interrupt))
+			testkit.Check(t, follower.command.Process.Signal(os.Interrupt))
 			if rest := follower.wait(0) + follower.stderr.String(); rest != "" {
 				t.Errorf("following ended with %q", rest)
 			}
@@ -225,7 +219,7 @@ func TestClosedPipeEndsQuietly(t *testing.T) {
 		for _, args := range [][]string{{"search", "--limit", "0"}, {"search", "--limit", "0", "--json"}, {"export", "--format", "csv"}} {
 			reader := s.start(args...)
 			reader.line()
-			check(t, reader.pipe.Close())
+			testkit.Check(t, reader.pipe.Close())
 			if reader.wait(0); reader.stderr.Len() != 0 {
 				t.Errorf("%v said %q", args, &reader.stderr)
 			}

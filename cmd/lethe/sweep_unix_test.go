@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 )
 
@@ -17,14 +18,14 @@ func TestSweepThroughPgBouncer(t *testing.T) {
 	server := testserver.StartPostgres(t)
 	db := testdb.Open(t, server.Database(server.Address()))
 	_, err := db.Exec(`CREATE TABLE sessions (id int PRIMARY KEY, ended timestamptz)`)
-	check(t, err)
+	testkit.Check(t, err)
 	d := &deployment{T: t, dir: t.TempDir(), env: []string{}}
 	rules := "database: " + server.Database(server.PgBouncer(t, server.Address(), "transaction")) +
 		"\nclasses: {security: 30d}\ntables: {sessions: {class: security, ends_at: [ended]}}\n"
-	check(t, os.WriteFile(filepath.Join(d.dir, "sweep.yaml"), []byte(rules), 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(d.dir, "sweep.yaml"), []byte(rules), 0o600))
 	for range 2 {
 		_, err := db.Exec(`INSERT INTO sessions VALUES (1, '2020-01-01')`)
-		check(t, err)
+		testkit.Check(t, err)
 		d.want(0, `"deleted":1`, "sweep", "--rules", "sweep.yaml", "--yes", "--json")
 	}
 }

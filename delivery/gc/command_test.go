@@ -9,13 +9,14 @@ import (
 
 	"github.com/lethe/lethe/delivery"
 	"github.com/lethe/lethe/delivery/gc"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const page = `{"version": 1, "mutation": "gc", "page": {"after": "m", "limit": 64}}`
 
 func commandFile(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "command.json")
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	testkit.Check(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -57,7 +58,7 @@ func TestACommandHasAnExactShape(t *testing.T) {
 
 func TestACommandFileIsPrivateAndSmall(t *testing.T) {
 	shared, link := commandFile(t, page), filepath.Join(t.TempDir(), "link")
-	must(t, errors.Join(os.Chmod(shared, 0o644), os.Symlink(commandFile(t, page), link)))
+	testkit.Check(t, errors.Join(os.Chmod(shared, 0o644), os.Symlink(commandFile(t, page), link)))
 	paths := []string{shared, link, t.TempDir()}
 	if foreign := commandFile(t, page); os.Chown(foreign, os.Geteuid()+1, -1) == nil {
 		paths = append(paths, foreign)

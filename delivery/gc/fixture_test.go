@@ -12,6 +12,7 @@ import (
 	"github.com/lethe/lethe/delivery"
 	"github.com/lethe/lethe/delivery/gc"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const day = 24 * time.Hour
@@ -42,27 +43,20 @@ func eachApp(t *testing.T, run func(*testing.T, *app)) {
 			return err
 		}
 		a.exec(`CREATE TABLE events (mutation text)`)
-		must(t, a.deliveries().Create(t.Context()))
+		testkit.Check(t, a.deliveries().Create(t.Context()))
 		run(t, a)
 	})
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (a *app) exec(statement string) {
 	a.t.Helper()
 	_, err := a.db.Exec(statement)
-	must(a.t, err)
+	testkit.Check(a.t, err)
 }
 
 func (a *app) deliveries() *delivery.Deliveries[*sql.Tx] {
 	deliveries, err := delivery.New(a.Deliveries)
-	must(a.t, err)
+	testkit.Check(a.t, err)
 	return deliveries
 }
 
@@ -79,9 +73,9 @@ func (a *app) issue(mutation string) (delivery.Delivery, error) {
 func (a *app) handOver(mutation string) delivery.Delivery {
 	a.t.Helper()
 	_, err := a.issue(mutation)
-	must(a.t, err)
+	testkit.Check(a.t, err)
 	done, err := a.deliveries().Acknowledge(a.t.Context(), mutation, a.dir)
-	must(a.t, err)
+	testkit.Check(a.t, err)
 	return done
 }
 
@@ -120,7 +114,7 @@ func (a *app) refuses(command gc.Command, cause error) {
 func (a *app) expectRows(acknowledgements, tombstones int) {
 	a.t.Helper()
 	var got [3]int
-	must(a.t, a.db.QueryRow(`SELECT (SELECT count(*) FROM app_acknowledgements), (SELECT count(*) FROM app_tombstones),
+	testkit.Check(a.t, a.db.QueryRow(`SELECT (SELECT count(*) FROM app_acknowledgements), (SELECT count(*) FROM app_tombstones),
 		(SELECT count(*) FROM events)`).Scan(&got[0], &got[1], &got[2]))
 	if want := [3]int{acknowledgements, tombstones, tombstones}; got != want {
 		a.t.Fatalf("there are %v acknowledgements, tombstones and events, want %v", got, want)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/lethe/lethe/delivery"
 	"github.com/lethe/lethe/delivery/gc"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestATombstoneAnswersARetryAsTheAcknowledgementDid(t *testing.T) {
@@ -32,17 +33,17 @@ func TestATombstoneAnswersARetryAsTheAcknowledgementDid(t *testing.T) {
 			AcknowledgedAt: d.AcknowledgedAt, Digest: d.Digest,
 		}
 		var stat syscall.Stat_t
-		must(t, syscall.Stat(a.dir, &stat))
-		must(t, json.Unmarshal(fmt.Appendf(nil, `{"device":%d,"inode":%d,"kind":"token","mutation":"m","scanned_at":"2026-02-11T00:00:00Z"}`, stat.Dev, stat.Ino), &want.Evidence))
-		must(t, a.db.QueryRow(`SELECT meaning FROM app_acknowledgements`).Scan(&want.Meaning))
+		testkit.Check(t, syscall.Stat(a.dir, &stat))
+		testkit.Check(t, json.Unmarshal(fmt.Appendf(nil, `{"device":%d,"inode":%d,"kind":"token","mutation":"m","scanned_at":"2026-02-11T00:00:00Z"}`, stat.Dev, stat.Ino), &want.Evidence))
+		testkit.Check(t, a.db.QueryRow(`SELECT meaning FROM app_acknowledgements`).Scan(&want.Meaning))
 		a.expect(d, gc.Collected)
 
 		var got gc.Tombstone
 		var evidence []byte
 		var at int64
-		must(t, a.db.QueryRow(`SELECT version, mutation, own_mutation, kind, evidence, replay_seconds, audit_seconds, acknowledged_at, digest, meaning
+		testkit.Check(t, a.db.QueryRow(`SELECT version, mutation, own_mutation, kind, evidence, replay_seconds, audit_seconds, acknowledged_at, digest, meaning
 			FROM app_tombstones`).Scan(&got.Version, &got.Mutation, &got.OwnMutation, &got.Kind, &evidence, &got.ReplaySeconds, &got.AuditSeconds, &at, &got.Digest, &got.Meaning))
-		must(t, json.Unmarshal(evidence, &got.Evidence))
+		testkit.Check(t, json.Unmarshal(evidence, &got.Evidence))
 		if got.AcknowledgedAt = time.UnixMicro(at).UTC(); got != want {
 			t.Fatalf("the tombstone is\n%+v, want\n%+v", got, want)
 		}
@@ -54,7 +55,7 @@ func TestATombstoneAnswersARetryAsTheAcknowledgementDid(t *testing.T) {
 		}
 		a.expect(d, gc.AlreadyCollected)
 		a.expectRows(0, 1)
-		must(t, os.Remove(a.dir)) // it is empty
+		testkit.Check(t, os.Remove(a.dir)) // it is empty
 	})
 }
 
@@ -73,7 +74,7 @@ func TestItWaitsPastTheEndTheReplayPeriodAndTheAuditPeriod(t *testing.T) {
 				return delivery.End{At: start.Add(test.end * day), LastEvent: start.Add(test.event * day)}, nil
 			}
 			d, err := a.issue(fmt.Sprint("m", i))
-			must(t, err)
+			testkit.Check(t, err)
 			a.clock.Advance(day)
 			a.expect(d, gc.Unacknowledged)
 			a.handOver(d.Mutation)
@@ -108,26 +109,26 @@ func TestItLooksForTheFilesItself(t *testing.T) {
 		d := a.handOver("m")
 		a.clock.Advance(31 * day)
 		for _, name := range []string{"m.pending.json", "m.ready.json", "m.acknowledged.json"} {
-			must(t, os.Symlink("nowhere", filepath.Join(a.dir, name)))
+			testkit.Check(t, os.Symlink("nowhere", filepath.Join(a.dir, name)))
 			a.expect(d, gc.FilesRemain)
-			must(t, os.Remove(filepath.Join(a.dir, name)))
+			testkit.Check(t, os.Remove(filepath.Join(a.dir, name)))
 		}
 		own := a.dir
 		a.dir = filepath.Join(t.TempDir(), "other")
 		a.refuses(one(d), fs.ErrNotExist)
-		must(t, os.Mkdir(a.dir, 0o700))
+		testkit.Check(t, os.Mkdir(a.dir, 0o700))
 		a.expect(d, gc.OtherDirectory)
-		must(t, os.Chmod(a.dir, 0o755))
+		testkit.Check(t, os.Chmod(a.dir, 0o755))
 		a.refuses(one(d), delivery.ErrUnsafe)
 		a.dir = own
 		for i := range 65 {
-			must(t, os.WriteFile(filepath.Join(a.dir, fmt.Sprint(i)), nil, 0o600))
+			testkit.Check(t, os.WriteFile(filepath.Join(a.dir, fmt.Sprint(i)), nil, 0o600))
 		}
 		if _, err := a.run(one(d)); err == nil || !strings.Contains(err.Error(), "more than 64 entries") {
 			t.Fatalf("65 entries gave %v", err)
 		}
 		a.expectRows(1, 0)
-		must(t, os.Remove(filepath.Join(a.dir, "0")))
+		testkit.Check(t, os.Remove(filepath.Join(a.dir, "0")))
 		a.expect(d, gc.Collected)
 	})
 }
@@ -297,6 +298,6 @@ func TestARetryRefusesATombstoneThatItCannotDeriveAgain(t *testing.T) {
 				}
 			}
 		}
-		must(t, os.Remove(a.dir)) // it is empty
+		testkit.Check(t, os.Remove(a.dir)) // it is empty
 	})
 }

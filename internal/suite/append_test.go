@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestNanosecondsBigIntegersAndKeyOrderSurvive(t *testing.T) {
@@ -23,9 +24,9 @@ func TestNanosecondsBigIntegersAndKeyOrderSurvive(t *testing.T) {
 		for _, phase := range []func(){f.reopen, f.pruneAll} {
 			phase()
 			event := f.event(1)
-			equal(t, "the event", added.ReplaceAllString(string(event.JSON), ""), `{"seq":1,"recorded_at":"2026-06-01T12:00:00.987654321Z",`+given)
-			equal(t, "the time", event.Time.UTC(), time.Date(2026, 3, 1, 3, 45, 0, 123456789, time.UTC))
-			equal(t, "the data", string(event.Data), values)
+			testkit.Equal(t, "the event", added.ReplaceAllString(string(event.JSON), ""), `{"seq":1,"recorded_at":"2026-06-01T12:00:00.987654321Z",`+given)
+			testkit.Equal(t, "the time", event.Time.UTC(), time.Date(2026, 3, 1, 3, 45, 0, 123456789, time.UTC))
+			testkit.Equal(t, "the data", string(event.Data), values)
 		}
 		f.verifies()
 	})
@@ -36,12 +37,12 @@ func TestTwoProcessesAppendingToAnEmptyLogMakeOneGaplessHistory(t *testing.T) {
 		// They also race to make the store and the log, and both send events 31 to 50.
 		s.race(order{Append: oldEvents(1, 50)}, order{Append: oldEvents(31, 80)})
 		f := s.open()
-		equal(t, "rows", f.liveSeqs(), span(1, 80))
+		testkit.Equal(t, "rows", f.liveSeqs(), span(1, 80))
 		ids := map[string]bool{}
 		for _, event := range f.search("") {
 			ids[event.ID] = true
 		}
-		equal(t, "distinct events", len(ids), 80)
+		testkit.Equal(t, "distinct events", len(ids), 80)
 		f.verifies()
 	})
 }
@@ -73,15 +74,15 @@ func TestAnAppendIsAllOrNothing(t *testing.T) {
 			} {
 				_, err := f.log.Append(f.ctx, by(ana), bad)
 				failsWith(t, err, lethe.ErrInvalid, words)
-				equal(t, "the item", errorAs[*lethe.EventError](t, err).Item, 2)
+				testkit.Equal(t, "the item", errorAs[*lethe.EventError](t, err).Item, 2)
 			}
 			failsWith(t, errOf(f.log.AppendDrafts(f.ctx, lethe.Draft{})), lethe.ErrInvalid)
 			failsSaying(t, errOf(f.log.Append(f.ctx, by(ana), lethe.Event{Action: "poison"})), refusal)
 			failsWith(t, errOf(f.log.Append(ended, by(ana))), context.Canceled)
-			equal(t, "an empty append", f.append(), lethe.Appended{})
+			testkit.Equal(t, "an empty append", f.append(), lethe.Appended{})
 		})
 		// The key that the failed append proposed must not count as stored.
-		equal(t, "the next append", f.append(by(ana)), lethe.Appended{Appended: 1, LastSeq: 1})
+		testkit.Equal(t, "the next append", f.append(by(ana)), lethe.Appended{Appended: 1, LastSeq: 1})
 		f.verifies()
 	})
 }
@@ -120,20 +121,20 @@ func TestAnEventIsStoredAtEachLimitAndRefusedByNameJustPastIt(t *testing.T) {
 				t.Errorf("the event of %s does not read back", name)
 			}
 		}
-		equal(t, "events", f.info().Events, 3)
+		testkit.Equal(t, "events", f.info().Events, 3)
 	})
 }
 
 func TestABatchIsTakenAtEachLimitAndRefusedByNameJustPastIt(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		// The drafts repeat, so that little has to be stored.
-		small := must(lethe.NewDraft(lethe.Event{ID: "small", Action: "a"}))(t)
+		small := testkit.Must(lethe.NewDraft(lethe.Event{ID: "small", Action: "a"}))(t)
 		for name, batch := range map[string][]lethe.Draft{
 			"10,000": slices.Repeat([]lethe.Draft{small}, lethe.MaxBatchEvents),
-			"32 MiB": slices.Repeat([]lethe.Draft{must(lethe.NewDraft(ofSize(1 << 16)))(t)}, lethe.MaxBatchBytes>>16),
+			"32 MiB": slices.Repeat([]lethe.Draft{testkit.Must(lethe.NewDraft(ofSize(1 << 16)))(t)}, lethe.MaxBatchBytes>>16),
 		} {
 			failsWith(t, errOf(f.log.AppendDrafts(f.ctx, append(batch, small)...)), lethe.ErrInvalid, name)
-			equal(t, "duplicates", must(f.log.AppendDrafts(f.ctx, batch...))(t).Duplicates, len(batch)-1)
+			testkit.Equal(t, "duplicates", testkit.Must(f.log.AppendDrafts(f.ctx, batch...))(t).Duplicates, len(batch)-1)
 		}
 		failsWith(t, errOf(f.log.Append(f.ctx, make([]lethe.Event, lethe.MaxBatchEvents+1)...)), lethe.ErrInvalid, "10,000")
 	})
@@ -144,14 +145,14 @@ func TestABulkRunKeepsItsOrderAndEndsAtTheFirstFailure(t *testing.T) {
 		f.refuse(databaseStep{"INSERT", "lethe_events", `NEW.record LIKE '%"e-4"%'`})
 		bulk := f.log.Bulk()
 		for _, event := range oldEvents(1, 6) {
-			_ = bulk.Append(f.ctx, must(lethe.NewDraft(event))(t)) // Wait repeats the error
+			_ = bulk.Append(f.ctx, testkit.Must(lethe.NewDraft(event))(t)) // Wait repeats the error
 		}
 		total, err := bulk.Wait(f.ctx)
 		failsSaying(t, err, refusal)
-		equal(t, "the total", total, lethe.Appended{Appended: 3, LastSeq: 3})
+		testkit.Equal(t, "the total", total, lethe.Appended{Appended: 3, LastSeq: 3})
 		for n := int64(1); n <= 3; n++ {
 			f.finds(fmt.Sprint("id:e-", n), n)
 		}
-		equal(t, "events", f.info().Events, 3)
+		testkit.Equal(t, "events", f.info().Events, 3)
 	})
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // The kinds of file in an archive, by the ends of their names.
@@ -113,7 +114,7 @@ func (a *hookedArchive) fail(step archiveStep) { a.interrupt(step, func() error 
 // files lists the archive's files of one kind, in order of their names.
 func (s *site) files(suffix string) (names []string) {
 	s.t.Helper()
-	check(s.t, fs.WalkDir(os.DirFS(s.archiveDir()), ".", func(name string, entry fs.DirEntry, err error) error {
+	testkit.Check(s.t, fs.WalkDir(os.DirFS(s.archiveDir()), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && strings.HasSuffix(name, suffix) {
 			names = append(names, name)
 		}
@@ -124,18 +125,18 @@ func (s *site) files(suffix string) (names []string) {
 
 func (s *site) readFile(name string) []byte {
 	s.t.Helper()
-	return must(os.ReadFile(filepath.Join(s.archiveDir(), name)))(s.t)
+	return testkit.Must(os.ReadFile(filepath.Join(s.archiveDir(), name)))(s.t)
 }
 
 func (s *site) removeFile(name string) {
 	s.t.Helper()
-	check(s.t, os.Remove(filepath.Join(s.archiveDir(), name)))
+	testkit.Check(s.t, os.Remove(filepath.Join(s.archiveDir(), name)))
 }
 
 func (s *site) replaceFile(name string, content []byte) {
 	s.t.Helper()
 	s.removeFile(name)
-	check(s.t, os.WriteFile(filepath.Join(s.archiveDir(), name), content, 0o600))
+	testkit.Check(s.t, os.WriteFile(filepath.Join(s.archiveDir(), name), content, 0o600))
 }
 
 // unpack reads a file, and undoes any compression that would hide a leak.
@@ -144,9 +145,9 @@ func (s *site) unpack(name string) []byte {
 	if !strings.HasSuffix(name, recordsFile) {
 		return s.readFile(name)
 	}
-	decoder := must(zstd.NewReader(nil))(s.t)
+	decoder := testkit.Must(zstd.NewReader(nil))(s.t)
 	defer decoder.Close()
-	return must(decoder.DecodeAll(s.readFile(name), nil))(s.t)
+	return testkit.Must(decoder.DecodeAll(s.readFile(name), nil))(s.t)
 }
 
 // storedBytes is the database's dump and the whole archive, names included.

@@ -8,13 +8,14 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // submit queues an append and does not wait for it.
 func (f *fixture) submit(event lethe.Event) *lethe.Bulk {
 	f.t.Helper()
 	bulk := f.log.Bulk()
-	check(f.t, bulk.Append(f.ctx, must(lethe.NewDraft(event))(f.t)))
+	testkit.Check(f.t, bulk.Append(f.ctx, testkit.Must(lethe.NewDraft(event))(f.t)))
 	return bulk
 }
 
@@ -38,7 +39,7 @@ func TestWaitingAppendsShareACommit(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		// With a clock that never repeats, a recording time stands for a commit.
 		f.clock.onRead.Store(new(func() { f.clock.advance(time.Millisecond) }))
-		equal(t, "failures", f.together(append(oldEvents(1, 10), oldEvents(9, 10)...)...), make([]error, 12))
+		testkit.Equal(t, "failures", f.together(append(oldEvents(1, 10), oldEvents(9, 10)...)...), make([]error, 12))
 		commits := map[time.Time]bool{}
 		for _, event := range f.search("") {
 			commits[event.RecordedAt] = true
@@ -46,7 +47,7 @@ func TestWaitingAppendsShareACommit(t *testing.T) {
 		if len(commits) > 2 {
 			t.Errorf("the appends took %d commits, want at most 2", len(commits))
 		}
-		equal(t, "events, without the duplicates", f.info().Events, 10)
+		testkit.Equal(t, "events, without the duplicates", f.info().Events, 10)
 		f.verifies()
 	})
 }
@@ -59,7 +60,7 @@ func TestOneFailingAppendDoesNotFailThoseThatShareItsCommit(t *testing.T) {
 		failures := f.together(by(ben), by(ben), poison, by(ana), by(ben))
 		failsSaying(t, failures[2], refusal)
 		failures[2] = nil
-		equal(t, "other failures", failures, make([]error, 5))
+		testkit.Equal(t, "other failures", failures, make([]error, 5))
 
 		f.reopen()
 		f.finds("actor:"+ben.ID, 1, 2, 4)
@@ -83,8 +84,8 @@ func TestADamagedLogDoesNotFailTheLogsThatShareItsCommit(t *testing.T) {
 		before, damaged, after := healthy.submit(by(ana)), f.submit(by(ana)), healthy.submit(by(ana))
 		unlock()
 		failsWith(t, errOf(damaged.Wait(f.ctx)), lethe.ErrDamaged)
-		must(before.Wait(f.ctx))(t)
-		equal(t, "the healthy log's size", must(after.Wait(f.ctx))(t).LastSeq, 3)
+		testkit.Must(before.Wait(f.ctx))(t)
+		testkit.Equal(t, "the healthy log's size", testkit.Must(after.Wait(f.ctx))(t).LastSeq, 3)
 		healthy.verifies()
 	})
 }
@@ -93,10 +94,10 @@ func TestCloseWaitsForAppendsUnderWay(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		bulk := f.submit(by(ana))
 		f.close()
-		equal(t, "appended", must(bulk.Wait(f.ctx))(t).Appended, 1)
-		equal(t, "the last checkpoint's size", f.parseCheckpoint(f.readFile(f.files(checkpointFile)[0])).Size, 1)
+		testkit.Equal(t, "appended", testkit.Must(bulk.Wait(f.ctx))(t).Appended, 1)
+		testkit.Equal(t, "the last checkpoint's size", f.parseCheckpoint(f.readFile(f.files(checkpointFile)[0])).Size, 1)
 		failsSaying(t, errOf(f.log.Append(f.ctx, by(ana))), "closed")
-		check(t, f.store.Close())
+		testkit.Check(t, f.store.Close())
 	})
 }
 
@@ -107,7 +108,7 @@ func (f *fixture) retry(event lethe.Event, err error) lethe.Appended {
 	appended := f.append(event)
 	f.reopen()
 	f.finds("actor:"+event.Actor.Email, 1)
-	equal(f.t, "keys", f.count(subjectKeys), 1)
+	testkit.Equal(f.t, "keys", f.count(subjectKeys), 1)
 	f.verifies()
 	return appended
 }
@@ -128,7 +129,7 @@ func TestACallerThatGivesUpDuringTheCommitIsToldThatItsOutcomeIsUnknown(t *testi
 		cancel()
 		_, err := bulk.Wait(ended)
 		close(resume)
-		equal(t, "the retry", f.retry(by(ana), err), lethe.Appended{Duplicates: 1, LastSeq: 1})
+		testkit.Equal(t, "the retry", f.retry(by(ana), err), lethe.Appended{Duplicates: 1, LastSeq: 1})
 	})
 }
 
@@ -143,7 +144,7 @@ func TestAConnectionLostAtTheCommitIsReportedAndTheRetryStoresTheEventOnce(t *te
 			f := s.open(func(o *lethe.Options) { o.Database = p.Database })
 			p.CutNext(cut)
 			_, err := f.log.Append(f.ctx, by(ana))
-			equal(t, "the retry", f.retry(by(ana), err), want)
+			testkit.Equal(t, "the retry", f.retry(by(ana), err), want)
 		})
 	}
 }

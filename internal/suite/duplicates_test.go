@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const original = `{"id":"7f3c9a","source":"billing","action":"member.invited","time":"2026-01-01T09:30:00.000000001Z",` +
@@ -39,14 +40,14 @@ var afterwards = map[string][]func(*fixture){
 
 func TestARepeatAddsNothingWhateverItsSpelling(t *testing.T) {
 	eachCase(t, afterwards, func(t *testing.T, f *fixture, steps []func(*fixture)) {
-		equal(t, "within one append", f.appendJSON(original, reordered), lethe.Appended{Appended: 1, Duplicates: 1, LastSeq: 1})
+		testkit.Equal(t, "within one append", f.appendJSON(original, reordered), lethe.Appended{Appended: 1, Duplicates: 1, LastSeq: 1})
 		for _, step := range steps {
 			step(f)
 		}
 		// Not even a key or an alias: that would bring an erased person back.
 		f.changesNothing(func() {
 			for _, repeat := range []string{original, reordered} {
-				equal(t, "duplicates", f.appendJSON(repeat).Duplicates, 1)
+				testkit.Equal(t, "duplicates", f.appendJSON(repeat).Duplicates, 1)
 			}
 		})
 	})
@@ -62,7 +63,7 @@ func TestTheSameIDWithOtherClearContentIsAnotherEvent(t *testing.T) {
 			altered("7f3c9a", "7f3c9b"), altered("billing", "crm"), altered("invited", "removed"), altered("001Z", "002Z"),
 			altered("viewer", "admin"), altered("[1,2]", "[2,1]"), altered(`"role":"viewer",`, ""), altered("ben@", "bea@"),
 		} {
-			equal(t, "appended of "+other, f.appendJSON(other).Appended, 1)
+			testkit.Equal(t, "appended of "+other, f.appendJSON(other).Appended, 1)
 		}
 	})
 }
@@ -70,11 +71,11 @@ func TestTheSameIDWithOtherClearContentIsAnotherEvent(t *testing.T) {
 func TestSealedValuesAreComparedToo(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.appendJSON(original)
-		equal(t, "with another name", f.appendJSON(altered("Müller", "Miller")).Appended, 1)
+		testkit.Equal(t, "with another name", f.appendJSON(altered("Müller", "Miller")).Appended, 1)
 		f.pruneAll()
-		equal(t, "with another IP address", f.appendJSON(altered("113.7", "113.8")).Appended, 1)
+		testkit.Equal(t, "with another IP address", f.appendJSON(altered("113.7", "113.8")).Appended, 1)
 		f.erase(ana.ID)
-		equal(t, "an erased value counts as equal", f.appendJSON(altered("113.7", "113.9")).Duplicates, 1)
+		testkit.Equal(t, "an erased value counts as equal", f.appendJSON(altered("113.7", "113.9")).Duplicates, 1)
 	})
 }
 
@@ -84,7 +85,7 @@ func TestAnErasedPersonsEventDoesNotSwallowSomeoneElses(t *testing.T) {
 		f.append(event, by(admin))
 		f.erase(ana.ID)
 		event.Actor = &admin
-		equal(t, "appended", f.append(event).Appended, 1)
+		testkit.Equal(t, "appended", f.append(event).Appended, 1)
 	})
 }
 
@@ -94,11 +95,11 @@ func TestAnIDWithoutATimeIsMatchedAmongLiveEventsOnly(t *testing.T) {
 		event.ID = "7f3c9a"
 		f.append(event)
 		f.clock.advance(day)
-		equal(t, "duplicates a day later", f.append(event).Duplicates, 1)
+		testkit.Equal(t, "duplicates a day later", f.append(event).Duplicates, 1)
 		f.pruneAll()
-		equal(t, "appended after a prune", f.append(event).Appended, 1)
+		testkit.Equal(t, "appended after a prune", f.append(event).Appended, 1)
 		f.erase(ana.ID)
-		f.changesNothing(func() { equal(t, "duplicates after an erasure", f.append(event).Duplicates, 1) })
+		f.changesNothing(func() { testkit.Equal(t, "duplicates after an erasure", f.append(event).Duplicates, 1) })
 	})
 }
 
@@ -106,7 +107,7 @@ func TestEventsWithoutAnIDAreNeverDuplicates(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		event := byAt(ana, start)
 		f.append(event, event)
-		equal(t, "the append", f.append(event), lethe.Appended{Appended: 1, LastSeq: 3})
+		testkit.Equal(t, "the append", f.append(event), lethe.Appended{Appended: 1, LastSeq: 3})
 		f.finds("id:"+f.event(2).ID, 2)
 	})
 }
@@ -116,9 +117,9 @@ func TestARepeatOfALateEventAddsNothing(t *testing.T) {
 		f.append(by(ana))
 		f.erase(ana.ID)
 		late := oldEvents(1, 1)
-		equal(t, "appended", f.append(late...).Appended, 1)
-		equal(t, "duplicates", f.append(late...).Duplicates, 1)
+		testkit.Equal(t, "appended", f.append(late...).Appended, 1)
+		testkit.Equal(t, "duplicates", f.append(late...).Duplicates, 1)
 		endLateWindow(f)
-		f.changesNothing(func() { equal(t, "duplicates after the window", f.append(late...).Duplicates, 1) })
+		f.changesNothing(func() { testkit.Equal(t, "duplicates after the window", f.append(late...).Duplicates, 1) })
 	})
 }

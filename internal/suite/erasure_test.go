@@ -12,6 +12,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestTheErasureEventAndTheKeysDestructionAreOneTransaction(t *testing.T) {
@@ -27,10 +28,10 @@ func TestTheErasureEventAndTheKeysDestructionAreOneTransaction(t *testing.T) {
 		f.append(by(ana))
 		mend := f.refuse(step)
 		f.changesNothing(func() { failsSaying(t, errOf(f.log.Erase(f.ctx, who(ana.ID), "")), refusal) })
-		equal(t, "name", f.event(1).Actor.Name, ana.Name)
+		testkit.Equal(t, "name", f.event(1).Actor.Name, ana.Name)
 
 		mend()
-		equal(t, "the erasure event", f.erase(ana.ID).Seq, 2)
+		testkit.Equal(t, "the erasure event", f.erase(ana.ID).Seq, 2)
 		f.verifies()
 	})
 }
@@ -42,8 +43,8 @@ func (f *fixture) finishesErasure(subject string) {
 	f.passes(f.verify())
 
 	next := f.open()
-	equal(f.t, "complete erasures", f.count("lethe_erasures WHERE complete = 1"), 1)
-	equal(f.t, "notices", len(f.files(erasureNoticeFile)), 1)
+	testkit.Equal(f.t, "complete erasures", f.count("lethe_erasures WHERE complete = 1"), 1)
+	testkit.Equal(f.t, "notices", len(f.files(erasureNoticeFile)), 1)
 	next.finds("action:"+actionErased, next.erase(subject).Seq)
 	next.verifies()
 }
@@ -52,8 +53,8 @@ func TestAnErasureIsPendingUntilTheArchiveHasItAndAnyProcessFinishesIt(t *testin
 	eachCase(t, bothWays(checkpointFile, erasureNoticeFile), func(t *testing.T, f *fixture, step archiveStep) {
 		f.fill(2)
 		f.archive.fail(step)
-		receipt := must(f.log.Erase(f.ctx, who(ana.ID), ""))(t)
-		equal(t, "state", receipt.State, lethe.ReceiptPending)
+		receipt := testkit.Must(f.log.Erase(f.ctx, who(ana.ID), ""))(t)
+		testkit.Equal(t, "state", receipt.State, lethe.ReceiptPending)
 		contains(t, receipt.Waiting, errOutage.Error())
 		f.archive.mend()
 		f.finishesErasure(receipt.Subjects[0])
@@ -64,8 +65,8 @@ func TestAnErasureThatCannotBeMarkedCompleteIsPending(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.fill(2)
 		mend := f.refuse(databaseStep{"UPDATE", "lethe_erasures", "true"})
-		receipt := must(f.log.Erase(f.ctx, who(ana.ID), ""))(t)
-		equal(t, "state", receipt.State, lethe.ReceiptPending)
+		receipt := testkit.Must(f.log.Erase(f.ctx, who(ana.ID), ""))(t)
+		testkit.Equal(t, "state", receipt.State, lethe.ReceiptPending)
 		mend()
 		f.finishesErasure(receipt.Subjects[0])
 	})
@@ -90,10 +91,10 @@ func TestErasedEventsVerifyAndReplayUnderAPseudonymThatNothingLeadsTo(t *testing
 		f.erase(ana.Email)
 
 		events := f.search("actor:" + subject)
-		equal(t, "her events", seqsOf(events), []int64{1, 6})
+		testkit.Equal(t, "her events", seqsOf(events), []int64{1, 6})
 		for i, event := range events {
-			equal(t, "actor", *event.Actor, lethe.Party{ID: lethe.Redacted, Name: lethe.Redacted, Email: lethe.Redacted, Subject: subject})
-			equal(t, "erased, lost, archived", [3]bool{event.Erased, event.KeyLost, event.Archived}, [3]bool{true, false, i == 0})
+			testkit.Equal(t, "actor", *event.Actor, lethe.Party{ID: lethe.Redacted, Name: lethe.Redacted, Email: lethe.Redacted, Subject: subject})
+			testkit.Equal(t, "erased, lost, archived", [3]bool{event.Erased, event.KeyLost, event.Archived}, [3]bool{true, false, i == 0})
 		}
 		for _, name := range valuesOf(ana) {
 			failsWith(t, errOf(f.log.Person(f.ctx, who(name))), lethe.ErrUnknownPerson)
@@ -101,11 +102,11 @@ func TestErasedEventsVerifyAndReplayUnderAPseudonymThatNothingLeadsTo(t *testing
 			f.finds(fmt.Sprintf("%q", name))
 		}
 		erased := f.person(subject).Subjects[0]
-		equal(t, "state", erased.State, lethe.SubjectErased)
-		equal(t, "aliases", erased.Aliases, nil)
-		equal(t, "alias rows", f.count("lethe_aliases WHERE subject = '"+subject+"'"), 0)
-		equal(t, "someone else", f.event(2).Actor.Name, ben.Name)
-		f.passes(must(f.log.Verify(f.ctx, lethe.VerifyOptions{Checkpoint: before}))(t))
+		testkit.Equal(t, "state", erased.State, lethe.SubjectErased)
+		testkit.Equal(t, "aliases", erased.Aliases, nil)
+		testkit.Equal(t, "alias rows", f.count("lethe_aliases WHERE subject = '"+subject+"'"), 0)
+		testkit.Equal(t, "someone else", f.event(2).Actor.Name, ben.Name)
+		f.passes(testkit.Must(f.log.Verify(f.ctx, lethe.VerifyOptions{Checkpoint: before}))(t))
 		f.verifies()
 	})
 }
@@ -129,9 +130,9 @@ func TestTheWrappedKeyIsInNoFileOnceTheReceiptSaysComplete(t *testing.T) {
 		f.erase(names...)
 
 		dump := testdb.Dump(t, f.database)
-		equal(t, "a live key is found", bytes.Contains(dump, kept), true)
+		testkit.Equal(t, "a live key is found", bytes.Contains(dump, kept), true)
 		for i, key := range keys {
-			equal(t, "the key of "+names[i]+" is found", bytes.Contains(dump, key[len(key)-16:]), false)
+			testkit.Equal(t, "the key of "+names[i]+" is found", bytes.Contains(dump, key[len(key)-16:]), false)
 		}
 	})
 }
@@ -146,8 +147,8 @@ func TestErasingByEitherAddressHidesBothAndTheAdminStaysNamed(t *testing.T) {
 
 		f.erase(name)
 		f.hides("a search", f.readable(), first, later, ana.ID)
-		equal(t, "data", string(f.event(2).Data), `{"from":"[redacted]","to":"[redacted]","ticket":4711}`)
-		equal(t, "the admin", f.event(2).Actor.Name, admin.Name)
+		testkit.Equal(t, "data", string(f.event(2).Data), `{"from":"[redacted]","to":"[redacted]","ticket":4711}`)
+		testkit.Equal(t, "the admin", f.event(2).Actor.Name, admin.Name)
 		f.finds("actor:"+admin.Email, 2)
 		f.verifies()
 	})
@@ -161,8 +162,8 @@ func TestOthersLoseOnlyTheValuesSharedWithTheErasedPerson(t *testing.T) {
 		event.Data = jsonf(`{"both":"Ben Okafor invited Ana Müller","his":"Ben Okafor agreed"}`)
 		f.append(event)
 		f.erase(ana.ID)
-		equal(t, "data", string(f.event(1).Data), `{"both":"[redacted]","his":"Ben Okafor agreed"}`)
-		equal(t, "context", string(f.event(1).Context), `{"ip":"203.0.113.7","as":"[redacted]"}`)
+		testkit.Equal(t, "data", string(f.event(1).Data), `{"both":"[redacted]","his":"Ben Okafor agreed"}`)
+		testkit.Equal(t, "context", string(f.event(1).Context), `{"ip":"203.0.113.7","as":"[redacted]"}`)
 	})
 }
 
@@ -175,10 +176,10 @@ func TestANewPersonWithAnErasedAddressGetsANewKey(t *testing.T) {
 		f.append(byAt(successor, f.clock.now()))
 		f.reopen()
 
-		equal(t, "the subject is the erased one", f.subject(ana.Email) == erased, false)
+		testkit.Equal(t, "the subject is the erased one", f.subject(ana.Email) == erased, false)
 		f.finds("person:"+ana.Email, 3)
-		equal(t, "her name", f.event(3).Actor.Name, successor.Name)
-		equal(t, "the old address", f.event(1).Actor.Email, lethe.Redacted)
+		testkit.Equal(t, "her name", f.event(3).Actor.Name, successor.Name)
+		testkit.Equal(t, "the old address", f.event(1).Actor.Email, lethe.Redacted)
 		f.verifies()
 	})
 }
@@ -187,7 +188,7 @@ func TestALateEventIsStoredRedactedUntilTheWindowEnds(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.append(by(ana))
 		receipt := f.erase(ana.ID)
-		equal(t, "the window's end", receipt.LateUntil, start.Add(30*day))
+		testkit.Equal(t, "the window's end", receipt.LateUntil, start.Add(30*day))
 
 		f.clock.advance(30*day - time.Second)
 		f.reopen()
@@ -196,17 +197,17 @@ func TestALateEventIsStoredRedactedUntilTheWindowEnds(t *testing.T) {
 		mention.Data = jsonf(`{"cc":%q}`, ana.Email)
 		f.append(byAt(ana, earlier), byAt(lethe.Party{Email: "ANA@example.org"}, earlier), mention)
 		f.hides("a search", f.readable(), valuesOf(ana)...)
-		equal(t, "marked as erased", f.event(3).Erased, true)
-		equal(t, "someone else in a late event", f.event(5).Actor.Name, ben.Name)
+		testkit.Equal(t, "marked as erased", f.event(3).Erased, true)
+		testkit.Equal(t, "someone else in a late event", f.event(5).Actor.Name, ben.Name)
 		failsWith(t, errOf(f.log.Person(f.ctx, who(ana.Email))), lethe.ErrUnknownPerson)
 
 		hashes := column[string](f.site, "SELECT hash FROM lethe_late")
-		equal(t, "hashes kept, of an id and an address", len(hashes), 2)
+		testkit.Equal(t, "hashes kept, of an id and an address", len(hashes), 2)
 		f.clock.advance(time.Second)
 		f.reopen()
 		f.hides("the store", f.storedBytes(), hashes...)
 		f.append(byAt(ana, earlier))
-		equal(t, "new data", f.event(6).Actor.Name, ana.Name)
+		testkit.Equal(t, "new data", f.event(6).Actor.Name, ana.Name)
 		f.verifies()
 	})
 }
@@ -246,13 +247,13 @@ func TestASearchUnderWayStopsShowingSomeoneOnceTheyAreErased(t *testing.T) {
 		f.fill(10)
 		var rest []lethe.StoredEvent
 		for event, err := range f.log.Search(f.ctx, lethe.Query{OldestFirst: true, Limit: 10}) {
-			if check(t, err); event.Seq == 1 {
+			if testkit.Check(t, err); event.Seq == 1 {
 				f.open().erase(ana.ID)
 			} else {
 				rest = append(rest, event)
 			}
 		}
-		equal(t, "the rest", seqsOf(rest), span(2, 10))
+		testkit.Equal(t, "the rest", seqsOf(rest), span(2, 10))
 		f.hides("the rest", jsonOf(rest), valuesOf(ana)...)
 	})
 }
@@ -270,8 +271,8 @@ func TestEarlierEventsThatRaceAnErasureAreAllHidden(t *testing.T) {
 			})
 		}
 		f.erase(ana.ID)
-		check(t, appends.Wait())
-		equal(t, "events", f.info().Events, 47)
+		testkit.Check(t, appends.Wait())
+		testkit.Equal(t, "events", f.info().Events, 47)
 		f.hides("a search", f.readable(), valuesOf(ana)...)
 		f.verifies()
 	})
@@ -284,7 +285,7 @@ func TestErasingBySubjectIDAgainReturnsTheSameReceipt(t *testing.T) {
 		f.pruneAll()
 		f.reopen()
 		f.changesNothing(func() {
-			equal(t, "the receipt", f.erase(receipt.Subjects...), receipt)
+			testkit.Equal(t, "the receipt", f.erase(receipt.Subjects...), receipt)
 			failsWith(t, errOf(f.log.Erase(f.ctx, who(ana.ID), "")), lethe.ErrUnknownPerson)
 			failsWith(t, errOf(f.log.Erase(f.ctx, who(ben.ID, "stranger"), "")), lethe.ErrUnknownPerson)
 			failsWith(t, errOf(f.log.Erase(f.ctx, who(), "")), lethe.ErrInvalid)
@@ -301,7 +302,7 @@ func TestAReasonIsKeptUnlessItMentionsThePerson(t *testing.T) {
 		"name":    {"Mrs Müller rang", lethe.Redacted},
 	}, func(t *testing.T, f *fixture, r reason) {
 		f.append(by(ana))
-		must(f.log.Erase(f.ctx, who(ana.ID), r.given))(t)
+		testkit.Must(f.log.Erase(f.ctx, who(ana.ID), r.given))(t)
 		contains(t, string(f.event(2).Data), fmt.Sprintf(`"reason":%q`, r.read))
 		failsWith(t, errOf(f.log.Person(f.ctx, who(ana.Email))), lethe.ErrUnknownPerson)
 		f.verifies()

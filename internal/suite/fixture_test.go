@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -133,19 +133,19 @@ func (s *site) tryOpen(changes ...func(*lethe.Options)) (*lethe.Store, error) {
 
 func (s *site) open(changes ...func(*lethe.Options)) *fixture {
 	s.t.Helper()
-	f := &fixture{site: s, store: must(s.tryOpen(changes...))(s.t)}
+	f := &fixture{site: s, store: testkit.Must(s.tryOpen(changes...))(s.t)}
 	return f.in(logName)
 }
 
 // in returns the fixture of another log of the store, which it creates.
 func (f *fixture) in(name string) *fixture {
 	f.t.Helper()
-	return &fixture{f.site, f.store, must(f.store.CreateLog(f.ctx, name))(f.t)}
+	return &fixture{f.site, f.store, testkit.Must(f.store.CreateLog(f.ctx, name))(f.t)}
 }
 
 func (f *fixture) close() {
 	f.t.Helper()
-	check(f.t, f.store.Close())
+	testkit.Check(f.t, f.store.Close())
 }
 
 func (f *fixture) reopen() {
@@ -154,31 +154,8 @@ func (f *fixture) reopen() {
 	*f = *f.open()
 }
 
-// must fails the test unless a call succeeded: must(call())(t).
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
 // errOf keeps the error of a call.
 func errOf[T any](_ T, err error) error { return err }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("unexpected error: %v", err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
-}
 
 func contains(t *testing.T, text string, parts ...string) {
 	t.Helper()

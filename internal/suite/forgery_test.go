@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestAnEpochChangedWhileALogOpensDoesNotHideARollback(t *testing.T) {
@@ -21,16 +22,16 @@ func TestAnEpochChangedWhileALogOpensDoesNotHideARollback(t *testing.T) {
 
 		f.exec("UPDATE lethe_heads SET epoch = 2")
 		store, err := f.tryOpen()
-		check(t, err)
+		testkit.Check(t, err)
 		failsSaying(t, errOf(store.Log(f.ctx, logName)), "began this epoch")
 		f.exec("UPDATE lethe_heads SET epoch = 1")
 		f.changesNothing(func() {
 			log, err := store.Log(f.ctx, logName)
-			check(t, err)
+			testkit.Check(t, err)
 			failsSaying(t, errOf(collect(f.ctx, log, lethe.Query{})), "behind its archive")
 			failsSaying(t, errOf(log.Append(f.ctx, by(ben))), "behind its archive")
 			failsSaying(t, errOf(log.Checkpoint(f.ctx)), "behind its archive")
-			check(t, store.Close())
+			testkit.Check(t, store.Close())
 		})
 	})
 }
@@ -41,8 +42,8 @@ func TestADatabaseIsRefusedOnceItsArchiveHasALaterEpoch(t *testing.T) {
 		f.close()
 		name := f.files(checkpointFile)[0]
 		later := filepath.Join(f.archiveDir(), strings.Replace(name, "/1/", "/2/", 1))
-		check(t, os.MkdirAll(filepath.Dir(later), 0o700))
-		check(t, os.WriteFile(later, f.readFile(name), 0o600))
+		testkit.Check(t, os.MkdirAll(filepath.Dir(later), 0o700))
+		testkit.Check(t, os.WriteFile(later, f.readFile(name), 0o600))
 
 		f = f.open()
 		f.refusesReadsAndWrites()
@@ -58,13 +59,13 @@ func TestAForgedLedgerRowEarnsNoReceipt(t *testing.T) {
 		f.exec("INSERT INTO lethe_ledger VALUES (1, $1, 'erasure', $2)", subject, seq)
 		f.reopen()
 		for _, name := range []string{ana.ID, subject} {
-			equal(t, "the event named", errorAs[*lethe.Fault](t, errOf(f.log.Erase(f.ctx, who(name), ""))).Seq, seq)
+			testkit.Equal(t, "the event named", errorAs[*lethe.Fault](t, errOf(f.log.Erase(f.ctx, who(name), ""))).Seq, seq)
 		}
-		equal(t, "verification passes", f.verify().OK, false)
+		testkit.Equal(t, "verification passes", f.verify().OK, false)
 
 		f.exec("DELETE FROM lethe_ledger WHERE subject = $1", subject)
 		f.reopen()
-		equal(t, "the erasure's event", f.erase(ana.ID).Seq, 4)
+		testkit.Equal(t, "the erasure's event", f.erase(ana.ID).Seq, 4)
 		f.hides("a search", f.readable(), valuesOf(ana)...)
 	})
 }
@@ -85,21 +86,21 @@ func TestVerifyFindsForgedTimesOfAnErasure(t *testing.T) {
 		f.exec(c.statements)
 		f.reopen()
 		contains(t, fmt.Sprintf("%+v", f.verify().Faults), c.fault)
-		equal(t, "the receipt", f.erase(subject), receipt)
+		testkit.Equal(t, "the receipt", f.erase(subject), receipt)
 	})
 }
 
 func TestAnAddedIDOrAFormatsNameCannotCarryAPersonOrAMarker(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		event := lethe.Event{Action: "a", Data: jsonf(`{}`)}
-		draft := must(lethe.NewDraft(event))(t)
+		draft := testkit.Must(lethe.NewDraft(event))(t)
 		f.changesNothing(func() {
 			for _, text := range []string{ana.Email, "[sealed:9.9]"} {
-				equal(t, "the field refused", errorAs[*lethe.EventError](t, errOf(f.log.AppendDrafts(f.ctx, draft.WithID(text)))).Field, "id")
-				equal(t, "the field refused", errorAs[*lethe.EventError](t, errOf(lethe.NewFormat(text).Draft(event))).Field, "format")
+				testkit.Equal(t, "the field refused", errorAs[*lethe.EventError](t, errOf(f.log.AppendDrafts(f.ctx, draft.WithID(text)))).Field, "id")
+				testkit.Equal(t, "the field refused", errorAs[*lethe.EventError](t, errOf(lethe.NewFormat(text).Draft(event))).Field, "format")
 			}
 		})
-		must(f.log.AppendDrafts(f.ctx, draft.WithID("Line-17")))(t)
-		equal(t, "the id", f.event(1).ID, "Line-17")
+		testkit.Must(f.log.AppendDrafts(f.ctx, draft.WithID("Line-17")))(t)
+		testkit.Equal(t, "the id", f.event(1).ID, "Line-17")
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func from(source string, actor lethe.Party) lethe.Event {
@@ -24,7 +25,7 @@ func (f *fixture) refusesAsAmbiguous(name string) (subjects []lethe.Subject) {
 			f.t.Errorf("a subject is listed with a reason and no aliases, not as %+v", subject)
 		}
 	}
-	equal(f.t, "Person reports the ambiguity", f.person(name).Ambiguity != "", true)
+	testkit.Equal(f.t, "Person reports the ambiguity", f.person(name).Ambiguity != "", true)
 	return subjects
 }
 
@@ -32,13 +33,13 @@ func TestAnAddressSharedByTwoIDsIsAmbiguousAndSubjectIDsSettleIt(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		const shared = "desk@example.org"
 		f.append(by(lethe.Party{ID: ana.ID, Email: shared}), by(lethe.Party{ID: ben.ID, Email: shared}))
-		equal(t, "subjects", len(f.refusesAsAmbiguous(shared)), 2)
+		testkit.Equal(t, "subjects", len(f.refusesAsAmbiguous(shared)), 2)
 		f.finds("actor:"+shared, 1, 2)
 		f.finds("actor:"+ana.ID, 1)
 
 		f.erase(f.event(1).Actor.Subject)
-		equal(t, "Ana's id", f.event(1).Actor.ID, lethe.Redacted)
-		equal(t, "Ben's address", f.event(2).Actor.Email, shared)
+		testkit.Equal(t, "Ana's id", f.event(1).Actor.ID, lethe.Redacted)
+		testkit.Equal(t, "Ben's address", f.event(2).Actor.Email, shared)
 		f.append(byAt(lethe.Party{ID: ben.ID, Email: shared}, start.Add(-time.Hour)))
 		f.finds("actor:"+shared, 2, 4)
 		f.verifies()
@@ -49,14 +50,14 @@ func TestAnIDInUnconnectedSourcesIsAmbiguousAndASourceSettlesIt(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		same := lethe.Party{ID: "42"}
 		f.append(from("crm", same), from("billing", same), from("", same))
-		equal(t, "subjects", len(f.refusesAsAmbiguous("42")), 3)
+		testkit.Equal(t, "subjects", len(f.refusesAsAmbiguous("42")), 3)
 		inSource := func(source string) error {
 			return errOf(f.log.Erase(f.ctx, lethe.Who{Names: []string{"42"}, Source: &source}, ""))
 		}
 		failsWith(t, inSource("other"), lethe.ErrUnknownPerson)
-		check(t, inSource("crm"))
+		testkit.Check(t, inSource("crm"))
 		f.finds("actor:42", 2, 3)
-		check(t, inSource(""))
+		testkit.Check(t, inSource(""))
 		f.finds("actor:42", 2)
 	})
 }
@@ -71,10 +72,10 @@ func TestAnAddressMakesOnePersonOfSeveralSourcesSubjects(t *testing.T) {
 			from("git", lethe.Party{Login: "zoe"}))
 
 		person := f.person("c-1")
-		equal(t, "subjects, which are never merged", len(person.Subjects), 3)
+		testkit.Equal(t, "subjects, which are never merged", len(person.Subjects), 3)
 		person.Subjects = nil
-		equal(t, "the person", person, lethe.Person{Events: 4, AsActor: 3, AsTarget: 1, First: first.Time, Last: start})
-		equal(t, "subjects erased", len(f.erase("zoe").Subjects), 3)
+		testkit.Equal(t, "the person", person, lethe.Person{Events: 4, AsActor: 3, AsTarget: 1, First: first.Time, Last: start})
+		testkit.Equal(t, "subjects erased", len(f.erase("zoe").Subjects), 3)
 		f.hides("a search", f.readable(), `"c-1"`, `"zoe"`, "zoë@", "zoe\u0308@")
 	})
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/archive"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -54,25 +55,25 @@ type process struct {
 // spawn starts a process, which opens the store and the log, or makes them.
 func (s *site) spawn(stopAt *archiveStep) *process {
 	s.t.Helper()
-	settings := must(json.Marshal(processSettings{s.database, s.dir, s.clock.now(), stopAt}))(s.t)
+	settings := testkit.Must(json.Marshal(processSettings{s.database, s.dir, s.clock.now(), stopAt}))(s.t)
 	command := exec.CommandContext(s.ctx, os.Args[0])
 	// The race detector would otherwise wait a second at each exit.
 	command.Env = append(os.Environ(), processVariable+"="+string(settings), "GORACE=atexit_sleep_ms=0")
 	command.Stderr = s.t.Output()
-	p := &process{s, command, must(command.StdinPipe())(s.t), json.NewDecoder(must(command.StdoutPipe())(s.t))}
-	check(s.t, command.Start())
+	p := &process{s, command, testkit.Must(command.StdinPipe())(s.t), json.NewDecoder(testkit.Must(command.StdoutPipe())(s.t))}
+	testkit.Check(s.t, command.Start())
 	s.t.Cleanup(func() { _ = command.Wait() }) // the test's context has killed it
 	return p
 }
 
 func (p *process) send(o order) {
 	p.t.Helper()
-	check(p.t, json.NewEncoder(p.orders).Encode(o))
+	testkit.Check(p.t, json.NewEncoder(p.orders).Encode(o))
 }
 
 func (p *process) receive() (r reply) {
 	p.t.Helper()
-	check(p.t, p.replies.Decode(&r))
+	testkit.Check(p.t, p.replies.Decode(&r))
 	return r
 }
 
@@ -84,9 +85,9 @@ func (p *process) do(o order) reply {
 
 func (p *process) exits(want int) {
 	p.t.Helper()
-	check(p.t, p.orders.Close())
+	testkit.Check(p.t, p.orders.Close())
 	_ = p.command.Wait() // the status tells
-	equal(p.t, "exit status", p.command.ProcessState.ExitCode(), want)
+	testkit.Equal(p.t, "exit status", p.command.ProcessState.ExitCode(), want)
 }
 
 // race gives each order to a process of its own, at the same moment.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 var hasher = rfc6962.DefaultHasher
@@ -18,26 +19,26 @@ var hasher = rfc6962.DefaultHasher
 // parseCheckpoint reads a checkpoint as a stranger's verifier does.
 func (f *fixture) parseCheckpoint(signed []byte) *formats.Checkpoint {
 	f.t.Helper()
-	verifier := must(note.NewVerifier(f.log.PublicKey()))(f.t)
+	verifier := testkit.Must(note.NewVerifier(f.log.PublicKey()))(f.t)
 	checkpoint, _, _, err := formats.ParseCheckpoint(signed, verifier.Name(), verifier)
-	check(f.t, err)
+	testkit.Check(f.t, err)
 	return checkpoint
 }
 
 // provesInclusion returns the leaf hash of the record that was proved.
 func (f *fixture) provesInclusion(seq int64) []byte {
 	f.t.Helper()
-	p := must(f.log.ProveInclusion(f.ctx, seq))(f.t)
+	p := testkit.Must(f.log.ProveInclusion(f.ctx, seq))(f.t)
 	head, leaf := f.parseCheckpoint([]byte(p.Checkpoint)), hasher.HashLeaf([]byte(p.Record))
-	check(f.t, proof.VerifyInclusion(hasher, uint64(seq-1), head.Size, leaf, p.Hashes, head.Hash))
+	testkit.Check(f.t, proof.VerifyInclusion(hasher, uint64(seq-1), head.Size, leaf, p.Hashes, head.Hash))
 	return leaf
 }
 
 func (f *fixture) provesConsistency(oldSize uint64, oldRoot []byte) {
 	f.t.Helper()
-	p := must(f.log.ProveConsistency(f.ctx, int64(oldSize)))(f.t)
+	p := testkit.Must(f.log.ProveConsistency(f.ctx, int64(oldSize)))(f.t)
 	head := f.parseCheckpoint([]byte(p.Checkpoint))
-	check(f.t, proof.VerifyConsistency(hasher, oldSize, head.Size, p.Hashes, oldRoot, head.Hash))
+	testkit.Check(f.t, proof.VerifyConsistency(hasher, oldSize, head.Size, p.Hashes, oldRoot, head.Hash))
 }
 
 func TestProofsOfLiveArchivedAndErasedEventsPassUnderAnotherVerifier(t *testing.T) {
@@ -47,10 +48,10 @@ func TestProofsOfLiveArchivedAndErasedEventsPassUnderAnotherVerifier(t *testing.
 		f.append(by(ben), by(ben))
 		history := (&compact.RangeFactory{Hash: hasher.HashChildren}).NewEmptyRange(0)
 		for _, seq := range span(1, f.info().Events) {
-			check(t, history.Append(f.provesInclusion(seq), nil))
-			f.provesConsistency(history.End(), must(history.GetRootHash(nil))(t))
+			testkit.Check(t, history.Append(f.provesInclusion(seq), nil))
+			f.provesConsistency(history.End(), testkit.Must(history.GetRootHash(nil))(t))
 		}
-		equal(t, "the root", f.parseCheckpoint(f.checkpoint()).Hash, must(history.GetRootHash(nil))(t))
+		testkit.Equal(t, "the root", f.parseCheckpoint(f.checkpoint()).Hash, testkit.Must(history.GetRootHash(nil))(t))
 		for _, name := range f.files(checkpointFile) {
 			old := f.parseCheckpoint(f.readFile(name))
 			f.provesConsistency(old.Size, old.Hash)
@@ -61,8 +62,8 @@ func TestProofsOfLiveArchivedAndErasedEventsPassUnderAnotherVerifier(t *testing.
 func TestTheCheckpointOfAnEmptyLogStatesTheEmptyTree(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		checkpoint, empty := f.parseCheckpoint(f.checkpoint()), sha256.Sum256(nil)
-		equal(t, "size", checkpoint.Size, 0)
-		equal(t, "root", checkpoint.Hash, empty[:])
+		testkit.Equal(t, "size", checkpoint.Size, 0)
+		testkit.Equal(t, "root", checkpoint.Hash, empty[:])
 		contains(t, checkpoint.Origin, f.info().ID+"/1")
 		f.verifies()
 	})

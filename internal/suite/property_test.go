@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 var cast = []lethe.Party{ana, ben, admin}
@@ -76,7 +77,7 @@ func (h *history) appendNew() {
 		event.gone[role] = wasErased && now.Sub(erasedAt) < 30*day && !given.Time.After(erasedAt)
 	}
 	h.events = append(h.events, event)
-	equal(h.t, "the append", h.append(*given), lethe.Appended{Appended: 1, LastSeq: int64(len(h.events))})
+	testkit.Equal(h.t, "the append", h.append(*given), lethe.Appended{Appended: 1, LastSeq: int64(len(h.events))})
 }
 
 func (h *history) appendAgain() {
@@ -86,7 +87,7 @@ func (h *history) appendAgain() {
 			repeats = append(repeats, *event.given)
 		}
 	}
-	equal(h.t, "the repeat", h.append(repeats...), lethe.Appended{Duplicates: len(repeats), LastSeq: int64(len(h.events))})
+	testkit.Equal(h.t, "the repeat", h.append(repeats...), lethe.Appended{Duplicates: len(repeats), LastSeq: int64(len(h.events))})
 }
 
 // role returns the role in which an event still names someone, or -1.
@@ -119,7 +120,7 @@ func (h *history) eraseSomeone() {
 	}
 	h.erasedAt[person] = h.clock.now()
 	h.addOwn(actionErased)
-	equal(h.t, "the erasure event", h.erase(name).Seq, int64(len(h.events)))
+	testkit.Equal(h.t, "the erasure event", h.erase(name).Seq, int64(len(h.events)))
 }
 
 func (h *history) setPeriod() {
@@ -146,7 +147,7 @@ func (h *history) pruneOld() {
 		h.addOwn(actionPruned)
 	}
 	h.checkpoint()
-	equal(h.t, "pruned", h.prune().Pruned, int64(h.pruned-before))
+	testkit.Equal(h.t, "pruned", h.prune().Pruned, int64(h.pruned-before))
 }
 
 func (e *modelEvent) text() string {
@@ -178,8 +179,8 @@ func (h *history) compare() {
 	}
 	for i, event := range stored {
 		want := &h.events[i]
-		equal(h.t, fmt.Sprint("event ", i+1), storedText(event), want.text())
-		equal(h.t, "erased, lost, archived", [3]bool{event.Erased, event.KeyLost, event.Archived}, [3]bool{want.gone[0] || want.gone[1], false, i < h.pruned})
+		testkit.Equal(h.t, fmt.Sprint("event ", i+1), storedText(event), want.text())
+		testkit.Equal(h.t, "erased, lost, archived", [3]bool{event.Erased, event.KeyLost, event.Archived}, [3]bool{want.gone[0] || want.gone[1], false, i < h.pruned})
 	}
 	for person, party := range cast {
 		h.finds("person:"+party.Email, h.eventsOf(person)...)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // backlog is how many old events these tests prune. The policy's event follows them.
@@ -21,14 +22,14 @@ func (f *fixture) tryPrune() error { return errOf(f.log.Prune(f.ctx, lethe.Prune
 
 func (f *fixture) deletedNothing() {
 	f.t.Helper()
-	equal(f.t, "rows", f.liveSeqs(), span(1, backlog+1))
+	testkit.Equal(f.t, "rows", f.liveSeqs(), span(1, backlog+1))
 }
 
 // stoppedAt checks what a prune leaves that got no further than a step.
 func (f *fixture) stoppedAt(step archiveStep) {
 	f.t.Helper()
 	if committed := step.Suffix == checkpointFile || step.Suffix == pruneNoticeFile; committed {
-		equal(f.t, "rows", f.liveSeqs(), span(backlog+1, backlog+2))
+		testkit.Equal(f.t, "rows", f.liveSeqs(), span(backlog+1, backlog+2))
 	} else {
 		f.deletedNothing()
 	}
@@ -38,11 +39,11 @@ func (f *fixture) stoppedAt(step archiveStep) {
 
 func (f *fixture) prunedExactlyOnce() {
 	f.t.Helper()
-	equal(f.t, "pruned", f.info().Pruned, backlog)
-	equal(f.t, "the first row", f.liveSeqs()[0], backlog+1)
-	equal(f.t, "prune events", len(f.search("action:"+actionPruned)), 1)
+	testkit.Equal(f.t, "pruned", f.info().Pruned, backlog)
+	testkit.Equal(f.t, "the first row", f.liveSeqs()[0], backlog+1)
+	testkit.Equal(f.t, "prune events", len(f.search("action:"+actionPruned)), 1)
 	for _, kind := range []string{recordsFile, indexFile, manifestFile, pruneNoticeFile} {
-		equal(f.t, kind+" files", len(f.files(kind)), 1)
+		testkit.Equal(f.t, kind+" files", len(f.files(kind)), 1)
 	}
 	f.finds("id:e-*", span(1, backlog)...)
 	f.verifies()
@@ -130,8 +131,8 @@ func TestARetryKeepsToTheIntendedRangeThoughMoreHasGrownOld(t *testing.T) {
 		f.archive.mend()
 		f.fill(4)
 		f.checkpoint()
-		equal(t, "segments", f.prune().Segments, 2)
-		equal(t, "files of records, so none is an orphan", len(f.files(recordsFile)), 2)
+		testkit.Equal(t, "segments", f.prune().Segments, 2)
+		testkit.Equal(t, "files of records, so none is an orphan", len(f.files(recordsFile)), 2)
 		f.verifies()
 	})
 }
@@ -148,7 +149,7 @@ func TestWhenTwoProcessesPruneAtOnceOneDoesTheWorkAndBothSucceed(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.readyToPrune(backlog)
 		replies := f.race(order{Prune: true}, order{Prune: true})
-		equal(t, "pruned by both", replies[0].Pruned.Pruned+replies[1].Pruned.Pruned, backlog)
+		testkit.Equal(t, "pruned by both", replies[0].Pruned.Pruned+replies[1].Pruned.Pruned, backlog)
 		f.prunedExactlyOnce()
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/index"
 	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // sample is an event whose every field follows from its sequence number, so that
@@ -91,7 +92,7 @@ func (f *fixture) pruneSamplesThrough(last sample) lethe.Pruned {
 	f.keep(lethe.Period(start.Sub(last.time()) - time.Minute))
 	f.checkpoint()
 	pruned := f.prune()
-	equal(f.t, "pruned", f.info().Pruned, int64(last))
+	testkit.Equal(f.t, "pruned", f.info().Pruned, int64(last))
 	return pruned
 }
 
@@ -194,7 +195,7 @@ func TestALogOfSeveralBlocksAnswersProvesAndVerifiesThroughPartialPrunes(t *test
 			f.answers(someOfAll, count, !oldestFirst)
 			for _, n := range []sample{1, 5000, 5001, index.BlockSize, segment.MaxEvents + 1} {
 				f.provesInclusion(int64(n))
-				equal(t, "duplicates", f.append(n.event()).Duplicates, 1)
+				testkit.Equal(t, "duplicates", f.append(n.event()).Duplicates, 1)
 			}
 			f.provesConsistency(whole.Size, whole.Hash)
 		}
@@ -207,7 +208,7 @@ func TestALogOfSeveralBlocksAnswersProvesAndVerifiesThroughPartialPrunes(t *test
 		holdsUp(replica, false)
 		f.namesTamperingWithTheIndexAndTheTree()
 
-		equal(t, "segments of a backlog", f.pruneSamplesThrough(segment.MaxEvents+100).Segments, 2)
+		testkit.Equal(t, "segments of a backlog", f.pruneSamplesThrough(segment.MaxEvents+100).Segments, 2)
 		f.reopen()
 		holdsUp(f, true)
 		f.answers(queryForms{"": broadForms[""]}, count, false)
@@ -228,6 +229,6 @@ func (f *fixture) namesTamperingWithTheIndexAndTheTree() {
 	for _, fault := range f.verify().Faults {
 		named = append(named, fault.Seq)
 	}
-	equal(f.t, "the first events under the node and hidden by the index", named, []int64{1, index.BlockSize + 1})
+	testkit.Equal(f.t, "the first events under the node and hidden by the index", named, []int64{1, index.BlockSize + 1})
 	f.exec("DELETE " + actions + "; INSERT INTO lethe_blocks SELECT * FROM kept_part; INSERT INTO lethe_nodes SELECT * FROM kept_node")
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // backUpClosed closes the store and copies it: SQLite as a file, PostgreSQL as rows.
@@ -14,8 +15,8 @@ func (f *fixture) backUpClosed() (restore func()) {
 	if f.isPostgres() {
 		return f.backUp()
 	}
-	content := must(os.ReadFile(f.database))(f.t)
-	return func() { check(f.t, os.WriteFile(f.database, content, 0o600)) }
+	content := testkit.Must(os.ReadFile(f.database))(f.t)
+	return func() { testkit.Check(f.t, os.WriteFile(f.database, content, 0o600)) }
 }
 
 func (f *fixture) refusesReadsAndWrites() {
@@ -25,7 +26,7 @@ func (f *fixture) refusesReadsAndWrites() {
 			failsWith(f.t, err, lethe.ErrBehindArchive)
 		}
 	})
-	equal(f.t, "verification passes", f.verify().OK, false)
+	testkit.Equal(f.t, "verification passes", f.verify().OK, false)
 }
 
 func TestADatabaseBehindItsArchiveRefusesReadsAndWrites(t *testing.T) {
@@ -64,7 +65,7 @@ func TestADatabaseWithAnotherHistoryOfTheSameLengthIsRefused(t *testing.T) {
 		f.fill(4)
 		restore := f.backUpClosed()
 		fork := t.TempDir()
-		check(t, os.CopyFS(fork, os.DirFS(f.archiveDir())))
+		testkit.Check(t, os.CopyFS(fork, os.DirFS(f.archiveDir())))
 		f = f.open()
 		f.erase(ana.ID)
 		f.close()

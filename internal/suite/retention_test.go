@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestAPeriodUnderOneDayIsRefused(t *testing.T) {
@@ -17,13 +18,13 @@ func TestAPeriodUnderOneDayIsRefused(t *testing.T) {
 			}
 		})
 		f.keep(lethe.Day)
-		equal(t, "the period", must(f.log.Retention(f.ctx))(t).Keep, lethe.Day)
+		testkit.Equal(t, "the period", testkit.Must(f.log.Retention(f.ctx))(t).Keep, lethe.Day)
 	})
 }
 
 func TestAChangeOfPolicyIsAnEvent(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
-		equal(t, "the default", must(f.log.Retention(f.ctx))(t), lethe.Retention{LateWindow: 30 * lethe.Day})
+		testkit.Equal(t, "the default", testkit.Must(f.log.Retention(f.ctx))(t), lethe.Retention{LateWindow: 30 * lethe.Day})
 		f.keep(90 * lethe.Day)
 		f.changesNothing(func() { f.keep(90 * lethe.Day) })
 		f.keep(0)
@@ -41,7 +42,7 @@ func TestLethesOwnEventsDoNotHoldBackOldOnesAfterThem(t *testing.T) {
 		f.fill(3)
 		f.append(by(admin))
 		f.checkpoint()
-		equal(t, "the prune", f.prune(), lethe.Pruned{Pruned: 8, Segments: 1})
+		testkit.Equal(t, "the prune", f.prune(), lethe.Pruned{Pruned: 8, Segments: 1})
 		f.verifies()
 	})
 }
@@ -60,7 +61,7 @@ func TestAPruneWithNothingToDoWritesNoFileAndNoEvent(t *testing.T) {
 		c.setUp(f)
 		f.changesNothing(func() {
 			pruned := f.prune()
-			equal(t, "pruned", pruned.Pruned, 0)
+			testkit.Equal(t, "pruned", pruned.Pruned, 0)
 			contains(t, pruned.Reason, c.reason)
 		})
 	})
@@ -70,8 +71,10 @@ func TestADryRunReportsThePruneAndChangesNothing(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.readyToPrune(5)
 		want := lethe.Pruned{Pruned: 5, Segments: 1}
-		f.changesNothing(func() { equal(t, "the dry run", must(f.log.Prune(f.ctx, lethe.PruneOptions{DryRun: true}))(t), want) })
-		equal(t, "the prune", f.prune(), want)
+		f.changesNothing(func() {
+			testkit.Equal(t, "the dry run", testkit.Must(f.log.Prune(f.ctx, lethe.PruneOptions{DryRun: true}))(t), want)
+		})
+		testkit.Equal(t, "the prune", f.prune(), want)
 	})
 }
 
@@ -80,12 +83,12 @@ func TestAnEventIsOldOnceItsEarlierTimeExceedsThePeriod(t *testing.T) {
 		f.append(byAt(ana, start.Add(-day)), by(ana), byAt(ana, start.Add(1000*day)))
 		f.keep(lethe.Day)
 		f.checkpoint()
-		equal(t, "pruned at exactly the period", f.prune().Pruned, 0)
+		testkit.Equal(t, "pruned at exactly the period", f.prune().Pruned, 0)
 		f.clock.advance(time.Second)
-		equal(t, "pruned by its own time", f.prune().Pruned, 1)
+		testkit.Equal(t, "pruned by its own time", f.prune().Pruned, 1)
 		f.clock.advance(day)
 		f.prune()
-		equal(t, "pruned by their recording time, with the policy's event", f.info().Pruned, 4)
+		testkit.Equal(t, "pruned by their recording time, with the policy's event", f.info().Pruned, 4)
 		f.verifies()
 	})
 }
@@ -96,7 +99,7 @@ func TestOldEventsWaitBehindAYoungerOneAndAreReported(t *testing.T) {
 		f.append(by(admin))
 		f.readyToPrune(4)
 		pruned := f.prune()
-		equal(t, "pruned and waiting", [2]int64{pruned.Pruned, pruned.Waiting}, [2]int64{2, 4})
+		testkit.Equal(t, "pruned and waiting", [2]int64{pruned.Pruned, pruned.Waiting}, [2]int64{2, 4})
 		contains(t, pruned.Reason, "event 3")
 	})
 }
@@ -107,8 +110,8 @@ func TestTheHeadIsNeverPruned(t *testing.T) {
 		f.fill(4)
 		f.checkpoint()
 		pruned := f.prune()
-		equal(t, "pruned and waiting", [2]int64{pruned.Pruned, pruned.Waiting}, [2]int64{4, 1})
-		equal(t, "rows", f.liveSeqs(), []int64{5, 6})
+		testkit.Equal(t, "pruned and waiting", [2]int64{pruned.Pruned, pruned.Waiting}, [2]int64{4, 1})
+		testkit.Equal(t, "rows", f.liveSeqs(), []int64{5, 6})
 	})
 }
 
@@ -120,7 +123,7 @@ func TestAPruneStopsShortOfTheNewestCheckpointsLastEvent(t *testing.T) {
 		f.fill(5)
 		pruned := f.prune()
 		contains(t, pruned.Reason, "checkpoint")
-		equal(t, "rows", f.liveSeqs(), span(5, 11))
+		testkit.Equal(t, "rows", f.liveSeqs(), span(5, 11))
 		f.verifies()
 	})
 }
@@ -132,13 +135,13 @@ func TestPruneEventsOutliveLaterPrunesAndCauseNone(t *testing.T) {
 			f.pruneAll()
 		}
 		prunes := seqsOf(f.search("action:" + actionPruned))
-		equal(t, "prune events", prunes, []int64{5, 9, 13})
-		equal(t, "rows", f.liveSeqs(), []int64{5, 9, 12, 13})
+		testkit.Equal(t, "prune events", prunes, []int64{5, 9, 13})
+		testkit.Equal(t, "rows", f.liveSeqs(), []int64{5, 9, 12, 13})
 
 		f.clock.advance(2 * day)
 		f.prune()
 		f.clock.advance(2 * day)
-		f.changesNothing(func() { equal(t, "pruned for a prune event's sake", f.prune().Pruned, 0) })
+		f.changesNothing(func() { testkit.Equal(t, "pruned for a prune event's sake", f.prune().Pruned, 0) })
 		f.finds("", span(1, 14)...)
 		f.verifies()
 	})
@@ -149,8 +152,8 @@ func TestASegmentHoldsTheRecordsByteForByte(t *testing.T) {
 		f.readyToPrune(3)
 		records, before := []string{f.record(1), f.record(2), f.record(3), ""}, f.readable()
 		f.prune()
-		equal(t, "the segment", strings.Split(string(f.unpack(f.files(recordsFile)[0])), "\n"), records)
-		equal(t, "what is read", string(jsonOf(f.open().search("")[:4])), string(before))
+		testkit.Equal(t, "the segment", strings.Split(string(f.unpack(f.files(recordsFile)[0])), "\n"), records)
+		testkit.Equal(t, "what is read", string(jsonOf(f.open().search("")[:4])), string(before))
 		f.finds("data.first:1 data.last:3 data.manifest:"+f.files(manifestFile)[0], 5)
 	})
 }

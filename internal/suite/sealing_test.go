@@ -15,6 +15,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/seal"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -26,16 +27,16 @@ func TestASubjectHasOneKeyStoredOnlyWrapped(t *testing.T) {
 		f.reopen()
 		f.append(by(lethe.Party{ID: ana.ID}))
 		f.pruneAll()
-		equal(t, "keys", f.count(subjectKeys), 1)
+		testkit.Equal(t, "keys", f.count(subjectKeys), 1)
 
 		subject, stored := f.subject(ana.ID), f.storedBytes()
 		if !bytes.Contains(stored, f.wrappedKey(seal.PurposeSubject, subject)) {
 			t.Fatal("the dump lacks the wrapped key, so it would not show a bare one")
 		}
-		master := must(base64.StdEncoding.DecodeString(string(must(os.ReadFile(f.masterKeyPath()))(t))))(t)
+		master := testkit.Must(base64.StdEncoding.DecodeString(string(testkit.Must(os.ReadFile(f.masterKeyPath()))(t))))(t)
 		for _, key := range [][]byte{f.key(seal.PurposeSubject, subject)[:], f.key(seal.PurposeSigning, "")[:], master} {
 			f.hides("the store", stored, hex.EncodeToString(key), base64.RawStdEncoding.EncodeToString(key))
-			equal(t, "a bare key is stored", bytes.Contains(stored, key), false)
+			testkit.Equal(t, "a bare key is stored", bytes.Contains(stored, key), false)
 		}
 	})
 }
@@ -45,11 +46,11 @@ func TestFiftyFirstEventsFromTwoProcessesMakeOneKeyAndAllOpen(t *testing.T) {
 		half := order{Append: slices.Repeat([]lethe.Event{by(ana)}, 25)}
 		f.race(half, half)
 
-		equal(t, "keys", f.count(subjectKeys), 1)
+		testkit.Equal(t, "keys", f.count(subjectKeys), 1)
 		f.finds("actor:"+ana.Email, span(1, 50)...)
 		subject := f.subject(ana.ID)
 		for _, event := range f.search("") {
-			equal(t, "actor", [2]string{event.Actor.Name, event.Actor.Subject}, [2]string{ana.Name, subject})
+			testkit.Equal(t, "actor", [2]string{event.Actor.Name, event.Actor.Subject}, [2]string{ana.Name, subject})
 		}
 		f.verifies()
 	})
@@ -82,9 +83,9 @@ func TestWithoutALiveSubjectsKeyAppendsAndPrunesFailAndWriteNothing(t *testing.T
 			failsWith(t, errOf(f.log.Append(f.ctx, by(admin), by(ana))), fault.want)
 			failsWith(t, errOf(f.log.Prune(f.ctx, lethe.PruneOptions{})), fault.want)
 		})
-		equal(t, "state", f.person(ana.ID).Subjects[0].State, fault.state)
-		equal(t, "the event named", f.firstFault(f.verify()).Seq, 1)
-		equal(t, "someone else's append", f.append(by(ben)).Appended, 1)
+		testkit.Equal(t, "state", f.person(ana.ID).Subjects[0].State, fault.state)
+		testkit.Equal(t, "the event named", f.firstFault(f.verify()).Seq, 1)
+		testkit.Equal(t, "someone else's append", f.append(by(ben)).Appended, 1)
 
 		f.erase(ana.ID)
 		f.verifies()
@@ -105,24 +106,24 @@ func TestAWrongOrMissingMasterKeyFailsAtOpenAndNoneIsMade(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.append(by(ana))
 		f.close()
-		right := must(os.ReadFile(f.masterKeyPath()))(t)
+		right := testkit.Must(os.ReadFile(f.masterKeyPath()))(t)
 
 		f.changesNothing(func() {
-			check(t, os.Remove(f.masterKeyPath()))
+			testkit.Check(t, os.Remove(f.masterKeyPath()))
 			failsWith(t, errOf(f.tryOpen()), lethe.ErrWrongMasterKey, "master key is missing")
 			failsWith(t, errOf(os.Stat(f.masterKeyPath())), fs.ErrNotExist)
 			unset := func(o *lethe.Options) { o.MasterKey = masterkey.Env("LETHE_SUITE_UNSET") }
 			failsWith(t, errOf(f.tryOpen(unset)), lethe.ErrWrongMasterKey, "LETHE_SUITE_UNSET")
 
 			for _, wrong := range []string{strings.Repeat("5a", 32), "half a key", ""} {
-				check(t, os.WriteFile(f.masterKeyPath(), []byte(wrong), 0o600))
+				testkit.Check(t, os.WriteFile(f.masterKeyPath(), []byte(wrong), 0o600))
 				_, err := f.tryOpen()
 				failsWith(t, err, lethe.ErrWrongMasterKey, "master key")
 				f.hides("the error", fmt.Append(nil, err), "5a5a5a5a", "half a key")
 			}
 		})
-		check(t, os.WriteFile(f.masterKeyPath(), right, 0o600))
-		equal(t, "name", f.open().event(1).Actor.Name, ana.Name)
+		testkit.Check(t, os.WriteFile(f.masterKeyPath(), right, 0o600))
+		testkit.Equal(t, "name", f.open().event(1).Actor.Name, ana.Name)
 	})
 }
 
@@ -149,7 +150,7 @@ func TestAPageTellsErasedLostCorruptAndHealthyApart(t *testing.T) {
 			}
 			got = append(got, r)
 		}
-		equal(t, "the page", got, []reading{
+		testkit.Equal(t, "the page", got, []reading{
 			{seq: 1, id: lethe.Redacted, erased: true},
 			{seq: 2, id: lethe.Redacted, keyLost: true, marked: true},
 			{seq: 3, damaged: true},
@@ -174,9 +175,9 @@ func TestPlantedValuesAreInNoFileAndNoDump(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.appendJSON(plantedEvent)
 		foreign := lethe.Event{Action: "file.read", Data: jsonf(`{"verb":"visible-verb","path":"/home/planted-path","size":918273645546}`)}
-		must(f.log.AppendDrafts(f.ctx, must(lethe.NewFormat("files", "verb").Draft(foreign))(t)))(t)
+		testkit.Must(f.log.AppendDrafts(f.ctx, testkit.Must(lethe.NewFormat("files", "verb").Draft(foreign))(t)))(t)
 		f.append(by(lethe.Party{ID: "planted-leaver"}))
-		must(f.log.Erase(f.ctx, who("planted-leaver"), "a planted reason"))(t)
+		testkit.Must(f.log.Erase(f.ctx, who("planted-leaver"), "a planted reason"))(t)
 		contains(t, string(f.readable()), "planted-agent", "planted-path", "a planted reason")
 
 		for _, phase := range []func(){func() {}, f.pruneAll, f.close} {
@@ -184,7 +185,7 @@ func TestPlantedValuesAreInNoFileAndNoDump(t *testing.T) {
 			stored := f.storedBytes()
 			f.hides("the store", stored, plantedMarks...)
 			for _, safe := range []string{"visible-plan", "visible-verb"} {
-				equal(t, safe+" is in the clear", bytes.Contains(stored, []byte(safe)), true)
+				testkit.Equal(t, safe+" is in the clear", bytes.Contains(stored, []byte(safe)), true)
 			}
 		}
 	})
@@ -244,8 +245,8 @@ func TestAnEnvelopeMovedToAnotherEventOrLogDoesNotOpen(t *testing.T) {
 		}
 		// The row's tag would stop a search sooner, so the envelope is tried with the key itself.
 		keys := record.Keys{subject: {Key: f.key(seal.PurposeSubject, subject)}}
-		open := func(line string) error { return errOf(must(record.Parse(line))(t).Open(keys)) }
-		check(t, open(first))
+		open := func(line string) error { return errOf(testkit.Must(record.Parse(line))(t).Open(keys)) }
+		testkit.Check(t, open(first))
 		failsWith(t, open(graft(`,"sealed":`)), seal.ErrOpen)
 		failsWith(t, open(graft(`,"salt":`)), seal.ErrOpen)
 		failsWith(t, open(strings.Replace(first, f.info().ID, f.in("other").info().ID, 1)), seal.ErrOpen)

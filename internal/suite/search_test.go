@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestCursorsAreStableDuringWritesAndAcrossAPrune(t *testing.T) {
@@ -29,12 +30,12 @@ func TestCursorsAreStableDuringWritesAndAcrossAPrune(t *testing.T) {
 			got, query.Cursor = append(got, seqsOf(page)...), page[len(page)-1].Cursor
 			between()
 		}
-		equal(t, "the pages", got, d.want)
-		equal(t, "the page after the last", f.query(query), nil)
+		testkit.Equal(t, "the pages", got, d.want)
+		testkit.Equal(t, "the page after the last", f.query(query), nil)
 
 		// Only a reader that goes forward meets what is appended later.
 		f.append(by(ben))
-		equal(t, "a later event is met", len(f.query(query)) == 1, d.oldestFirst)
+		testkit.Equal(t, "a later event is met", len(f.query(query)) == 1, d.oldestFirst)
 	})
 }
 
@@ -43,15 +44,15 @@ func TestASearchUnderWayMissesNothingThatIsPrunedMeanwhile(t *testing.T) {
 		f.readyToPrune(150) // more than the first page
 		var got []int64
 		for event, err := range f.log.Search(f.ctx, lethe.Query{OldestFirst: oldestFirst}) {
-			check(t, err)
+			testkit.Check(t, err)
 			if got = append(got, event.Seq); len(got) == 1 {
-				equal(t, "pruned", f.open().prune().Pruned, 150)
+				testkit.Equal(t, "pruned", f.open().prune().Pruned, 150)
 			}
 		}
 		if !oldestFirst {
 			got = reversed(got)
 		}
-		equal(t, "events", got, span(1, 151))
+		testkit.Equal(t, "events", got, span(1, 151))
 	})
 }
 
@@ -65,9 +66,9 @@ func TestFollowYieldsLaterEventsOfAnyReplicaUntilTheContextEnds(t *testing.T) {
 		defer stop()
 		yields := func(seq int64, name string) {
 			event, err, _ := next()
-			check(t, err)
-			equal(t, "event", event.Seq, seq)
-			equal(t, "name", event.Actor.Name, name)
+			testkit.Check(t, err)
+			testkit.Equal(t, "event", event.Seq, seq)
+			testkit.Equal(t, "name", event.Actor.Name, name)
 		}
 		yields(1, ana.Name)
 		replica := f.open()
@@ -84,7 +85,7 @@ func TestFollowYieldsLaterEventsOfAnyReplicaUntilTheContextEnds(t *testing.T) {
 		_, err, _ := next()
 		failsWith(t, err, context.Canceled)
 		_, _, more := next()
-		equal(t, "the search goes on", more, false)
+		testkit.Equal(t, "the search goes on", more, false)
 	})
 }
 

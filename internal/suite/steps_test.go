@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -48,16 +49,16 @@ func who(names ...string) lethe.Who { return lethe.Who{Names: names} }
 
 func (f *fixture) append(events ...lethe.Event) lethe.Appended {
 	f.t.Helper()
-	return must(f.log.Append(f.ctx, events...))(f.t)
+	return testkit.Must(f.log.Append(f.ctx, events...))(f.t)
 }
 
 func (f *fixture) appendJSON(texts ...string) lethe.Appended {
 	f.t.Helper()
 	drafts := make([]lethe.Draft, len(texts))
 	for i, text := range texts {
-		drafts[i] = must(lethe.ParseEvent([]byte(text)))(f.t)
+		drafts[i] = testkit.Must(lethe.ParseEvent([]byte(text)))(f.t)
 	}
-	return must(f.log.AppendDrafts(f.ctx, drafts...))(f.t)
+	return testkit.Must(f.log.AppendDrafts(f.ctx, drafts...))(f.t)
 }
 
 // fill appends old events, each numbered as it will be in the log.
@@ -69,7 +70,7 @@ func (f *fixture) fill(count int64) {
 
 func (f *fixture) info() lethe.LogInfo {
 	f.t.Helper()
-	return must(f.log.Info(f.ctx))(f.t)
+	return testkit.Must(f.log.Info(f.ctx))(f.t)
 }
 
 func collect(ctx context.Context, log *lethe.Log, query lethe.Query) (events []lethe.StoredEvent, err error) {
@@ -84,7 +85,7 @@ func collect(ctx context.Context, log *lethe.Log, query lethe.Query) (events []l
 
 func (f *fixture) query(query lethe.Query) []lethe.StoredEvent {
 	f.t.Helper()
-	return must(collect(f.ctx, f.log, query))(f.t)
+	return testkit.Must(collect(f.ctx, f.log, query))(f.t)
 }
 
 // search returns what matches, oldest first.
@@ -100,7 +101,7 @@ func (f *fixture) event(seq int64) lethe.StoredEvent {
 
 func (f *fixture) finds(text string, want ...int64) {
 	f.t.Helper()
-	equal(f.t, "the search "+text, seqsOf(f.search(text)), want)
+	testkit.Equal(f.t, "the search "+text, seqsOf(f.search(text)), want)
 }
 
 // readable is all that a search gives away.
@@ -138,7 +139,7 @@ func reversed(seqs []int64) []int64 {
 
 func (f *fixture) person(name string) lethe.Person {
 	f.t.Helper()
-	return must(f.log.Person(f.ctx, who(name)))(f.t)
+	return testkit.Must(f.log.Person(f.ctx, who(name)))(f.t)
 }
 
 // subject returns the pseudonym of someone who is one subject.
@@ -153,7 +154,7 @@ func (f *fixture) subject(name string) string {
 
 func (f *fixture) erase(names ...string) lethe.Receipt {
 	f.t.Helper()
-	receipt := must(f.log.Erase(f.ctx, who(names...), ""))(f.t)
+	receipt := testkit.Must(f.log.Erase(f.ctx, who(names...), ""))(f.t)
 	if receipt.State != lethe.ReceiptComplete {
 		f.t.Fatalf("the erasure is %s: %s", receipt.State, receipt.Waiting)
 	}
@@ -162,17 +163,17 @@ func (f *fixture) erase(names ...string) lethe.Receipt {
 
 func (f *fixture) keep(period lethe.Period) {
 	f.t.Helper()
-	check(f.t, f.log.SetRetention(f.ctx, lethe.Retention{Keep: period}))
+	testkit.Check(f.t, f.log.SetRetention(f.ctx, lethe.Retention{Keep: period}))
 }
 
 func (f *fixture) checkpoint() []byte {
 	f.t.Helper()
-	return must(f.log.Checkpoint(f.ctx))(f.t)
+	return testkit.Must(f.log.Checkpoint(f.ctx))(f.t)
 }
 
 func (f *fixture) prune() lethe.Pruned {
 	f.t.Helper()
-	return must(f.log.Prune(f.ctx, lethe.PruneOptions{}))(f.t)
+	return testkit.Must(f.log.Prune(f.ctx, lethe.PruneOptions{}))(f.t)
 }
 
 // readyToPrune appends count old events and a policy, so that a prune takes just those.
@@ -191,17 +192,17 @@ func (f *fixture) pruneAll() {
 	size := f.append(lethe.Event{Action: "clock.moved"}).LastSeq
 	f.checkpoint()
 	f.prune()
-	equal(f.t, "pruned events", f.info().Pruned, size-1)
+	testkit.Equal(f.t, "pruned events", f.info().Pruned, size-1)
 }
 
 func (f *fixture) verify() lethe.Report {
 	f.t.Helper()
-	return must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(f.t)
+	return testkit.Must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(f.t)
 }
 
 func (f *fixture) verifyArchive() lethe.Report {
 	f.t.Helper()
-	return must(lethe.VerifyArchive(f.ctx, f.archive, lethe.VerifyOptions{PublicKey: f.log.PublicKey()}))(f.t)
+	return testkit.Must(lethe.VerifyArchive(f.ctx, f.archive, lethe.VerifyOptions{PublicKey: f.log.PublicKey()}))(f.t)
 }
 
 // verifies checks the whole log, and then the archive alone.
@@ -210,7 +211,7 @@ func (f *fixture) verifies() {
 	f.checkpoint()
 	report, info := f.verify(), f.info()
 	f.passes(report)
-	equal(f.t, "events verified", [2]int64{report.Events, report.Archived}, [2]int64{info.Events, info.Pruned})
+	testkit.Equal(f.t, "events verified", [2]int64{report.Events, report.Archived}, [2]int64{info.Events, info.Pruned})
 	f.passes(f.verifyArchive())
 }
 

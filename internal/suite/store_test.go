@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestSeveralOpensOfANewStoreAtOnceMakeOneStore(t *testing.T) {
@@ -29,7 +30,7 @@ func TestSeveralOpensOfANewStoreAtOnceMakeOneStore(t *testing.T) {
 				return errOf(log.Append(s.ctx, by(ana)))
 			})
 		}
-		check(t, opens.Wait())
+		testkit.Check(t, opens.Wait())
 		f := s.open()
 		f.finds("actor:"+ana.ID, 1, 2, 3, 4)
 		f.verifies()
@@ -78,7 +79,7 @@ func TestAStoreRefusesAnothersArchiveAndAnEmptyOrMissingOne(t *testing.T) {
 func TestAnArchiveThatVanishesWhileTheStoreIsOpenIsNotStartedAfresh(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.readyToPrune(backlog)
-		check(t, os.RemoveAll(f.archiveDir()))
+		testkit.Check(t, os.RemoveAll(f.archiveDir()))
 		failsWith(t, errOf(f.log.Checkpoint(f.ctx)), lethe.ErrWrongArchive)
 		_ = f.tryPrune() // it may fail or find nothing to do
 		f.deletedNothing()
@@ -89,8 +90,8 @@ func TestOpeningAStoreThatMustExistMakesNone(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		failsWith(t, errOf(s.tryOpen(func(o *lethe.Options) { o.MustExist = true })), lethe.ErrNoStore)
 		failsWith(t, errOf(s.tryOpen(readOnly)), lethe.ErrNoStore)
-		equal(t, "files", len(must(os.ReadDir(s.dir))(t)), 0)
-		equal(t, "tables", s.tables(), nil)
+		testkit.Equal(t, "files", len(testkit.Must(os.ReadDir(s.dir))(t)), 0)
+		testkit.Equal(t, "tables", s.tables(), nil)
 	})
 }
 
@@ -123,14 +124,14 @@ func TestAReadOnlyStoreServesReadsAndChangesNothing(t *testing.T) {
 		// A writer would finish this erasure, end its late window and make a checkpoint.
 		f.readyToPrune(4)
 		f.archive.fail(archiveStep{Suffix: checkpointFile})
-		equal(t, "state", must(f.log.Erase(f.ctx, who(ana.ID), ""))(t).State, lethe.ReceiptPending)
+		testkit.Equal(t, "state", testkit.Must(f.log.Erase(f.ctx, who(ana.ID), ""))(t).State, lethe.ReceiptPending)
 		f.archive.mend()
 		f.clock.advance(31 * day)
 
 		f.changesNothing(func() {
 			reader := f.open(readOnly)
 			for _, err := range reader.reads() {
-				check(t, err)
+				testkit.Check(t, err)
 			}
 			for _, err := range append(reader.writes(), errOf(reader.store.CreateLog(f.ctx, "other"))) {
 				failsWith(t, err, lethe.ErrReadOnly)
@@ -148,11 +149,11 @@ func TestCreatingALogAppendsNoEventAndChecksItsName(t *testing.T) {
 				failsWith(t, errOf(f.store.CreateLog(f.ctx, name)), lethe.ErrInvalid)
 			}
 			failsWith(t, errOf(f.store.Log(f.ctx, "absent")), lethe.ErrNoLog)
-			equal(t, "the log, created again", f.in(logName).info(), f.info())
+			testkit.Equal(t, "the log, created again", f.in(logName).info(), f.info())
 		})
 		longest := f.in(strings.Repeat("a", 64))
-		equal(t, "the logs", must(f.store.Logs(f.ctx))(t), []lethe.LogInfo{longest.info(), f.info()})
-		equal(t, "events", f.count("lethe_events"), 0)
+		testkit.Equal(t, "the logs", testkit.Must(f.store.Logs(f.ctx))(t), []lethe.LogInfo{longest.info(), f.info()})
+		testkit.Equal(t, "events", f.count("lethe_events"), 0)
 	})
 }
 
@@ -166,7 +167,7 @@ func TestNothingCrossesLogs(t *testing.T) {
 		for _, l := range logs {
 			appends.Go(func() error { return errOf(l.log.Append(f.ctx, oldEvents(1, 4)...)) })
 		}
-		check(t, appends.Wait())
+		testkit.Check(t, appends.Wait())
 		subject, cursor := f.subject(ana.ID), f.event(1).Cursor
 		f.erase(ana.ID)
 		f.pruneAll()
@@ -174,18 +175,18 @@ func TestNothingCrossesLogs(t *testing.T) {
 		foreign := []lethe.VerifyOptions{{PublicKey: f.log.PublicKey()}, {Checkpoint: f.checkpoint()}}
 
 		for _, l := range logs[1:] {
-			equal(t, "the period", must(l.log.Retention(f.ctx))(t).Keep, 0)
-			equal(t, "pruned", l.info().Pruned, 0)
+			testkit.Equal(t, "the period", testkit.Must(l.log.Retention(f.ctx))(t).Keep, 0)
+			testkit.Equal(t, "pruned", l.info().Pruned, 0)
 			l.fill(1) // late for Ana, had she been erased here
 			l.finds("", span(1, 5)...)
 			l.finds("müller actor:"+ana.ID, 1, 3, 5)
 			failsWith(t, errOf(l.log.Erase(f.ctx, who(subject), "")), lethe.ErrUnknownPerson)
 			failsWith(t, errOf(collect(f.ctx, l.log, lethe.Query{Cursor: cursor})), lethe.ErrInvalid, "cursor")
 			for _, options := range foreign {
-				equal(t, "passes as another log", must(l.log.Verify(f.ctx, options))(t).OK, false)
+				testkit.Equal(t, "passes as another log", testkit.Must(l.log.Verify(f.ctx, options))(t).OK, false)
 			}
 			l.verifies()
 		}
-		equal(t, "distinct alias hashes", f.count("(SELECT DISTINCT hash FROM lethe_aliases) hashes"), f.count("lethe_aliases"))
+		testkit.Equal(t, "distinct alias hashes", f.count("(SELECT DISTINCT hash FROM lethe_aliases) hashes"), f.count("lethe_aliases"))
 	})
 }

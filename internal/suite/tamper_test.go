@@ -8,6 +8,7 @@ import (
 
 	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -40,14 +41,14 @@ func (s *site) exec(statement string, args ...any) {
 func column[T any](s *site, query string, args ...any) (values []T) {
 	s.t.Helper()
 	rows, err := s.sql().QueryContext(s.ctx, query, args...)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	defer rows.Close()
 	for rows.Next() {
 		var value T
-		check(s.t, rows.Scan(&value))
+		testkit.Check(s.t, rows.Scan(&value))
 		values = append(values, value)
 	}
-	check(s.t, rows.Err())
+	testkit.Check(s.t, rows.Err())
 	return values
 }
 
@@ -95,9 +96,9 @@ func (s *site) refuse(step databaseStep) (mend func()) {
 // lockHeads makes every commit wait, as a slow writer in another process would.
 func (s *site) lockHeads() (unlock func()) {
 	s.t.Helper()
-	tx := must(s.sql().BeginTx(s.ctx, nil))(s.t)
-	must(tx.ExecContext(s.ctx, "UPDATE lethe_heads SET size = size"))(s.t)
-	return func() { check(s.t, tx.Rollback()) }
+	tx := testkit.Must(s.sql().BeginTx(s.ctx, nil))(s.t)
+	testkit.Must(tx.ExecContext(s.ctx, "UPDATE lethe_heads SET size = size"))(s.t)
+	return func() { testkit.Check(s.t, tx.Rollback()) }
 }
 
 func (s *site) tables() []string {
@@ -124,18 +125,18 @@ func (s *site) backUp() (restore func()) {
 func (s *site) rowsOf(table string) (lines []string) {
 	s.t.Helper()
 	rows, err := s.sql().QueryContext(s.ctx, "SELECT * FROM "+table)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	defer rows.Close()
-	values := make([]sql.RawBytes, len(must(rows.Columns())(s.t)))
+	values := make([]sql.RawBytes, len(testkit.Must(rows.Columns())(s.t)))
 	targets := make([]any, len(values))
 	for i := range values {
 		targets[i] = &values[i]
 	}
 	for rows.Next() {
-		check(s.t, rows.Scan(targets...))
+		testkit.Check(s.t, rows.Scan(targets...))
 		lines = append(lines, fmt.Sprintf("%x", values))
 	}
-	check(s.t, rows.Err())
+	testkit.Check(s.t, rows.Err())
 	slices.Sort(lines)
 	return lines
 }
@@ -164,7 +165,7 @@ func (s *site) changesNothing(work func()) {
 			s.t.Errorf("%s was written", name)
 		}
 	}
-	equal(s.t, "tables and files", len(after), len(before))
+	testkit.Equal(s.t, "tables and files", len(after), len(before))
 }
 
 func (s *site) wrappedKey(purpose seal.Purpose, subject string) []byte {
@@ -175,9 +176,9 @@ func (s *site) wrappedKey(purpose seal.Purpose, subject string) []byte {
 // key unwraps a key of the first log, as someone who has the master key can.
 func (f *fixture) key(purpose seal.Purpose, subject string) *seal.Key {
 	f.t.Helper()
-	master := must(masterkey.File(f.masterKeyPath()).Open(f.ctx, false))(f.t)
+	master := testkit.Must(masterkey.File(f.masterKeyPath()).Open(f.ctx, false))(f.t)
 	slot := seal.Slot{LogID: f.info().ID, Purpose: purpose, Subject: subject}
-	return must(seal.Unwrap(f.ctx, master, slot, f.wrappedKey(purpose, subject)))(f.t)
+	return testkit.Must(seal.Unwrap(f.ctx, master, slot, f.wrappedKey(purpose, subject)))(f.t)
 }
 
 func (s *site) setWrappedKey(subject string, wrapped []byte) {

@@ -7,6 +7,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/draft"
 	"github.com/lethe/lethe/internal/engine"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -14,14 +15,14 @@ import (
 func (s *site) ticking() (log *engine.Log, grow, minute func()) {
 	s.t.Helper()
 	ticks := make(chan time.Time)
-	store := must(engine.Open(s.ctx, engine.Config{
+	store := testkit.Must(engine.Open(s.ctx, engine.Config{
 		Database: s.database, Archive: s.archive, MasterKey: masterkey.File(s.masterKeyPath()), Now: s.clock.now, Ticks: ticks,
 	}))(s.t)
-	s.t.Cleanup(func() { check(s.t, store.Close()) })
-	must(store.CreateLog(s.ctx, "idle"))(s.t)
-	log = must(store.CreateLog(s.ctx, logName))(s.t)
+	s.t.Cleanup(func() { testkit.Check(s.t, store.Close()) })
+	testkit.Must(store.CreateLog(s.ctx, "idle"))(s.t)
+	log = testkit.Must(store.CreateLog(s.ctx, logName))(s.t)
 	grow = func() {
-		must(log.Append(s.ctx, []*draft.Draft{must(draft.FromEvent(new(by(ana))))(s.t)}, engine.NoExpectation))(s.t)
+		testkit.Must(log.Append(s.ctx, []*draft.Draft{testkit.Must(draft.FromEvent(new(by(ana))))(s.t)}, engine.NoExpectation))(s.t)
 	}
 	return log, grow, func() {
 		// The second tick is taken only when the work of the first is done.
@@ -34,9 +35,9 @@ func TestEveryMinuteEachLogThatGrewGetsACheckpoint(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		_, grow, minute := s.ticking()
 		grow()
-		equal(t, "checkpoints before the minute", s.files(checkpointFile), nil)
+		testkit.Equal(t, "checkpoints before the minute", s.files(checkpointFile), nil)
 		minute()
-		equal(t, "checkpoints after it", len(s.files("-1"+checkpointFile)), 1)
+		testkit.Equal(t, "checkpoints after it", len(s.files("-1"+checkpointFile)), 1)
 		s.changesNothing(minute)
 
 		s.archive.fail(archiveStep{Suffix: checkpointFile})
@@ -44,8 +45,8 @@ func TestEveryMinuteEachLogThatGrewGetsACheckpoint(t *testing.T) {
 		minute()
 		s.archive.mend()
 		minute()
-		equal(t, "checkpoints after an outage", len(s.files("-2"+checkpointFile)), 1)
-		equal(t, "all checkpoints", len(s.files(checkpointFile)), 2)
+		testkit.Equal(t, "checkpoints after an outage", len(s.files("-2"+checkpointFile)), 1)
+		testkit.Equal(t, "all checkpoints", len(s.files(checkpointFile)), 2)
 	})
 }
 
@@ -54,14 +55,14 @@ func TestARunningStoreFinishesErasuresAndEndsTheirLateWindows(t *testing.T) {
 		log, grow, minute := s.ticking()
 		grow()
 		s.archive.fail(archiveStep{Suffix: erasureNoticeFile})
-		equal(t, "state", must(log.Erase(s.ctx, who(ana.ID), ""))(t).State, lethe.ReceiptPending)
+		testkit.Equal(t, "state", testkit.Must(log.Erase(s.ctx, who(ana.ID), ""))(t).State, lethe.ReceiptPending)
 		s.archive.mend()
 		minute()
-		equal(t, "complete erasures", s.count("lethe_erasures WHERE complete = 1"), 1)
-		equal(t, "late hashes within the window", s.count("lethe_late"), 2)
+		testkit.Equal(t, "complete erasures", s.count("lethe_erasures WHERE complete = 1"), 1)
+		testkit.Equal(t, "late hashes within the window", s.count("lethe_late"), 2)
 		s.clock.advance(30 * day)
 		minute()
-		equal(t, "late hashes after it", s.count("lethe_late"), 0)
+		testkit.Equal(t, "late hashes after it", s.count("lethe_late"), 0)
 	})
 }
 

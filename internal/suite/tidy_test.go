@@ -5,6 +5,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestARunningStoreTidiesAfterAnotherProcessesErasure(t *testing.T) {
@@ -16,17 +17,17 @@ func TestARunningStoreTidiesAfterAnotherProcessesErasure(t *testing.T) {
 				other := s.open().in(name)
 				other.append(by(ana))
 				s.archive.fail(archiveStep{Suffix: erasureNoticeFile})
-				equal(t, "state", must(other.log.Erase(s.ctx, who(ana.ID), ""))(t).State, lethe.ReceiptPending)
+				testkit.Equal(t, "state", testkit.Must(other.log.Erase(s.ctx, who(ana.ID), ""))(t).State, lethe.ReceiptPending)
 				other.close()
 				s.archive.mend()
 
 				minute()
-				equal(t, "complete erasures", s.count("lethe_erasures WHERE complete = 1"), 1)
-				equal(t, "notices", len(s.files(erasureNoticeFile)), 1)
-				equal(t, "late hashes within the window", s.count("lethe_late"), 2)
+				testkit.Equal(t, "complete erasures", s.count("lethe_erasures WHERE complete = 1"), 1)
+				testkit.Equal(t, "notices", len(s.files(erasureNoticeFile)), 1)
+				testkit.Equal(t, "late hashes within the window", s.count("lethe_late"), 2)
 				s.clock.advance(30 * day)
 				minute()
-				equal(t, "late hashes after it", s.count("lethe_late"), 0)
+				testkit.Equal(t, "late hashes after it", s.count("lethe_late"), 0)
 			})
 		})
 	}
@@ -40,17 +41,17 @@ func TestALongReadOfSQLiteKeepsAnErasurePendingUntilItEnds(t *testing.T) {
 	f := s.open()
 	f.append(by(ana))
 	subject := f.subject(ana.ID)
-	reader := must(s.sql().BeginTx(s.ctx, nil))(t)
+	reader := testkit.Must(s.sql().BeginTx(s.ctx, nil))(t)
 	var wrapped []byte
-	check(t, reader.QueryRowContext(s.ctx, "SELECT wrapped FROM lethe_keys WHERE subject = $1", subject).Scan(&wrapped))
+	testkit.Check(t, reader.QueryRowContext(s.ctx, "SELECT wrapped FROM lethe_keys WHERE subject = $1", subject).Scan(&wrapped))
 
-	receipt := must(f.log.Erase(s.ctx, who(ana.ID), ""))(t)
-	equal(t, "state", receipt.State, lethe.ReceiptPending)
+	receipt := testkit.Must(f.log.Erase(s.ctx, who(ana.ID), ""))(t)
+	testkit.Equal(t, "state", receipt.State, lethe.ReceiptPending)
 	contains(t, receipt.Waiting, "a long read")
 	s.hides("a search", f.readable(), valuesOf(ana)...)
 
-	check(t, reader.Rollback())
+	testkit.Check(t, reader.Rollback())
 	minute()
-	equal(t, "complete erasures", s.count("lethe_erasures WHERE complete = 1"), 1)
+	testkit.Equal(t, "complete erasures", s.count("lethe_erasures WHERE complete = 1"), 1)
 	s.hides("the store's files", s.storedBytes(), string(wrapped))
 }

@@ -3,6 +3,8 @@ package suite
 import (
 	"fmt"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const eventColumns = "place, log, seq, event_time, id_hash, party_hash, prunes_through, tag, terms, record"
@@ -20,8 +22,8 @@ func setGuard(seq int64) string {
 // attempt runs statements in one transaction, which it then rolls back.
 func (s *site) attempt(statements ...string) error {
 	s.t.Helper()
-	tx := must(s.sql().BeginTx(s.ctx, nil))(s.t)
-	defer func() { check(s.t, tx.Rollback()) }()
+	tx := testkit.Must(s.sql().BeginTx(s.ctx, nil))(s.t)
+	defer func() { testkit.Check(s.t, tx.Rollback()) }()
 	for _, statement := range statements {
 		if _, err := tx.ExecContext(s.ctx, statement); err != nil {
 			return err
@@ -55,7 +57,7 @@ func TestADeleteNeedsBothTheGuardAndAPruneEventThatCoversIt(t *testing.T) {
 		guard, prune := setGuard(4), "INSERT "+copyRow(4, "2")
 		remove := func(where string) string { return "DELETE FROM lethe_events WHERE " + where }
 		covered := remove("log = 1 AND seq <= 2")
-		check(t, f.attempt(guard, prune, covered))
+		testkit.Check(t, f.attempt(guard, prune, covered))
 
 		for name, statements := range map[string][]string{
 			"the guard alone":             {guard, covered},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestACommitWhoseAnswerWasLostNamesItsEventsAndGetsACheckpoint(t *testing.T) {
@@ -24,8 +25,8 @@ func TestACommitWhoseAnswerWasLostNamesItsEventsAndGetsACheckpoint(t *testing.T)
 			p.CutNext(testdb.AfterCommit)
 			unknown := errorAs[*lethe.UnknownCommitError](t, write(f))
 			f.close()
-			equal(t, "checkpoints of the event", len(s.files("-1"+checkpointFile)), 1)
-			equal(t, "ids", unknown.IDs, []string{s.open().event(1).ID})
+			testkit.Equal(t, "checkpoints of the event", len(s.files("-1"+checkpointFile)), 1)
+			testkit.Equal(t, "ids", unknown.IDs, []string{s.open().event(1).ID})
 		})
 	}
 }

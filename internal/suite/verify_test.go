@@ -10,6 +10,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/tree"
 )
 
@@ -80,11 +81,11 @@ func TestVerifyNamesATailThatWasCutTogetherWithItsHead(t *testing.T) {
 		f.fill(3)
 		kept := f.checkpoint()
 		restore()
-		equal(t, "the event named", f.firstFault(f.verify()).Seq, 6)
+		testkit.Equal(t, "the event named", f.firstFault(f.verify()).Seq, 6)
 
 		// Whoever can also reach the archive is caught by a checkpoint kept elsewhere.
 		f.removeFile(f.files(checkpointFile)[0])
-		equal(t, "the event named", f.firstFault(must(f.log.Verify(f.ctx, lethe.VerifyOptions{Checkpoint: kept}))(t)).Seq, 6)
+		testkit.Equal(t, "the event named", f.firstFault(testkit.Must(f.log.Verify(f.ctx, lethe.VerifyOptions{Checkpoint: kept}))(t)).Seq, 6)
 	})
 }
 
@@ -137,7 +138,7 @@ func (f *fixture) twoSegments() {
 	f.fill(3)
 	f.append(by(admin))
 	f.checkpoint()
-	equal(f.t, "the second prune", f.prune(), lethe.Pruned{Pruned: 5, Segments: 1})
+	testkit.Equal(f.t, "the second prune", f.prune(), lethe.Pruned{Pruned: 5, Segments: 1})
 }
 
 func TestVerifyNamesAFileWithAFlippedByte(t *testing.T) {
@@ -155,9 +156,9 @@ func TestVerifyNamesAFileWithAFlippedByte(t *testing.T) {
 			}
 			for _, at := range places {
 				f.archive.onGet(name, func(content []byte) ([]byte, error) { return flipped(content, at), nil })
-				equal(t, fmt.Sprint("the file named for byte ", at), f.firstFault(f.verifyArchive()).File, name)
+				testkit.Equal(t, fmt.Sprint("the file named for byte ", at), f.firstFault(f.verifyArchive()).File, name)
 			}
-			equal(t, "the file named with the database", f.firstFault(f.verify()).File, name)
+			testkit.Equal(t, "the file named with the database", f.firstFault(f.verify()).File, name)
 		}
 	})
 }
@@ -172,9 +173,9 @@ func TestVerifyNamesAMissingFile(t *testing.T) {
 		for _, name := range names {
 			content := f.readFile(name)
 			f.removeFile(name)
-			equal(t, "the file named", f.firstFault(f.verify()).File, name)
-			equal(t, "the file named by the archive alone", f.firstFault(f.verifyArchive()).File, name)
-			check(t, f.archive.Put(f.ctx, name, bytes.NewReader(content), int64(len(content))))
+			testkit.Equal(t, "the file named", f.firstFault(f.verify()).File, name)
+			testkit.Equal(t, "the file named by the archive alone", f.firstFault(f.verifyArchive()).File, name)
+			testkit.Check(t, f.archive.Put(f.ctx, name, bytes.NewReader(content), int64(len(content))))
 		}
 		f.verifies()
 	})
@@ -193,7 +194,7 @@ func TestVerifyNamesARemovedPruneEvent(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.twoSegments()
 		f.tamper("DELETE FROM lethe_events WHERE seq = 5")
-		equal(t, "the event named", f.firstFault(f.verify()).Seq, 5)
+		testkit.Equal(t, "the event named", f.firstFault(f.verify()).Seq, 5)
 	})
 }
 
@@ -204,15 +205,15 @@ func TestAPruneEventWrittenWithoutTheSigningKeyAccountsForNothing(t *testing.T) 
 		f.fill(3)
 		forged := strings.NewReplacer(`"seq":5`, `"seq":9`, `"first":1`, `"first":4`, `"last":3`, `"last":7`).Replace(f.record(5))
 		// The triggers are left on: this is all that they ask for.
-		tx := must(f.sql().BeginTx(f.ctx, nil))(t)
-		must(tx.ExecContext(f.ctx, setGuard(9)))(t)
-		must(tx.ExecContext(f.ctx, "INSERT INTO lethe_events ("+eventColumns+`)
+		tx := testkit.Must(f.sql().BeginTx(f.ctx, nil))(t)
+		testkit.Must(tx.ExecContext(f.ctx, setGuard(9)))(t)
+		testkit.Must(tx.ExecContext(f.ctx, "INSERT INTO lethe_events ("+eventColumns+`)
 			SELECT place + 4, log, 9, event_time, id_hash, party_hash, 7, tag, terms, $1 FROM lethe_events WHERE seq = 5`, forged))(t)
-		must(tx.ExecContext(f.ctx, "DELETE FROM lethe_events WHERE seq IN (4, 6, 7); DELETE FROM lethe_prune_guard"))(t)
-		check(t, tx.Commit())
+		testkit.Must(tx.ExecContext(f.ctx, "DELETE FROM lethe_events WHERE seq IN (4, 6, 7); DELETE FROM lethe_prune_guard"))(t)
+		testkit.Check(t, tx.Commit())
 
 		report := f.verify()
-		equal(t, "the first event named", f.firstFault(report).Seq, 4)
+		testkit.Equal(t, "the first event named", f.firstFault(report).Seq, 4)
 		contains(t, fmt.Sprintf("%+v", report.Faults), "Seq:9 File: Problem:it is a prune event")
 		failsWith(t, errOf(collect(f.ctx, f.log, lethe.Query{})), lethe.ErrDamaged)
 	})
@@ -221,11 +222,11 @@ func TestAPruneEventWrittenWithoutTheSigningKeyAccountsForNothing(t *testing.T) 
 func TestAfterAPruneOf1To100VerifyPassesAndThenNames101(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.readyToPrune(100)
-		equal(t, "pruned", f.prune().Pruned, 100)
+		testkit.Equal(t, "pruned", f.prune().Pruned, 100)
 		f.verifies()
 		f.tamper("DELETE FROM lethe_events WHERE seq = 101")
-		equal(t, "the event named", f.firstFault(f.verify()).Seq, 101)
-		equal(t, "the event named to a new reader", f.firstFault(f.open(readOnly).verify()).Seq, 101)
+		testkit.Equal(t, "the event named", f.firstFault(f.verify()).Seq, 101)
+		testkit.Equal(t, "the event named to a new reader", f.firstFault(f.open(readOnly).verify()).Seq, 101)
 	})
 }
 
@@ -247,16 +248,16 @@ func TestASegmentWithEventsYoungerThanItsPeriodRaisesAnAlarm(t *testing.T) {
 		f.archive.mend()
 
 		// Only the holder of the signing key could have pruned too early.
-		origin := must(tree.NewVerifier(f.log.PublicKey()))(t).Origin
-		signer := must(tree.NewSigner(origin, (*[seal.KeySize]byte)(f.key(seal.PurposeSigning, ""))))(t)
+		origin := testkit.Must(tree.NewVerifier(f.log.PublicKey()))(t).Origin
+		signer := testkit.Must(tree.NewSigner(origin, (*[seal.KeySize]byte)(f.key(seal.PurposeSigning, ""))))(t)
 		name := f.files(manifestFile)[0]
 		var manifest segment.Manifest
-		check(t, signer.Open(f.readFile(name), &manifest))
+		testkit.Check(t, signer.Open(f.readFile(name), &manifest))
 		manifest.Keep = lethe.Year
-		f.replaceFile(name, must(signer.Sign(manifest))(t))
+		f.replaceFile(name, testkit.Must(signer.Sign(manifest))(t))
 
 		fault := f.firstFault(f.verifyArchive())
-		equal(t, "the place named", lethe.Fault{Seq: fault.Seq, File: fault.File}, lethe.Fault{Seq: 1, File: name})
+		testkit.Equal(t, "the place named", lethe.Fault{Seq: fault.Seq, File: fault.File}, lethe.Fault{Seq: 1, File: name})
 		contains(t, fault.Problem, "younger than the period")
 		failsWith(t, f.tryPrune(), lethe.ErrDamaged, "younger than the period")
 		f.deletedNothing()
@@ -270,17 +271,17 @@ func TestVerifyingTheArchiveNeedsOnlyItAndThePublicKey(t *testing.T) {
 		kept, stranger := f.checkpoint(), f.elsewhere().open()
 		stranger.fill(1)
 		f.close()
-		check(t, os.Remove(f.masterKeyPath()))
+		testkit.Check(t, os.Remove(f.masterKeyPath()))
 		f.exec("DROP TABLE lethe_events")
 
 		verify := func(key string, checkpoint []byte) lethe.Report {
-			return must(lethe.VerifyArchive(f.ctx, f.archive, lethe.VerifyOptions{PublicKey: key, Checkpoint: checkpoint}))(t)
+			return testkit.Must(lethe.VerifyArchive(f.ctx, f.archive, lethe.VerifyOptions{PublicKey: key, Checkpoint: checkpoint}))(t)
 		}
 		report := verify(f.log.PublicKey(), kept)
 		f.passes(report)
-		equal(t, "events and segments", [2]int64{report.Events, int64(report.Segments)}, [2]int64{8, 2})
-		equal(t, "passes with another key", verify(stranger.log.PublicKey(), nil).OK, false)
-		equal(t, "passes with another log's checkpoint", verify(f.log.PublicKey(), stranger.checkpoint()).OK, false)
+		testkit.Equal(t, "events and segments", [2]int64{report.Events, int64(report.Segments)}, [2]int64{8, 2})
+		testkit.Equal(t, "passes with another key", verify(stranger.log.PublicKey(), nil).OK, false)
+		testkit.Equal(t, "passes with another log's checkpoint", verify(f.log.PublicKey(), stranger.checkpoint()).OK, false)
 		failsWith(t, errOf(lethe.VerifyArchive(f.ctx, f.archive, lethe.VerifyOptions{})), lethe.ErrInvalid, "public key")
 	})
 }

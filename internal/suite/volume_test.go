@@ -13,6 +13,7 @@ import (
 	"github.com/lethe/lethe/internal/index"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // The bound is the same for both databases, so one of them is spared the bytes.
@@ -32,8 +33,8 @@ func TestASegmentOfLargeEventsEndsAtItsByteBound(t *testing.T) {
 		records := f.unpack(name)
 		lengths[gjson.GetBytes(records, "seq").Int()] = bytes.Count(records, []byte("\n"))
 	}
-	equal(t, "events in each segment, by its first", lengths, map[int64]int{1: fit, fit + 1: 2})
-	equal(t, "pruned events", f.info().Pruned, fit+2)
+	testkit.Equal(t, "events in each segment, by its first", lengths, map[int64]int{1: fit, fit + 1: 2})
+	testkit.Equal(t, "pruned events", f.info().Pruned, fit+2)
 }
 
 func TestThousandsOfEventsThatDifferOnlyInASealedValueAreEachStoredOnce(t *testing.T) {
@@ -45,10 +46,10 @@ func TestThousandsOfEventsThatDifferOnlyInASealedValueAreEachStoredOnce(t *testi
 			events[n] = by(ana)
 			events[n].ID, events[n].Context = "7f3c9a", jsonf(`{"n":%d}`, n)
 		}
-		equal(t, "the first half", f.append(events[:count/2]...), lethe.Appended{Appended: count / 2, LastSeq: count / 2})
-		equal(t, "all", f.append(events...), lethe.Appended{Appended: count / 2, Duplicates: count / 2, LastSeq: count})
+		testkit.Equal(t, "the first half", f.append(events[:count/2]...), lethe.Appended{Appended: count / 2, LastSeq: count / 2})
+		testkit.Equal(t, "all", f.append(events...), lethe.Appended{Appended: count / 2, Duplicates: count / 2, LastSeq: count})
 		f.reopen()
-		equal(t, "all again", f.append(events...), lethe.Appended{Duplicates: count, LastSeq: count})
+		testkit.Equal(t, "all again", f.append(events...), lethe.Appended{Duplicates: count, LastSeq: count})
 	})
 }
 

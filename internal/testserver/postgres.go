@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // binVariable is set by scripts/with-postgres.
@@ -41,23 +43,23 @@ func StartPostgres(t testing.TB) *Postgres {
 func newPostgres(t testing.TB, password string) *Postgres {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "lethe-postgres-") // the test's own is closed to other users
-	check(t, err)
-	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, os.RemoveAll(dir)) })
 	p := &Postgres{dir: dir, password: password}
 	if os.Getuid() == 0 {
 		nobody, err := user.Lookup("nobody")
-		check(t, err)
+		testkit.Check(t, err)
 		uid, _ := strconv.Atoi(nobody.Uid) // on Unix they are numbers
 		gid, _ := strconv.Atoi(nobody.Gid)
 		p.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-		check(t, os.Chown(dir, uid, gid))
+		testkit.Check(t, os.Chown(dir, uid, gid))
 	}
 	return p
 }
 
 func (p *Postgres) write(t testing.TB, name, content string) string {
 	t.Helper()
-	check(t, os.WriteFile(filepath.Join(p.dir, name), []byte(content), 0o644)) // the directory is private
+	testkit.Check(t, os.WriteFile(filepath.Join(p.dir, name), []byte(content), 0o644)) // the directory is private
 	return filepath.Join(p.dir, name)
 }
 

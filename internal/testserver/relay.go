@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // Verdict is what becomes of bytes that a client sends through a [Relay].
@@ -32,7 +34,7 @@ type Relay struct {
 func StartRelay(t testing.TB, target string, judge func() func(sent []byte) Verdict) *Relay {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	testkit.Check(t, err)
 	r := &Relay{Address: listener.Addr().String()}
 	r.Move(target)
 	var accepting, relaying sync.WaitGroup

@@ -15,21 +15,23 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // SelfSigned makes a certificate for 127.0.0.1 that serves a server, a client and as their CA.
 func SelfSigned(t testing.TB) (certificatePEM, keyPEM string) {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
+	testkit.Check(t, err)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check(t, err)
+	testkit.Check(t, err)
 	encoded, err := x509.MarshalPKCS8PrivateKey(key)
-	check(t, err)
+	testkit.Check(t, err)
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}))
 }
 
@@ -61,7 +63,7 @@ func StartRsyslog(t testing.TB, withTLS bool) *Rsyslog {
 	r := &Rsyslog{output: filepath.Join(dir, "messages")}
 	r.Certificate, r.Key = SelfSigned(t)
 	write := func(name, content string) string {
-		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		testkit.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 		return filepath.Join(dir, name)
 	}
 	write("cert.pem", r.Certificate)
@@ -86,7 +88,7 @@ func (r *Rsyslog) Messages(t testing.TB) (messages []SyslogMessage) {
 	t.Helper()
 	content, err := os.ReadFile(r.output)
 	if !os.IsNotExist(err) {
-		check(t, err)
+		testkit.Check(t, err)
 	}
 	for line := range strings.Lines(string(content)) {
 		f := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 8)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // S3 is a versitygw.
@@ -42,7 +44,7 @@ func startS3(t testing.TB, storageFlags ...string) *S3 {
 	})
 	var err error
 	s.Admin, err = minio.New(strings.TrimPrefix(s.URL, "http://"), &minio.Options{Creds: credentials.NewStaticV4(s.AccessKey, s.SecretKey, ""), Region: "us-east-1"})
-	check(t, err)
+	testkit.Check(t, err)
 	return s
 }
 
@@ -50,7 +52,7 @@ func startS3(t testing.TB, storageFlags ...string) *S3 {
 func (s *S3) Bucket(t testing.TB, objectLock bool) string {
 	t.Helper()
 	name := strings.ToLower(rand.Text())
-	check(t, s.Admin.MakeBucket(t.Context(), name, minio.MakeBucketOptions{ObjectLocking: objectLock}))
+	testkit.Check(t, s.Admin.MakeBucket(t.Context(), name, minio.MakeBucketOptions{ObjectLocking: objectLock}))
 	return name
 }
 

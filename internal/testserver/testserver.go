@@ -15,14 +15,9 @@ import (
 	"strings"
 	"testing"
 	"time"
-)
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/lethe/lethe/internal/testkit"
+)
 
 func inProject(path string) string {
 	_, here, _, _ := runtime.Caller(0)
@@ -34,7 +29,7 @@ func inProject(path string) string {
 func Documented(t testing.TB, language string) string {
 	t.Helper()
 	page, err := os.ReadFile(inProject("docs/storage.md"))
-	check(t, err)
+	testkit.Check(t, err)
 	_, rest, _ := strings.Cut(string(page), "```"+language+"\n")
 	block, _, found := strings.Cut(rest, "```")
 	if !found {
@@ -70,15 +65,15 @@ func start(t testing.TB, ready string, command func(address string) *exec.Cmd) *
 	t.Helper()
 	for attempt := 1; ; attempt++ {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		check(t, err)
+		testkit.Check(t, err)
 		address, home := listener.Addr().String(), t.TempDir()
 		p := &process{URL: "http://" + address, command: command(address), ended: make(chan struct{}), logFile: filepath.Join(home, "log")}
 		log, err := os.Create(p.logFile)
-		check(t, err)
+		testkit.Check(t, err)
 		p.command.Env, p.command.Stdout, p.command.Stderr = []string{"HOME=" + home}, log, log
-		check(t, listener.Close())
-		check(t, p.command.Start())
-		check(t, log.Close())
+		testkit.Check(t, listener.Close())
+		testkit.Check(t, p.command.Start())
+		testkit.Check(t, log.Close())
 		go func() {
 			_ = p.command.Wait() // it ends by being killed
 			close(p.ended)
@@ -131,7 +126,7 @@ func (p *process) Address() string { return strings.TrimPrefix(p.URL, "http://")
 func (p *process) Proxy(t testing.TB, handle func(w http.ResponseWriter, r *http.Request, server http.Handler)) string {
 	t.Helper()
 	target, err := url.Parse(p.URL)
-	check(t, err)
+	testkit.Check(t, err)
 	server := httputil.NewSingleHostReverseProxy(target)
 	server.Transport = &http.Transport{DisableKeepAlives: true}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, server) }))

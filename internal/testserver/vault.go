@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // Vault is a Vault or OpenBao in dev mode, with a transit engine at "transit".
@@ -40,10 +42,10 @@ func (v *Vault) Write(t testing.TB, path, body string) gjson.Result {
 func (v *Vault) call(t testing.TB, method, path, body string) gjson.Result {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, v.URL+"/v1/"+path, strings.NewReader(body))
-	check(t, err)
+	testkit.Check(t, err)
 	request.Header.Set("X-Vault-Token", v.RootToken)
 	response, err := http.DefaultClient.Do(request)
-	check(t, err)
+	testkit.Check(t, err)
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	if err != nil || response.StatusCode >= http.StatusMultipleChoices {

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // Witness is a litewitness, with an ssh-agent of its own for its key.
@@ -27,7 +29,7 @@ type Witness struct {
 func StartWitness(t testing.TB, name string) *Witness {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
-	check(t, err)
+	testkit.Check(t, err)
 	fingerprint := sha256.Sum256(public)
 	w, socket, path := &Witness{database: filepath.Join(t.TempDir(), "witness.db")}, startAgent(t, private), program(t, "litewitness")
 	w.process = start(t, "listening", func(address string) *exec.Cmd {
@@ -45,14 +47,14 @@ func StartWitness(t testing.TB, name string) *Witness {
 func startAgent(t testing.TB, key ed25519.PrivateKey) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "agent") // a test's own directory can be too long for a socket
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	socket := filepath.Join(dir, "socket")
 	listener, err := net.Listen("unix", socket)
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	keys := agent.NewKeyring()
-	check(t, keys.Add(agent.AddedKey{PrivateKey: key}))
+	testkit.Check(t, keys.Add(agent.AddedKey{PrivateKey: key}))
 	go func() {
 		for {
 			connection, err := listener.Accept()

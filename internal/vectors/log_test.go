@@ -15,6 +15,7 @@ import (
 	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/tree"
 )
 
@@ -39,13 +40,6 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func native(event string) *draft.Draft { return must(draft.Parse([]byte(event))) }
 
 func own(event string) *draft.Draft { return must(draft.Own([]byte(event), draft.ReasonOfLog)) }
@@ -68,8 +62,8 @@ func newHistory(t *testing.T) *history {
 	h := &history{t: t, archive: t.TempDir(), nodes: map[tree.NodeID]tree.Hash{}}
 	h.signer = must(tree.NewSigner(tree.Origin{StoreID: storeID, LogID: logID, Epoch: 1}, (*[seal.KeySize]byte)(fixedKey("signing"))))
 	h.files = segment.Files{Archive: archive.Dir(h.archive), Verifier: h.signer.Verifier}
-	check(t, segment.MarkStore(t.Context(), h.files.Archive, storeID))
-	check(t, h.files.MarkName(t.Context(), logName))
+	testkit.Check(t, segment.MarkStore(t.Context(), h.files.Archive, storeID))
+	testkit.Check(t, h.files.MarkName(t.Context(), logName))
 
 	h.add("nothing sealed", native(`{"id":12345678901234567890,"source":"cron","action":"backup.ran","time":"1969-12-31T23:59:59.123456789+01:00",`+
 		`"actor":{"type":"service","id":"backup"},"outcome":"success","data":{"z":1.50,"a":[1e400,null],"text":"<é\u0001\"\n>"}}`))
@@ -91,7 +85,7 @@ func newHistory(t *testing.T) *history {
 	h.add("an erasure", own(`{"id":"e9","action":"lethe.erased","time":"2026-03-01T10:00:09.5Z","targets":[{"type":"user","subject":"`+ana+`"}],`+
 		`"data":{"late_until":"2026-03-31T10:00:09.5Z","reason":"request 12"}}`))
 	h.checkpoint()
-	check(t, h.files.PutErasureNotice(t.Context(), h.signer, *h.events[8].Erasure()))
+	testkit.Check(t, h.files.PutErasureNotice(t.Context(), h.signer, *h.events[8].Erasure()))
 	h.prune(1, 5)
 	h.prune(6, 9)
 	return h
@@ -121,7 +115,7 @@ func (h *history) add(name string, d *draft.Draft, subjects ...string) {
 }
 
 func (h *history) checkpoint() {
-	check(h.t, h.files.PutCheckpoint(h.t.Context(), h.tree.Size(), must(h.signer.Checkpoint(h.tree.State()))))
+	testkit.Check(h.t, h.files.PutCheckpoint(h.t.Context(), h.tree.Size(), must(h.signer.Checkpoint(h.tree.State()))))
 }
 
 func (h *history) prune(first, last int64) {
@@ -132,7 +126,7 @@ func (h *history) prune(first, last int64) {
 		return hashes, nil
 	})
 	before, after := must(nodes.At(first-1)), must(nodes.At(last))
-	check(h.t, h.files.Write(h.t.Context(), h.signer, segment.Manifest{
+	testkit.Check(h.t, h.files.Write(h.t.Context(), h.signer, segment.Manifest{
 		Keep: 90 * model.Day, PrunedAt: start.AddDate(1, 0, 0), Start: before.Bytes(), End: after.Bytes(),
 		Checkpoint: h.tree.Size(), Consistency: must(nodes.Consistency(last, h.tree.Size())),
 	}, h.events[first-1:last]))
@@ -140,5 +134,5 @@ func (h *history) prune(first, last int64) {
 	h.add(fmt.Sprintf("the prune of events %d to %d", first, last),
 		own(fmt.Sprintf(`{"id":"prune-%d","action":"lethe.pruned","data":%s}`, first, must(json.Marshal(anchor)))))
 	h.checkpoint()
-	check(h.t, h.files.PutPruneNotice(h.t.Context(), h.signer, segment.PruneNotice{Seq: h.tree.Size(), Anchor: anchor}))
+	testkit.Check(h.t, h.files.PutPruneNotice(h.t.Context(), h.signer, segment.PruneNotice{Seq: h.tree.Size(), Anchor: anchor}))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/lethe/lethe/internal/record"
 	"github.com/lethe/lethe/internal/seal"
 	"github.com/lethe/lethe/internal/segment"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -31,10 +32,10 @@ func freeze[T any](t *testing.T, name string, made T) {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	check(t, encoder.Encode(made))
+	testkit.Check(t, encoder.Encode(made))
 	path := filepath.Join(folder, name)
 	if *update {
-		check(t, os.WriteFile(path, text.Bytes(), 0o644))
+		testkit.Check(t, os.WriteFile(path, text.Bytes(), 0o644))
 	}
 	want := slices.Collect(bytes.Lines(must(os.ReadFile(path))))
 	got := slices.Collect(bytes.Lines(text.Bytes()))
@@ -56,7 +57,7 @@ func frozen[T any](t *testing.T, name string) (value T) {
 		err = json.Unmarshal(text, &value)
 	}
 	if !*update {
-		check(t, err)
+		testkit.Check(t, err)
 	}
 	return value
 }
@@ -175,7 +176,7 @@ func TestRecords(t *testing.T) {
 func filesIn(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
-	check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	testkit.Check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			files[name] = string(must(os.ReadFile(filepath.Join(dir, name))))
 		}
@@ -187,8 +188,8 @@ func filesIn(t *testing.T, dir string) map[string]string {
 func TestArchive(t *testing.T) {
 	h, dir := newHistory(t), filepath.Join(folder, "archive")
 	if *update {
-		check(t, os.RemoveAll(dir))
-		check(t, os.CopyFS(dir, os.DirFS(h.archive)))
+		testkit.Check(t, os.RemoveAll(dir))
+		testkit.Check(t, os.CopyFS(dir, os.DirFS(h.archive)))
 	}
 	report := must(segment.VerifyArchive(t.Context(), archive.Dir(dir), model.VerifyOptions{PublicKey: h.signer.PublicKey}))
 	if !report.OK || report.Events != 9 || report.Segments != 2 || report.Checkpoints != 4 {

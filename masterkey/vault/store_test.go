@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func by(people ...int) (events []lethe.Event) {
@@ -22,9 +23,9 @@ func (f *fixture) openStore(dir string) (*lethe.Store, error) {
 func (f *fixture) openLog(dir string) (*lethe.Store, *lethe.Log) {
 	f.Helper()
 	store, err := f.openStore(dir)
-	check(f.T, err)
+	testkit.Check(f.T, err)
 	log, err := store.CreateLog(f.Context(), "default")
-	check(f.T, err)
+	testkit.Check(f.T, err)
 	return store, log
 }
 
@@ -45,7 +46,7 @@ func (f *fixture) storeInOutages() {
 	ctx, dir := f.Context(), f.TempDir()
 	store, log := f.openLog(dir)
 	_, err := log.Append(ctx, by(1, 2, 3)...)
-	check(f.T, errors.Join(err, store.Close()))
+	testkit.Check(f.T, errors.Join(err, store.Close()))
 	if f.calls.Load() != 1 {
 		f.Errorf("%d calls for a new store with three people", f.calls.Load())
 	}
@@ -86,14 +87,14 @@ func (f *fixture) storeInOutages() {
 		if count != 3 || !report.OK {
 			f.Errorf("after %q: %d events, and %+v", cause, count, report)
 		}
-		check(f.T, errors.Join(err, verifyErr, store.Close()))
+		testkit.Check(f.T, errors.Join(err, verifyErr, store.Close()))
 	}
 }
 
 func (f *fixture) storeWithWrongKey() {
 	dir := f.TempDir()
 	store, _ := f.openLog(dir)
-	check(f.T, store.Close())
+	testkit.Check(f.T, store.Close())
 	for _, change := range []func(){
 		func() { f.server.DeleteKey(f, f.config.Key) },
 		func() { f.server.Write(f, "transit/keys/"+f.config.Key, "{}") },

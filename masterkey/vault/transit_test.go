@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 	"github.com/lethe/lethe/masterkey"
 	"github.com/lethe/lethe/masterkey/vault"
@@ -81,7 +82,7 @@ func TestTLSAndNamespace(t *testing.T) {
 	t.Setenv("VAULT_NAMESPACE", "audit")
 	t.Setenv("VAULT_CACERT", writeFile(t, filepath.Join(t.TempDir(), "ca.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))))
 	_, err := source(t, config).Open(t.Context(), false)
-	check(t, err)
+	testkit.Check(t, err)
 }
 
 func TestCallerWhoGivesUpFailsNobodyElse(t *testing.T) {
@@ -98,13 +99,13 @@ func TestCallerWhoGivesUpFailsNobodyElse(t *testing.T) {
 	now := time.Now()
 	config.Now = func() time.Time { return now }
 	key, err := source(t, config).Open(ctx, false)
-	check(t, err)
+	testkit.Check(t, err)
 	now = now.Add(recheck)
 	if _, err := key.Wrap(ctx, nil, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("the first caller gets %v", err)
 	}
 	_, err = key.Wrap(t.Context(), nil, nil)
-	check(t, err)
+	testkit.Check(t, err)
 }
 
 func TestCallIsSentAgain(t *testing.T) {

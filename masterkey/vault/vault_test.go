@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 	"github.com/lethe/lethe/masterkey"
 	"github.com/lethe/lethe/masterkey/masterkeytest"
@@ -21,23 +22,16 @@ import (
 
 const recheck = 5 * time.Minute
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func writeFile(t *testing.T, path, content string) string {
 	t.Helper()
-	check(t, os.WriteFile(path, []byte(content), 0o600))
+	testkit.Check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
 func source(t *testing.T, config vault.Config) masterkey.Source {
 	t.Helper()
 	source, err := vault.New(config)
-	check(t, err)
+	testkit.Check(t, err)
 	return source
 }
 
@@ -85,7 +79,7 @@ func (f *fixture) tryOpen() (masterkey.Key, error) {
 func (f *fixture) open() masterkey.Key {
 	f.Helper()
 	key, err := f.tryOpen()
-	check(f.T, err)
+	testkit.Check(f.T, err)
 	return key
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	_ "github.com/lethe/lethe/command" // so that a change to the command outdates cached results
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // patience is how long a page may take to show something, on a busy machine.
@@ -58,7 +59,7 @@ type process struct {
 }
 
 func startProcess(t *testing.T, database string) *process {
-	check(t, build())
+	testkit.Check(t, build())
 	p := &process{dir: t.TempDir(), database: database}
 	p.link = firstURL(t, p.command(t, "lethe", "serve", "--sample", "--egress-allow", "127.0.0.1/32", "--listen", "127.0.0.1:0"))
 	origin, _, _ := strings.Cut(p.link, "/console")
@@ -76,7 +77,7 @@ func (p *process) command(t *testing.T, name string, args ...string) *exec.Cmd {
 
 func (p *process) run(args ...string) string {
 	p.t.Helper()
-	return strings.TrimSpace(string(must(p.command(p.t, "lethe", args...).Output())(p.t)))
+	return strings.TrimSpace(string(testkit.Must(p.command(p.t, "lethe", args...).Output())(p.t)))
 }
 
 // firstURL starts a server, and waits for the line of its output that is a URL.
@@ -84,8 +85,8 @@ func firstURL(t *testing.T, command *exec.Cmd) string {
 	t.Helper()
 	var logged strings.Builder
 	command.Stderr = &logged
-	output := must(command.StdoutPipe())(t)
-	check(t, command.Start())
+	output := testkit.Must(command.StdoutPipe())(t)
+	testkit.Check(t, command.Start())
 	t.Cleanup(func() { _ = command.Wait() }) // it ends by a signal
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if strings.HasPrefix(lines.Text(), "http") {
@@ -118,7 +119,7 @@ func newBrowser(t *testing.T) *browser {
 	ctx, stop := chromedp.NewContext(allocator, chromedp.WithErrorf(func(string, ...any) {}))
 	t.Cleanup(stop)
 	b := &browser{t: t, ctx: ctx}
-	check(t, chromedp.Do(ctx))
+	testkit.Check(t, chromedp.Do(ctx))
 	watch(b, runtime.ExceptionThrown, func(event runtime.EventExceptionThrown) {
 		t.Errorf("a script failed: %+v", event.ExceptionDetails.Exception)
 	})
@@ -154,7 +155,7 @@ func run[Result any](b *browser, action chromedp.Action[Result]) Result {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
-	return must(chromedp.Run(ctx, action))(b.t)
+	return testkit.Must(chromedp.Run(ctx, action))(b.t)
 }
 
 func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
@@ -171,7 +172,7 @@ func (b *browser) keys(keys string) { b.t.Helper(); b.do(chromedp.KeyEvent(keys)
 func (b *browser) enter() {
 	b.t.Helper()
 	for _, kind := range []input.DispatchKeyEventType{input.DispatchKeyEventTypeKeyDown, input.DispatchKeyEventTypeKeyUp} {
-		must(chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kind, Key: "Enter", Text: "\r", WindowsVirtualKeyCode: 13}))(b.t)
+		testkit.Must(chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kind, Key: "Enter", Text: "\r", WindowsVirtualKeyCode: 13}))(b.t)
 	}
 }
 
@@ -231,15 +232,15 @@ func (b *browser) look(name string) {
 	dir := os.Getenv("LETHE_SCREENSHOTS")
 	for _, size := range [][2]int64{{390, 844}, {1360, 850}} {
 		b.do(chromedp.EmulateViewport(size[0], size[1]))
-		equal(b.t, name+" is wider than the screen", b.text(`document.documentElement.scrollWidth > innerWidth`), "false")
+		testkit.Equal(b.t, name+" is wider than the screen", b.text(`document.documentElement.scrollWidth > innerWidth`), "false")
 		if dir == "" {
 			return
 		}
 		for _, scheme := range []string{"light", "dark"} {
 			features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
-			must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}))(b.t)
+			testkit.Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}))(b.t)
 			picture := run(b, chromedp.CaptureScreenshot())
-			check(b.t, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d-%s.png", name, size[0], scheme)), picture, 0o600))
+			testkit.Check(b.t, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d-%s.png", name, size[0], scheme)), picture, 0o600))
 		}
 	}
 }

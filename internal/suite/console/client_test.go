@@ -5,34 +5,13 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
 
 // client has a key for the API, and cookies for the console. It follows redirects.
 type client struct {
@@ -43,7 +22,7 @@ type client struct {
 }
 
 func newClient(t *testing.T, origin string) client {
-	return client{t: t, origin: origin, http: &http.Client{Jar: must(cookiejar.New(nil))(t)}, header: http.Header{}}
+	return client{t: t, origin: origin, http: &http.Client{Jar: testkit.Must(cookiejar.New(nil))(t)}, header: http.Header{}}
 }
 
 // with adds a header to the requests of a copy.
@@ -65,16 +44,16 @@ func (c client) start(route, body string) *http.Response {
 	if strings.HasPrefix(target, "/") {
 		target = c.origin + target
 	}
-	request := must(http.NewRequestWithContext(c.t.Context(), method, target, strings.NewReader(body)))(c.t)
+	request := testkit.Must(http.NewRequestWithContext(c.t.Context(), method, target, strings.NewReader(body)))(c.t)
 	request.Header = c.header.Clone()
-	return must(c.http.Do(request))(c.t) //nolint:bodyclose // the caller does
+	return testkit.Must(c.http.Do(request))(c.t) //nolint:bodyclose // the caller does
 }
 
 func (c client) send(route, body string) answer {
 	c.t.Helper()
 	response := c.start(route, body)
 	defer response.Body.Close()
-	return answer{c.t, response, string(must(io.ReadAll(response.Body))(c.t))}
+	return answer{c.t, response, string(testkit.Must(io.ReadAll(response.Body))(c.t))}
 }
 
 // page asks the console, with the names and values of a form.
@@ -136,5 +115,5 @@ func (a answer) lacks(texts ...string) answer {
 // isSignIn checks that the console has asked for a sign-in in place of the page.
 func (a answer) isSignIn() {
 	a.t.Helper()
-	equal(a.t, "the page", a.Request.URL.Path, "/console/sign-in")
+	testkit.Equal(a.t, "the page", a.Request.URL.Path, "/console/sign-in")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/lethe/lethe/directory"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -51,16 +52,16 @@ type site struct {
 
 func newSite(t *testing.T, database string, options server.Options, witnesses ...lethe.Witness) *site {
 	s := &site{}
-	s.store = must(lethe.Open(t.Context(), directory.With(lethe.Options{Dir: t.TempDir(), Database: database, Now: s.now, Witnesses: witnesses})))(t)
+	s.store = testkit.Must(lethe.Open(t.Context(), directory.With(lethe.Options{Dir: t.TempDir(), Database: database, Now: s.now, Witnesses: witnesses})))(t)
 	t.Cleanup(func() { _ = s.store.Close() })
-	s.log, s.server = must(s.store.CreateLog(t.Context(), "default"))(t), must(server.New(s.store, options))(t)
+	s.log, s.server = testkit.Must(s.store.CreateLog(t.Context(), "default"))(t), testkit.Must(server.New(s.store, options))(t)
 	listening := httptest.NewServer(s.server)
 	t.Cleanup(listening.Close)
 	s.client = newClient(t, listening.URL)
-	accounts := must(account.New(s.store, account.Options{}))(t)
+	accounts := testkit.Must(account.New(s.store, account.Options{}))(t)
 	var err error
-	_, s.key, err = accounts.Create(t.Context(), must(s.store.OwnLog(t.Context()))(t), account.Spec{Name: "all", Role: account.Admin, AllLogs: true})
-	check(t, err)
+	_, s.key, err = accounts.Create(t.Context(), testkit.Must(s.store.OwnLog(t.Context()))(t), account.Spec{Name: "all", Role: account.Admin, AllLogs: true})
+	testkit.Check(t, err)
 	return s
 }
 
@@ -95,7 +96,7 @@ func (s *site) as(role account.Role) (c client, id string) {
 func (s *site) recorded(query string) (events []lethe.StoredEvent) {
 	s.t.Helper()
 	for event, err := range s.log.Search(s.t.Context(), lethe.Query{Text: query, OldestFirst: true}) {
-		check(s.t, err)
+		testkit.Check(s.t, err)
 		events = append(events, event)
 	}
 	return events

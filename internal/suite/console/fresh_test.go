@@ -15,14 +15,15 @@ import (
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/server/egress"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // withProvider is a site in the present time, and a provider that it may reach.
 func withProvider(t *testing.T) (*site, *mockoidc.MockOIDC) {
 	t.Parallel()
-	provider := must(mockoidc.Run())(t)
+	provider := testkit.Must(mockoidc.Run())(t)
 	t.Cleanup(func() { _ = provider.Shutdown() })
-	s := newSite(t, testdb.Postgres(t), server.Options{Egress: must(egress.ParsePolicy("127.0.0.1/32"))(t)})
+	s := newSite(t, testdb.Postgres(t), server.Options{Egress: testkit.Must(egress.ParsePolicy("127.0.0.1/32"))(t)})
 	s.advance(time.Since(start))
 	return s, provider
 }
@@ -85,7 +86,7 @@ func TestASignInAtAProviderIsAsFreshAsItsAuthTime(t *testing.T) {
 		erase().is(403)
 		again := user.page("GET " + preview.link("/console/sign-in")).link("/console/sign-in/")
 		signIn(again, authTime).is(403).has("auth_time")
-		equal(t, "what the provider is asked", asked.Get("prompt")+" "+asked.Get("max_age"), "login 60")
+		testkit.Equal(t, "what the provider is asked", asked.Get("prompt")+" "+asked.Get("max_age"), "login 60")
 		erase().is(403).has("last 10 minutes")
 	}
 
@@ -102,7 +103,7 @@ func TestAUserWithoutARoleIsToldSo(t *testing.T) {
 	admin.addProvider(provider, "")
 	user := newClient(t, s.origin)
 	user.page("GET /console/sign-in/default/okta").is(403).has("no role that can read", "Ask an administrator", "Sign out")
-	equal(t, "where signing out leads", user.page("POST /console/sign-out").Request.URL.RawQuery, "log=default")
+	testkit.Equal(t, "where signing out leads", user.page("POST /console/sign-out").Request.URL.RawQuery, "log=default")
 }
 
 func TestSigningInAgainEndsTheSessionBefore(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/lethe/lethe/internal/index"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // countedBySearch is the histogram's own periods, filled from a search.
@@ -31,11 +32,11 @@ func countedBySearch(t *testing.T, h lethe.Histogram, events []lethe.StoredEvent
 
 func (s *site) checkHistogram(query string, options lethe.HistogramOptions, partial bool) lethe.Histogram {
 	s.t.Helper()
-	h := must(s.log.Histogram(s.t.Context(), lethe.Query{Text: query}, options))(s.t)
+	h := testkit.Must(s.log.Histogram(s.t.Context(), lethe.Query{Text: query}, options))(s.t)
 	counts, total := countedBySearch(s.t, h, s.recorded(query))
-	equal(s.t, "counts of "+query, h.Counts, counts)
-	equal(s.t, "total of "+query, h.Total, total)
-	equal(s.t, "partial: "+query, h.Uncounted > 0, partial)
+	testkit.Equal(s.t, "counts of "+query, h.Counts, counts)
+	testkit.Equal(s.t, "total of "+query, h.Total, total)
+	testkit.Equal(s.t, "partial: "+query, h.Uncounted > 0, partial)
 	return h
 }
 
@@ -48,7 +49,7 @@ func (s *site) fill(count int) {
 			events[i].Time = start.Add(-time.Duration(random.IntN(40*24))*time.Hour).AddDate(0, 0, -100*max(1-i/100, 0))
 		}
 	}
-	must(s.log.Append(s.t.Context(), events...))(s.t)
+	testkit.Must(s.log.Append(s.t.Context(), events...))(s.t)
 }
 
 var histogramQueries = []string{
@@ -58,13 +59,13 @@ var histogramQueries = []string{
 func TestTheHistogramAgreesWithASearch(t *testing.T) {
 	each(t, func(t *testing.T, s *site) {
 		s.fill(200)
-		must(s.log.Append(t.Context(), lethe.Event{Action: "a.3", Time: time.Date(1931, 1, 1, 0, 0, 0, 0, time.UTC)}))(t)
+		testkit.Must(s.log.Append(t.Context(), lethe.Event{Action: "a.3", Time: time.Date(1931, 1, 1, 0, 0, 0, 0, time.UTC)}))(t)
 		for _, query := range append(histogramQueries, "", "a.1") {
 			s.checkHistogram(query, lethe.HistogramOptions{}, false)
 		}
 		days := s.checkHistogram("since:60d", lethe.HistogramOptions{Offset: 9 * time.Hour}, false)
-		equal(t, "the first day", fmt.Sprint(days.Start.Format(time.RFC3339), " ", days.Seconds), "2026-04-01T15:00:00Z 86400")
-		equal(t, "not counted", s.checkHistogram("a", lethe.HistogramOptions{Reads: 50}, true).Uncounted, 151)
+		testkit.Equal(t, "the first day", fmt.Sprint(days.Start.Format(time.RFC3339), " ", days.Seconds), "2026-04-01T15:00:00Z 86400")
+		testkit.Equal(t, "not counted", s.checkHistogram("a", lethe.HistogramOptions{Reads: 50}, true).Uncounted, 151)
 		c, _ := s.as(account.Reader)
 		c.page("GET "+pages+"/events/histogram", "q", "a.", "bound", "50").has("At least", "partial count", "Count further")
 	})
@@ -77,14 +78,14 @@ func TestTheHistogramOfBlocksAndSegments(t *testing.T) {
 	s := newSite(t, database, server.Options{})
 	s.fill(index.BlockSize + 50)
 	fewReads := lethe.HistogramOptions{Reads: 8} // what the index costs
-	equal(t, "all", must(s.log.Histogram(t.Context(), lethe.Query{}, fewReads))(t).Total, index.BlockSize+50)
+	testkit.Equal(t, "all", testkit.Must(s.log.Histogram(t.Context(), lethe.Query{}, fewReads))(t).Total, index.BlockSize+50)
 	for _, query := range histogramQueries[:4] {
 		s.checkHistogram(query, fewReads, false)
 	}
 
-	check(t, s.log.SetRetention(t.Context(), lethe.Retention{Keep: 90 * lethe.Day}))
-	must(s.log.Checkpoint(t.Context()))(t)
-	equal(t, "pruned", must(s.log.Prune(t.Context(), lethe.PruneOptions{}))(t).Pruned, 100)
+	testkit.Check(t, s.log.SetRetention(t.Context(), lethe.Retention{Keep: 90 * lethe.Day}))
+	testkit.Must(s.log.Checkpoint(t.Context()))(t)
+	testkit.Equal(t, "pruned", testkit.Must(s.log.Prune(t.Context(), lethe.PruneOptions{}))(t).Pruned, 100)
 	s.checkHistogram("since:200d action:a.*", fewReads, true)
 	for _, query := range histogramQueries {
 		s.checkHistogram(query, lethe.HistogramOptions{}, false)
@@ -92,9 +93,9 @@ func TestTheHistogramOfBlocksAndSegments(t *testing.T) {
 
 	db := testdb.Open(t, database)
 	defer db.Close()
-	must(db.Exec(`UPDATE lethe_blocks SET content = substr(content, 1, 90) WHERE part = $1`, index.TimesPart))(t)
-	equal(t, "changed times verify", must(s.log.Verify(t.Context(), lethe.VerifyOptions{}))(t).OK, false)
-	must(db.Exec(`DELETE FROM lethe_blocks WHERE part = $1`, index.TimesPart))(t)
+	testkit.Must(db.Exec(`UPDATE lethe_blocks SET content = substr(content, 1, 90) WHERE part = $1`, index.TimesPart))(t)
+	testkit.Equal(t, "changed times verify", testkit.Must(s.log.Verify(t.Context(), lethe.VerifyOptions{}))(t).OK, false)
+	testkit.Must(db.Exec(`DELETE FROM lethe_blocks WHERE part = $1`, index.TimesPart))(t)
 	s.checkHistogram("action:a.1", lethe.HistogramOptions{}, false)
-	equal(t, "a block without times verifies", must(s.log.Verify(t.Context(), lethe.VerifyOptions{}))(t).OK, false)
+	testkit.Equal(t, "a block without times verifies", testkit.Must(s.log.Verify(t.Context(), lethe.VerifyOptions{}))(t).OK, false)
 }

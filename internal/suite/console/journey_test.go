@@ -14,6 +14,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const sample = "/console/logs/sample"
@@ -32,7 +33,7 @@ func TestInABrowserFromSignInToErasure(t *testing.T) {
 	b := signedInBrowser(t, p)
 	b.sees("#histogram", "500 events")
 	b.look("events")
-	when := must(time.Parse(time.RFC3339, b.text(`document.querySelector("#rows time").dateTime`)))(t)
+	when := testkit.Must(time.Parse(time.RFC3339, b.text(`document.querySelector("#rows time").dateTime`)))(t)
 	b.sees("#rows time", when.Add(9*time.Hour).Format("15:04:05"))
 
 	b.text(`document.querySelector(".more").scrollIntoView()`)
@@ -62,7 +63,7 @@ func TestInABrowserFromSignInToErasure(t *testing.T) {
 	opened := b.text("location")
 	b.visit(opened)
 	b.sees("#drawer", "ana@example.org")
-	event := p.origin + sample + "/events/" + must(url.Parse(opened))(t).Query().Get("event")
+	event := p.origin + sample + "/events/" + testkit.Must(url.Parse(opened))(t).Query().Get("event")
 
 	b.visit(p.origin + sample + "/people")
 	b.fill("[name=alias]", "ana@example.org"+kb.Enter)
@@ -81,8 +82,8 @@ func TestInABrowserFromSignInToErasure(t *testing.T) {
 	b.sees(".fields > div", "[redacted] erased")
 	b.sees(".proof", "Proved.")
 	b.look("event-erased")
-	equal(t, "the erased person shows", b.text(`/ana@|Müller/.test(document.documentElement.outerHTML)`), "false")
-	equal(t, "what the browser keeps", b.text(`localStorage.length + document.cookie + Object.keys(sessionStorage).filter((key) => key.includes("cache"))`), "0")
+	testkit.Equal(t, "the erased person shows", b.text(`/ana@|Müller/.test(document.documentElement.outerHTML)`), "false")
+	testkit.Equal(t, "what the browser keeps", b.text(`localStorage.length + document.cookie + Object.keys(sessionStorage).filter((key) => key.includes("cache"))`), "0")
 
 	b.visit(p.origin + sample + "/health")
 	b.sees(".tiles", "Healthy")
@@ -130,7 +131,7 @@ func TestInABrowserEventsAndAdministration(t *testing.T) {
 	b.click("#rows .open")
 	b.sees("#drawer .fields", `\u001b[31m`)
 	b.look("markup")
-	equal(t, "elements from an event", b.text(`document.querySelectorAll("main :is(img, script)").length`), "0")
+	testkit.Equal(t, "elements from an event", b.text(`document.querySelectorAll("main :is(img, script)").length`), "0")
 
 	t.Log("a hold")
 	b.visit(p.origin + sample + "/people")

@@ -13,6 +13,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 	"github.com/lethe/lethe/witness"
 )
@@ -28,7 +29,7 @@ func TestAReaderSeesNothingPersonal(t *testing.T) {
 	for _, route := range []string{"GET /people/person", "POST /people/export", "POST /people/erase", "GET /events/1/proof", "GET /accounts", "GET /users", "POST /health/verify"} {
 		reader.page(strings.Replace(route, " ", " "+pages, 1), "subject", subject, "confirmation", "erase").is(403).lacks(personal...)
 	}
-	equal(t, "reads on record", len(s.recorded("action:lethe.*.read")), 0)
+	testkit.Equal(t, "reads on record", len(s.recorded("action:lethe.*.read")), 0)
 }
 
 func TestTheConsoleRecordsWhatTheAPIDoes(t *testing.T) {
@@ -41,7 +42,7 @@ func TestTheConsoleRecordsWhatTheAPIDoes(t *testing.T) {
 		c.page("GET " + pages + "/events/1").has("203.0.113.77")
 		c.page("GET "+pages+"/events/histogram", "q", "context.ip:203.0.113.77").has("1 event<")
 		exported := c.page("POST "+pages+"/events/export", "format", "csv").is(200).has("ana@example.org")
-		equal(t, "the file", exported.Header.Get("Content-Disposition"), `attachment; filename="default.csv"`)
+		testkit.Equal(t, "the file", exported.Header.Get("Content-Disposition"), `attachment; filename="default.csv"`)
 		c.page("GET "+pages+"/people/person", "subject", subject).has("ana@example.org")
 		c.page("POST "+pages+"/people/export", "subject", subject, "format", "html").is(200).has("Ana Quist")
 		c.page("POST "+pages+"/people/erase", "subject", subject, "confirmation", "Erase").is(200).has("Complete.").lacks(personal...)
@@ -49,7 +50,7 @@ func TestTheConsoleRecordsWhatTheAPIDoes(t *testing.T) {
 		for _, event := range s.recorded("actor:" + id)[before:] {
 			actions = append(actions, strings.TrimPrefix(event.Action, "lethe."))
 		}
-		equal(t, "the record", strings.Join(actions, " "), "events.read events.read events.read events.read events.exported subject.read subject.exported erased")
+		testkit.Equal(t, "the record", strings.Join(actions, " "), "events.read events.read events.read events.read events.exported subject.read subject.exported erased")
 		c.page("GET "+pages+"/events/1").has(lethe.Redacted, ">erased<").lacks(personal...)
 	})
 }
@@ -69,7 +70,7 @@ func TestWhatCannotBeUndoneNeedsAFreshSignInAndAWord(t *testing.T) {
 	} {
 		c.page("POST "+pages+path, "subject", subject, "confirmation", "erase", "name", "a", "role", "admin", "keep", "1d").is(403).has("last 10 minutes")
 	}
-	equal(t, "events", len(s.recorded("")), before)
+	testkit.Equal(t, "events", len(s.recorded("")), before)
 
 	c.page("GET "+pages+"/people/erase", "subject", subject).has("Sign in again").lacks(`name="confirmation"`)
 	c.page("POST /console/sign-in", "key", c.key, "next", pages+"/people/erase?subject="+subject).has(`name="confirmation"`)
@@ -101,7 +102,7 @@ func TestThePreviewOfAPolicyChangesNothing(t *testing.T) {
 		c, _ := s.as(account.Admin)
 		c.page("POST "+pages+"/retention/preview", "keep", "7d", "archive_keep", "90d").has("<b>destroy</b>")
 		c.page("POST "+pages+"/retention/preview", "keep", "soon").is(400).has("such as 90d")
-		equal(t, "the policy", must(s.log.Retention(t.Context()))(t).Keep, 0)
+		testkit.Equal(t, "the policy", testkit.Must(s.log.Retention(t.Context()))(t).Keep, 0)
 		c.page("POST "+pages+"/retention", "keep", "7d", "archive_keep", "90d", "confirmation", "destroy").is(200).has("to the age of 90d")
 		checkpoint := c.page("POST " + pages + "/health/checkpoint").text
 		c.page("POST " + pages + "/retention/prune").has("Archived 3 events")
@@ -132,9 +133,9 @@ func TestTextStaysText(t *testing.T) {
 	}
 	answer{t, tail, lines.Text()}.has(`\u0026lt;img src=x`, `\u003c/div\u003e"`).lacks(`\u003cimg`)
 
-	rows := must(csv.NewReader(strings.NewReader(c.page("POST "+pages+"/events/export", "format", "csv").is(200).text)).ReadAll())(t)
+	rows := testkit.Must(csv.NewReader(strings.NewReader(c.page("POST "+pages+"/events/export", "format", "csv").is(200).text)).ReadAll())(t)
 	for _, cell := range rows[1] {
-		equal(t, "a formula in "+cell, strings.HasPrefix(cell, "="), false)
+		testkit.Equal(t, "a formula in "+cell, strings.HasPrefix(cell, "="), false)
 	}
 }
 
@@ -145,10 +146,10 @@ func TestFiltersByClickFindTheirEvent(t *testing.T) {
 	c, _ := s.as(account.Auditor)
 	for _, seq := range []string{"1", "2"} {
 		links := regexp.MustCompile(`class="narrow-by" href="([^"]+)"`).FindAllStringSubmatch(c.page("GET "+pages+"/events/"+seq).text, -1)
-		equal(t, "there are links", len(links) >= 4, true)
+		testkit.Equal(t, "there are links", len(links) >= 4, true)
 		for _, link := range links {
 			found := c.page("GET " + strings.ReplaceAll(link[1], "&#43;", "+")).is(200).has(`data-seq="` + seq + `"`)
-			equal(t, link[1], strings.Count(found.text, "data-seq="), 1)
+			testkit.Equal(t, link[1], strings.Count(found.text, "data-seq="), 1)
 		}
 	}
 }
@@ -156,8 +157,8 @@ func TestFiltersByClickFindTheirEvent(t *testing.T) {
 func TestWhichFieldsAreSealed(t *testing.T) {
 	s := onPostgres(t)
 	s.api("POST "+v1+"/events", anaEvent+"\n"+`{"action":"a","data":{"ben@example.org":{"n":1},"fake":"[redacted]"}}`)
-	equal(t, "sealed", s.api("GET "+v1+"/events/1", "").Get("fields.#(sealed==true)#.path").Raw, `["actor.id","actor.name","actor.email","context.ip","data.note"]`)
-	equal(t, "erased", s.api("GET "+v1+"/events/2", "").Get("fields.#(erased==true)#.path").Raw, `[]`)
+	testkit.Equal(t, "sealed", s.api("GET "+v1+"/events/1", "").Get("fields.#(sealed==true)#.path").Raw, `["actor.id","actor.name","actor.email","context.ip","data.note"]`)
+	testkit.Equal(t, "erased", s.api("GET "+v1+"/events/2", "").Get("fields.#(erased==true)#.path").Raw, `[]`)
 	s.callAPI("GET "+v1+"/events/1?q=action:a", "").is(404)
 	s.callAPI("GET "+v1+"/events/99", "").is(404)
 }
@@ -170,7 +171,7 @@ func TestALostKeyIsNotShownAsAnErasure(t *testing.T) {
 	s.api("POST "+v1+"/events", benEvent)
 	db := testdb.Open(t, database)
 	defer db.Close()
-	must(db.Exec(`DELETE FROM lethe_keys WHERE subject = $1`, subject))(t)
+	testkit.Must(db.Exec(`DELETE FROM lethe_keys WHERE subject = $1`, subject))(t)
 	s.api("POST "+v1+"/erasures", `{"alias":"ben@example.org"}`) // which empties the cache of keys
 	c, _ := s.as(account.Auditor)
 	c.page("GET "+pages+"/events/1").has(">key lost<").lacks(">erased<", "holds erased")
@@ -180,7 +181,7 @@ func TestALostKeyIsNotShownAsAnErasure(t *testing.T) {
 func TestHealthShowsWhatAWitnessHasCosigned(t *testing.T) {
 	t.Parallel()
 	cosigner := testserver.StartWitness(t, "witness.example")
-	s := newSite(t, testdb.Postgres(t), server.Options{}, must(witness.New(cosigner.Key, cosigner.URL))(t))
+	s := newSite(t, testdb.Postgres(t), server.Options{}, testkit.Must(witness.New(cosigner.Key, cosigner.URL))(t))
 	c, _ := s.as(account.Admin)
 	health := func() answer { return c.with("HX-Request", "true").page("GET " + pages + "/health").is(200) }
 	health().has("witness.example", `"Cosigned">0<`)
@@ -190,7 +191,7 @@ func TestHealthShowsWhatAWitnessHasCosigned(t *testing.T) {
 	health().has(`"Cosigned">2<`)
 	c.page("POST "+pages+"/health/verify", "witnesses", cosigner.Key+"\r\n").has("witness.example had seen 2 events")
 	report := c.page("POST "+pages+"/health/report", "since", "2026-01-01").is(200).has("<html")
-	equal(t, "the report", report.Header.Get("Content-Disposition"), `attachment; filename="report.html"`)
+	testkit.Equal(t, "the report", report.Header.Get("Content-Disposition"), `attachment; filename="report.html"`)
 }
 
 func TestChangingADestinationKeepsItsPlace(t *testing.T) {
@@ -201,7 +202,7 @@ func TestChangingADestinationKeepsItsPlace(t *testing.T) {
 	first := c.page("POST "+pages+"/forwarding", "name", "siem", "kind", "webhook", "url", "https://old.example/in", "history", "1", "index", "of-another-kind").is(200)
 	c.page("POST "+here, "url", "https://new.example/a-secret", "secret", "").is(200).has("new.example").lacks("whsec_", "a-secret")
 	c.page("POST "+here, "new_key", "1").is(200).has("whsec_").lacks(regexp.MustCompile(`whsec_[^<]+`).FindString(first.text))
-	equal(t, "the cursor", s.api("GET "+v1+"/destinations/siem", "").Get("sent").Int(), 0)
+	testkit.Equal(t, "the cursor", s.api("GET "+v1+"/destinations/siem", "").Get("sent").Int(), 0)
 }
 
 func TestWhatGoesWrongIsAPage(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (s *site) addOn(days ...string) {
@@ -18,7 +19,7 @@ func (s *site) addOn(days ...string) {
 // previewed checks that the preview of a policy, and the prune after it is saved, both remove what is wanted.
 func (s *site) previewed(c client, archived, destroyed, days int64, policy ...string) answer {
 	s.t.Helper()
-	before, standing := len(s.recorded("")), must(s.log.Retention(s.t.Context()))(s.t)
+	before, standing := len(s.recorded("")), testkit.Must(s.log.Retention(s.t.Context()))(s.t)
 	preview := c.page("POST "+pages+"/retention/preview", policy...).is(200)
 	for name, want := range map[string]int64{"archived": archived, "destroyed": destroyed, "days": days} {
 		if want > 0 {
@@ -27,12 +28,12 @@ func (s *site) previewed(c client, archived, destroyed, days int64, policy ...st
 			preview.lacks(`id="` + name)
 		}
 	}
-	equal(s.t, "events after the preview", len(s.recorded("")), before)
-	equal(s.t, "the policy after the preview", must(s.log.Retention(s.t.Context()))(s.t), standing)
+	testkit.Equal(s.t, "events after the preview", len(s.recorded("")), before)
+	testkit.Equal(s.t, "the policy after the preview", testkit.Must(s.log.Retention(s.t.Context()))(s.t), standing)
 	c.page("POST "+pages+"/retention", append(policy, "confirmation", "destroy")...).is(200)
-	must(s.log.Checkpoint(s.t.Context()))(s.t)
-	pruned := must(s.log.Prune(s.t.Context(), lethe.PruneOptions{}))(s.t)
-	equal(s.t, "what the prune did", [3]int64{pruned.Pruned, pruned.Expired, int64(pruned.ExpiredDays)}, [3]int64{archived, destroyed, days})
+	testkit.Must(s.log.Checkpoint(s.t.Context()))(s.t)
+	pruned := testkit.Must(s.log.Prune(s.t.Context(), lethe.PruneOptions{}))(s.t)
+	testkit.Equal(s.t, "what the prune did", [3]int64{pruned.Pruned, pruned.Expired, int64(pruned.ExpiredDays)}, [3]int64{archived, destroyed, days})
 	return preview
 }
 
@@ -40,7 +41,7 @@ func TestThePreviewOfAPolicyIsWhatThePruneDoes(t *testing.T) {
 	each(t, func(t *testing.T, s *site) {
 		earlier := 160 * 24 * time.Hour // or the event that records this would keep the first segment young
 		s.advance(-earlier)
-		check(t, s.log.SetRetention(t.Context(), lethe.Retention{ContextKeep: 200 * lethe.Day}))
+		testkit.Check(t, s.log.SetRetention(t.Context(), lethe.Retention{ContextKeep: 200 * lethe.Day}))
 		s.advance(earlier)
 		s.addOn("01-01", "01-02", "03-10", "05-01", "05-31", "01-03")
 		c, _ := s.as(account.Admin)
@@ -48,9 +49,9 @@ func TestThePreviewOfAPolicyIsWhatThePruneDoes(t *testing.T) {
 		t.Log("with no checkpoint yet; one old event waits")
 		s.previewed(c, 3, 0, 0, "keep", "100d", "context_keep", "200d").has("1 old event", "wait behind event 4")
 		t.Log("what is archived is not counted again, and a hold keeps what it covers")
-		hold := must(s.log.PlaceHold(t.Context(), lethe.Who{Names: []string{"ana@example.org"}}, "a case"))(t)
+		hold := testkit.Must(s.log.PlaceHold(t.Context(), lethe.Who{Names: []string{"ana@example.org"}}, "a case"))(t)
 		s.previewed(c, 2, 0, 0, "keep", "7d", "archive_keep", "60d", "context_keep", "60d").has("A hold keeps")
-		must(s.log.ReleaseHold(t.Context(), hold.ID))(t)
+		testkit.Must(s.log.ReleaseHold(t.Context(), hold.ID))(t)
 		t.Log("a segment expires whole, so the event of March stays with that of May")
 		s.previewed(c, 0, 3, 4, "keep", "7d", "archive_keep", "61d", "context_keep", "60d")
 	})
@@ -60,7 +61,7 @@ func TestThePreviewReachesTheNewestEvent(t *testing.T) {
 	s := onPostgres(t)
 	c, _ := s.as(account.Admin)
 	s.addOn("01-01")
-	must(s.log.Checkpoint(t.Context()))(t)
+	testkit.Must(s.log.Checkpoint(t.Context()))(t)
 	s.addOn("01-02")
 	s.previewed(c, 4, 0, 0, "keep", "7d")
 }

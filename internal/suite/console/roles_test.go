@@ -7,6 +7,7 @@ import (
 
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server/gate"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // gains are the routes of a log that each role adds to the one before. The rest are an admin's.
@@ -37,7 +38,7 @@ func TestEveryPageWithEveryRole(t *testing.T) {
 			}
 			filled := parameter.ReplaceAllString(strings.Replace(path, "{seq}", "1", 1), subject)
 			got := c.page(route.Method+" "+pages+filled, "subject", subject, "alias", "ana@example.org", "confirmation", "erase", "reason", "a case", "keep", "7d")
-			equal(t, string(gain.role)+" is refused "+route.Method+" "+path, got.StatusCode == 403, !slices.Contains(allowed, route.Method+" "+path))
+			testkit.Equal(t, string(gain.role)+" is refused "+route.Method+" "+path, got.StatusCode == 403, !slices.Contains(allowed, route.Method+" "+path))
 		}
 	}
 }
@@ -52,10 +53,10 @@ func TestGroups(t *testing.T) {
 		c.page("POST "+here+"/members", "alias", "IVO@example.org").is(200).has("&lt;img src=x", "ivo@example.org").lacks("<img src=x")
 		c.page("POST "+here, "name", "privacy team", "role", "privacy").is(200)
 		groups := func() string { return s.api("GET "+v1+"/users/"+user, "").Get("groups.#.[name,role]").Raw }
-		equal(t, "the user's groups", groups(), `[["privacy team","privacy"]]`)
+		testkit.Equal(t, "the user's groups", groups(), `[["privacy team","privacy"]]`)
 		c.page("GET " + pages + "/users/" + user).has(`href="` + here + `"`)
 		c.page("POST " + here + "/members/" + user + "/remove").is(200).has("No members yet")
-		equal(t, "the user's groups", groups(), `[]`)
+		testkit.Equal(t, "the user's groups", groups(), `[]`)
 		c.page("POST " + here + "/delete").is(200).has("No groups yet")
 	})
 }

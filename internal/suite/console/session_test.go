@@ -18,10 +18,11 @@ import (
 	"github.com/lethe/lethe/internal/server/console"
 	"github.com/lethe/lethe/internal/server/gate"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (s *site) newLink() string {
-	return must(url.Parse(must(console.NewLink(s.store, s.origin))(s.t)))(s.t).Query().Get("link")
+	return testkit.Must(url.Parse(testkit.Must(console.NewLink(s.store, s.origin))(s.t)))(s.t).Query().Get("link")
 }
 
 func TestALinkWorksOnceAndNotForLong(t *testing.T) {
@@ -38,8 +39,8 @@ func TestALinkWorksOnceAndNotForLong(t *testing.T) {
 			})
 		}
 		racing.Wait()
-		equal(t, "sign-ins", admitted.Load(), 1)
-		equal(t, "accounts", s.api("GET /v1/logs/lethe/accounts", "").Get("accounts.#").Int(), 2)
+		testkit.Equal(t, "sign-ins", admitted.Load(), 1)
+		testkit.Equal(t, "accounts", s.api("GET /v1/logs/lethe/accounts", "").Get("accounts.#").Int(), 2)
 		s.page("POST /console/sign-in", "link", newSite(t, testdb.Postgres(t), server.Options{}).newLink()).is(403)
 		s.advance(console.LinkPeriod)
 		s.page("POST /console/sign-in", "link", late).is(403).has("lethe console link")
@@ -48,7 +49,7 @@ func TestALinkWorksOnceAndNotForLong(t *testing.T) {
 
 // copied is someone else with the same cookie.
 func (c client) copied() client {
-	other, origin := newClient(c.t, c.origin), must(url.Parse(c.origin))(c.t)
+	other, origin := newClient(c.t, c.origin), testkit.Must(url.Parse(c.origin))(c.t)
 	other.http.Jar.SetCookies(origin, c.http.Jar.Cookies(origin))
 	other.page("GET " + pages + "/events").is(200).has("<h1>Events")
 	return other
@@ -69,7 +70,7 @@ func TestWhatEndsASession(t *testing.T) {
 		revoked, id := s.as(account.Reader)
 		tail := revoked.start("GET "+pages+"/events/tail", "")
 		defer tail.Body.Close()
-		must(bufio.NewReader(tail.Body).ReadString('\n'))(t)
+		testkit.Must(bufio.NewReader(tail.Body).ReadString('\n'))(t)
 		s.api("POST "+v1+"/accounts/"+id+"/revoke", "")
 		s.api("POST "+v1+"/events", benEvent)
 		answer{t, tail, func() string { rest, _ := io.ReadAll(tail.Body); return string(rest) }()}.has("event: problem").lacks("member.left")
@@ -101,7 +102,7 @@ func TestSignInGoesOnOnlyToTheConsole(t *testing.T) {
 	s := onPostgres(t)
 	s.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	for _, next := range []string{"//example.org", "https://example.org/console/logs", "/console/logs/../../docs", `/\example.org`, "/console/logs/%2e%2e/%2e%2e/docs", `/console/logs\..\..\docs`} {
-		equal(t, next, s.page("POST /console/sign-in", "key", s.key, "next", next).Header.Get("Location"), "/console/")
+		testkit.Equal(t, next, s.page("POST /console/sign-in", "key", s.key, "next", next).Header.Get("Location"), "/console/")
 	}
 	writer := s.api("POST "+v1+"/accounts", `{"name":"w","role":"writer"}`).Get("key").Str
 	s.page("POST /console/sign-in", "key", writer).is(403).has("cannot read").lacks(writer)
@@ -141,11 +142,11 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 			return route.Method + " " + parameter.ReplaceAllString(strings.NewReplacer("{log}", log, "{$}", "").Replace(route.Path), "1")
 		}
 		got := stranger.page(in("default")).lacks(personal...).lacks("member.invited")
-		equal(t, route.Path+" may be kept", got.Header.Get("Cache-Control"), "no-store")
+		testkit.Equal(t, route.Path+" may be kept", got.Header.Get("Cache-Control"), "no-store")
 		for got.Request.Response != nil { // the route's own answer, before any redirect
 			got.Response = got.Request.Response
 		}
-		equal(t, route.Path, got.Header.Get("Content-Security-Policy"),
+		testkit.Equal(t, route.Path, got.Header.Get("Content-Security-Policy"),
 			"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
 		if strings.HasPrefix(route.Path, "/console/logs") {
 			stranger.page(in("default")).isSignIn()
@@ -156,6 +157,6 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 			admin.with("Origin", "http://127.0.0.1:1").page(in("default")).is(403).has("another site")
 		}
 	}
-	equal(t, "there are routes", routes > 40, true)
-	equal(t, "events", len(s.recorded("")), before)
+	testkit.Equal(t, "there are routes", routes > 40, true)
+	testkit.Equal(t, "events", len(s.recorded("")), before)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const listed = `"origins":["https://app.example.org"]`
@@ -23,8 +24,8 @@ func TestAViewerCannotBeWidened(t *testing.T) {
 		base := s.viewer(`,"filter":"target:p_9","show_personal":true`)
 		outside := []string{"member.left", "ben@example.org", "lethe.viewer"}
 		page := s.page("GET "+base+"/events").is(200).has("Ana Quist").lacks(outside...).lacks("/console/logs", s.key)
-		equal(t, "who may frame it", strings.HasSuffix(page.Header.Get("Content-Security-Policy"), "; frame-ancestors https://app.example.org"), true)
-		equal(t, "cookies", page.Header.Get("Set-Cookie"), "")
+		testkit.Equal(t, "who may frame it", strings.HasSuffix(page.Header.Get("Content-Security-Policy"), "; frame-ancestors https://app.example.org"), true)
+		testkit.Equal(t, "cookies", page.Header.Get("Set-Cookie"), "")
 		for _, typed := range []string{"target:p_other", ",p_other", `"`, `"\`, "-target:p_9", "*", "action:lethe.*", "\x00"} {
 			for _, route := range []string{"GET %/events", "GET %/events/histogram", "POST %/events/export", "GET %/events/1"} {
 				s.page(strings.Replace(route, "%", base, 1), "q", typed, "reads", "1").lacks(outside...)
@@ -64,7 +65,7 @@ func TestAViewerShowsPseudonymsAndIsRecorded(t *testing.T) {
 	for _, event := range s.recorded("actor:ben@example.org") {
 		actions = append(actions, event.Action)
 	}
-	equal(t, "the record", actions, []string{"lethe.viewer.viewed", "lethe.viewer.viewed", "lethe.events.exported"})
+	testkit.Equal(t, "the record", actions, []string{"lethe.viewer.viewed", "lethe.viewer.viewed", "lethe.events.exported"})
 	s.api("POST "+v1+"/erasures", `{"alias":"ben@example.org"}`)
 	s.callAPI("GET "+v1+"/export", "").lacks("Okafor", "ben@")
 }
@@ -79,7 +80,7 @@ func TestAViewerEndsWithItsTimeAndItsIssuer(t *testing.T) {
 	s.page("GET " + usual + "/events").is(200)
 	s.page("GET " + orphan + "/events").is(403)
 	ended := s.page("GET " + short + "/events").is(403).has("Reload the page")
-	equal(t, "the message can be framed", strings.HasSuffix(ended.Header.Get("Content-Security-Policy"), "https://app.example.org"), true)
+	testkit.Equal(t, "the message can be framed", strings.HasSuffix(ended.Header.Get("Content-Security-Policy"), "https://app.example.org"), true)
 	s.advance(14 * time.Minute)
 	s.page("GET " + usual + "/events").is(403)
 }
@@ -95,7 +96,7 @@ func TestWhatAViewerTokenRefuses(t *testing.T) {
 	} {
 		s.callAPI("POST "+v1+"/viewer-tokens", "{"+body+"}").is(400).has(cause).lacks(personal...)
 	}
-	equal(t, "events", len(s.recorded("")), 1)
+	testkit.Equal(t, "events", len(s.recorded("")), 1)
 }
 
 func TestAViewerDoesNotBringAnErasedPersonBack(t *testing.T) {
@@ -115,13 +116,13 @@ func TestAViewerMayHaveAnyName(t *testing.T) {
 	for _, name := range []string{"viewer", "viewer_token", "0", "01", "user", "all", "[redacted]"} {
 		s.page("GET " + s.viewer(`,"viewer":{"id":"`+name+`-1","name":"`+name+`"}`) + "/events").is(200)
 	}
-	equal(t, "views", len(s.recorded("action:lethe.viewer.viewed")), 7)
+	testkit.Equal(t, "views", len(s.recorded("action:lethe.viewer.viewed")), 7)
 }
 
 func TestAViewerDoesNotOpenALaterLogOfItsName(t *testing.T) {
 	s := onPostgres(t)
 	base := s.viewer(`,"show_personal":true`)
-	must(s.store.DestroyLog(t.Context(), "default"))(t)
+	testkit.Must(s.store.DestroyLog(t.Context(), "default"))(t)
 	s.api("POST /v1/logs", `{"name":"default"}`)
 	s.api("POST "+v1+"/events", anaEvent)
 	s.page("GET " + base + "/events").lacks(personal...).is(403)

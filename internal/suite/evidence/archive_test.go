@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 )
 
@@ -17,12 +18,12 @@ func archived(t *testing.T) (f *fixture, sealed string) {
 	f = onPostgres(t)
 	f.add(3, "login", ana)
 	f.pruneAfter(2*day, lethe.Retention{Keep: lethe.Day})
-	must(f.log.ChangeSigningKey(t.Context()))(t)
+	testkit.Must(f.log.ChangeSigningKey(t.Context()))(t)
 	f.add(2, "logout", ben)
 	f.pruneAfter(2*day, lethe.Retention{Keep: lethe.Day})
-	sealed = f.search(lethe.Query{Pseudonyms: true, Limit: int(must(f.log.Info(t.Context()))(t).Pruned)})
-	check(t, f.store.Close())
-	check(t, os.Remove(filepath.Join(f.options.Dir, "master.key")))
+	sealed = f.search(lethe.Query{Pseudonyms: true, Limit: int(testkit.Must(f.log.Info(t.Context()))(t).Pruned)})
+	testkit.Check(t, f.store.Close())
+	testkit.Check(t, os.Remove(filepath.Join(f.options.Dir, "master.key")))
 	return f, sealed
 }
 
@@ -30,14 +31,14 @@ func TestAnArchiveIsReadInOrderUpToItsFirstFault(t *testing.T) {
 	t.Parallel()
 	f, sealed := archived(t)
 	holds(t, sealed, "logout", lethe.Sealed)
-	equal(t, "events", ndjson(t, lethe.ReadArchive(t.Context(), f.archive(), f.trust)), sealed)
+	testkit.Equal(t, "events", ndjson(t, lethe.ReadArchive(t.Context(), f.archive(), f.trust)), sealed)
 	for _, err := range lethe.ReadArchive(t.Context(), f.archive(), f.trust) {
-		check(t, err)
+		testkit.Check(t, err)
 		break
 	}
 
-	second := must(filepath.Glob(f.archiveDir() + "/logs/*/2/data/*.index"))(t)[0]
-	check(t, os.Remove(second))
+	second := testkit.Must(filepath.Glob(f.archiveDir() + "/logs/*/2/data/*.index"))(t)[0]
+	testkit.Check(t, os.Remove(second))
 	var last int64
 	var failure error
 	for event, err := range lethe.ReadArchive(t.Context(), f.archive(), f.trust) {
@@ -51,10 +52,10 @@ func TestAnArchiveIsReadInOrderUpToItsFirstFault(t *testing.T) {
 func TestTheDocumentedDuckDBQuery(t *testing.T) {
 	t.Parallel()
 	f, _ := archived(t)
-	_, query, _ := strings.Cut(string(must(os.ReadFile("../../../docs/evidence.md"))(t)), "```sql\n")
+	_, query, _ := strings.Cut(string(testkit.Must(os.ReadFile("../../../docs/evidence.md"))(t)), "```sql\n")
 	query, _, _ = strings.Cut(query, "```")
 	id := strings.Split(f.trust.PublicKey, "/")[2]
 	duckdb := exec.Command(testserver.DuckDB(t), "-csv", "-cmd", "SET autoinstall_known_extensions = false", "-c", strings.ReplaceAll(query, "LOG", id))
 	duckdb.Dir, duckdb.Env, duckdb.Stderr = f.options.Dir, []string{"HOME=" + t.TempDir()}, t.Output()
-	equal(t, "the result", string(must(duckdb.Output())(t)), "action,events,people,first\nlogin,3,1,1\nlogout,2,1,8\nlater,1,0,5\n")
+	testkit.Equal(t, "the result", string(testkit.Must(duckdb.Output())(t)), "action,events,people,first\nlogin,3,1,1\nlogout,2,1,8\nlater,1,0,5\n")
 }

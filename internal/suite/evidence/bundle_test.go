@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestABundleReadsAsTheLogDoes(t *testing.T) {
@@ -19,20 +20,20 @@ func TestABundleReadsAsTheLogDoes(t *testing.T) {
 		f.add(300, "tick", nil)
 		f.add(2, "login", ben)
 		f.pruneAfter(2*day, lethe.Retention{Keep: lethe.Day})
-		must(f.log.Append(t.Context(), lethe.Event{Action: "invited", Actor: ben, Targets: []lethe.Party{*ana}}))(t)
+		testkit.Must(f.log.Append(t.Context(), lethe.Event{Action: "invited", Actor: ben, Targets: []lethe.Party{*ana}}))(t)
 		f.erase(ana.Email)
-		must(f.log.ChangeSigningKey(t.Context()))(t)
+		testkit.Must(f.log.ChangeSigningKey(t.Context()))(t)
 
 		for _, query := range []string{"", "person:" + ben.Email, "action:login", "action:nothing"} {
 			sealed, disclosed := f.bundle(lethe.BundleOptions{Query: query}), f.bundle(lethe.BundleOptions{Query: query, Disclose: true})
 			lacks(t, string(sealed)+f.read(sealed), append(bens, `{"keys"`)...)
 			lacks(t, string(disclosed)+f.read(disclosed), anas...)
-			equal(t, "events of "+query, f.read(disclosed), f.search(lethe.Query{Text: query}))
-			equal(t, "complete with "+query, passes(t, verify(t, sealed, f.trust)).Bundle.Complete, query == "")
+			testkit.Equal(t, "events of "+query, f.read(disclosed), f.search(lethe.Query{Text: query}))
+			testkit.Equal(t, "complete with "+query, passes(t, verify(t, sealed, f.trust)).Bundle.Complete, query == "")
 		}
 		part := f.bundle(lethe.BundleOptions{First: 257, Last: 304})
 		proved := passes(t, verify(t, part, f.trust)).Bundle
-		equal(t, "the range", []any{proved.FirstHeld, proved.LastHeld, proved.Complete}, []any{int64(257), int64(304), true})
+		testkit.Equal(t, "the range", []any{proved.FirstHeld, proved.LastHeld, proved.Complete}, []any{int64(257), int64(304), true})
 		holds(t, f.read(part), lethe.Sealed)
 		if subtrees := bytes.Count(part, []byte(`{"height"`)); subtrees > 12 {
 			t.Errorf("%d subtrees are not a compact proof", subtrees)
@@ -44,11 +45,11 @@ func TestAPeriodIsCompleteOnlyIfNothingBetweenIsLeftOut(t *testing.T) {
 	t.Parallel()
 	f := onPostgres(t)
 	for _, month := range []time.Month{1, 2, 2, 3, 5, 3} {
-		must(f.log.Append(t.Context(), lethe.Event{Action: "tick", Time: time.Date(2025, month, 9, 0, 0, 0, 0, time.UTC)}))(t)
+		testkit.Must(f.log.Append(t.Context(), lethe.Event{Action: "tick", Time: time.Date(2025, month, 9, 0, 0, 0, 0, time.UTC)}))(t)
 	}
 	for query, complete := range map[string]bool{"since:2025-02-01 until:2025-03-01": true, "since:2025-03-01 until:2025-04-01": false, "until:2020-01-01": false} {
 		proved := passes(t, verify(t, f.bundle(lethe.BundleOptions{Query: query}), f.trust)).Bundle
-		equal(t, query, []any{proved.Selection, proved.Complete, proved.Until.IsZero()}, []any{lethe.SelectionPeriod, complete, false})
+		testkit.Equal(t, query, []any{proved.Selection, proved.Complete, proved.Until.IsZero()}, []any{lethe.SelectionPeriod, complete, false})
 	}
 	for _, options := range []lethe.BundleOptions{{First: 3, Last: 2}, {Last: 7}, {First: -1}, {Extends: 7}, {Query: "colour:red"}} {
 		var written bytes.Buffer
@@ -67,11 +68,11 @@ func TestABundleNeedsTheRightKey(t *testing.T) {
 	if _, err := lethe.VerifyBundle(t.Context(), bytes.NewReader(early), lethe.VerifyOptions{}); !errors.Is(err, lethe.ErrInvalid) {
 		t.Errorf("with no key: %v", err)
 	}
-	equal(t, "its own key", passes(t, verify(t, early, lethe.VerifyOptions{AcceptOwnKey: true})).OwnKey, f.trust.PublicKey)
-	second := must(f.log.ChangeSigningKey(t.Context()))(t)
-	third := must(f.log.ChangeSigningKey(t.Context()))(t)
+	testkit.Equal(t, "its own key", passes(t, verify(t, early, lethe.VerifyOptions{AcceptOwnKey: true})).OwnKey, f.trust.PublicKey)
+	second := testkit.Must(f.log.ChangeSigningKey(t.Context()))(t)
+	third := testkit.Must(f.log.ChangeSigningKey(t.Context()))(t)
 	for _, key := range []string{f.trust.PublicKey, second, third} {
-		equal(t, "its own key", passes(t, verify(t, f.bundle(lethe.BundleOptions{Query: "action:tick"}), lethe.VerifyOptions{PublicKey: key})).OwnKey, "")
+		testkit.Equal(t, "its own key", passes(t, verify(t, f.bundle(lethe.BundleOptions{Query: "action:tick"}), lethe.VerifyOptions{PublicKey: key})).OwnKey, "")
 	}
 	fails(t, verify(t, early, lethe.VerifyOptions{PublicKey: third}), "give an earlier key")
 }
@@ -86,7 +87,7 @@ func TestABundleExtendsAKeptCheckpointAndNoFork(t *testing.T) {
 	kept := f.trust
 	kept.Checkpoint = f.checkpoint()
 	f.add(5, "tick", nil)
-	equal(t, "extends", *passes(t, verify(t, f.bundle(lethe.BundleOptions{Query: "action:none"}), kept)).Bundle.Extends, 3)
+	testkit.Equal(t, "extends", *passes(t, verify(t, f.bundle(lethe.BundleOptions{Query: "action:none"}), kept)).Bundle.Extends, 3)
 
 	fails(t, verify(t, twin.bundle(lethe.BundleOptions{}), kept), "rolled back")
 	twin.add(6, "unpaid", nil)
@@ -104,18 +105,18 @@ func TestEvidenceFollowsARecovery(t *testing.T) {
 	backup := f.clone()
 	f.add(3, "tick", nil)
 	after.Checkpoint = f.checkpoint()
-	check(t, f.store.Close())
+	testkit.Check(t, f.store.Close())
 	f.options.Database = filepath.Join(backup.options.Dir, "lethe.db")
-	store := must(lethe.Open(t.Context(), f.options))(t)
-	must(store.Recover(t.Context(), lethe.RecoverOptions{}))(t)
-	check(t, store.Close())
+	store := testkit.Must(lethe.Open(t.Context(), f.options))(t)
+	testkit.Must(store.Recover(t.Context(), lethe.RecoverOptions{}))(t)
+	testkit.Check(t, store.Close())
 	f.open()
 
 	f.add(4, "tock", nil)
 	bundle := f.bundle(lethe.BundleOptions{Query: "action:tock"})
-	equal(t, "losses", passes(t, verify(t, bundle, before)).Losses, []lethe.Loss{{Epoch: 1, First: 3, Last: 5}})
+	testkit.Equal(t, "losses", passes(t, verify(t, bundle, before)).Losses, []lethe.Loss{{Epoch: 1, First: 3, Last: 5}})
 	fails(t, verify(t, bundle, after), "a recovery gave up")
-	passes(t, must(lethe.VerifyReceipt([]byte(f.erase(ana.Email).Signed), f.trust))(t))
+	passes(t, testkit.Must(lethe.VerifyReceipt([]byte(f.erase(ana.Email).Signed), f.trust))(t))
 }
 
 func TestEvidenceAfterExpiry(t *testing.T) {
@@ -128,17 +129,17 @@ func TestEvidenceAfterExpiry(t *testing.T) {
 	policy := lethe.Retention{Keep: lethe.Day, ArchiveKeep: 40 * lethe.Day}
 	f.pruneAfter(2*day, policy)
 	f.pruneAfter(39*day, policy)
-	expired := must(f.log.Info(t.Context()))(t).Expired
+	expired := testkit.Must(f.log.Info(t.Context()))(t).Expired
 	if expired < receipt.Seq {
 		t.Fatalf("only %d events expired", expired)
 	}
 	report := passes(t, verify(t, f.bundle(lethe.BundleOptions{}), kept))
-	equal(t, "the range", []any{report.Expired, report.Bundle.FirstHeld, report.Bundle.Complete}, []any{expired, expired + 1, true})
+	testkit.Equal(t, "the range", []any{report.Expired, report.Bundle.FirstHeld, report.Bundle.Complete}, []any{expired, expired + 1, true})
 	if _, err := f.log.WriteBundle(t.Context(), &bytes.Buffer{}, lethe.BundleOptions{First: 1}); !errors.Is(err, lethe.ErrExpired) {
 		t.Errorf("a range that has expired: %v", err)
 	}
-	proved := passes(t, must(lethe.VerifyReceipt([]byte(f.erase(receipt.Subjects...).Signed), f.trust))(t)).Receipt
-	equal(t, "the receipt", []any{proved.RecordExpired, proved.Seq}, []any{true, receipt.Seq})
+	proved := passes(t, testkit.Must(lethe.VerifyReceipt([]byte(f.erase(receipt.Subjects...).Signed), f.trust))(t)).Receipt
+	testkit.Equal(t, "the receipt", []any{proved.RecordExpired, proved.Seq}, []any{true, receipt.Seq})
 	archived := ndjson(t, lethe.ReadArchive(t.Context(), f.archive(), f.trust))
 	if archived == "" || !strings.HasPrefix(f.search(lethe.Query{Pseudonyms: true}), archived) {
 		t.Errorf("the archive reads\n%s", archived)
@@ -163,7 +164,7 @@ func TestAnErasureReachesABundleUnderWay(t *testing.T) {
 	f := onPostgres(t)
 	f.add(250, "login", ana)
 	out := &slowReader{meanwhile: func() { f.erase(ana.Email) }}
-	must(f.log.WriteBundle(t.Context(), out, lethe.BundleOptions{Disclose: true}))(t)
+	testkit.Must(f.log.WriteBundle(t.Context(), out, lethe.BundleOptions{Disclose: true}))(t)
 	events := strings.Split(f.read(out.Bytes()), "\n")
 	holds(t, events[0], ana.Email)
 	lacks(t, events[249], anas...)
@@ -174,8 +175,8 @@ func TestADamagedSegmentMakesNoBundle(t *testing.T) {
 	f := onPostgres(t)
 	f.add(3, "tick", nil)
 	f.pruneAfter(2*day, lethe.Retention{Keep: lethe.Day})
-	check(t, f.store.Close())
-	check(t, os.Remove(must(filepath.Glob(f.archiveDir() + "/logs/*/1/data/*.ndjson.zst"))(t)[0]))
+	testkit.Check(t, f.store.Close())
+	testkit.Check(t, os.Remove(testkit.Must(filepath.Glob(f.archiveDir() + "/logs/*/1/data/*.ndjson.zst"))(t)[0]))
 	f.open()
 	if _, err := f.log.WriteBundle(t.Context(), &bytes.Buffer{}, lethe.BundleOptions{}); !errors.Is(err, lethe.ErrDamaged) {
 		t.Errorf("got %v", err)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe/internal/cli"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 )
 
@@ -14,11 +15,11 @@ func TestTheCommandUsesTheWitnessesOfItsSettings(t *testing.T) {
 	t.Parallel()
 	server, f := testserver.StartWitness(t, "witness.example"), onPostgres(t)
 	f.add(2, "login", ana)
-	check(t, f.store.Close())
+	testkit.Check(t, f.store.Close())
 	server.Admit(t, f.trust.PublicKey)
 	in := func(name string) string { return filepath.Join(f.options.Dir, name) }
-	check(t, os.WriteFile(in("lethe.yaml"), []byte("witnesses: "+server.Key+" "+server.URL+"\n"), 0o600))
-	check(t, os.WriteFile(in("witness.pub"), []byte(server.Key+"\r\n"), 0o600))
+	testkit.Check(t, os.WriteFile(in("lethe.yaml"), []byte("witnesses: "+server.Key+" "+server.URL+"\n"), 0o600))
+	testkit.Check(t, os.WriteFile(in("witness.pub"), []byte(server.Key+"\r\n"), 0o600))
 	lethe := func(code int, args ...string) string {
 		t.Helper()
 		var output strings.Builder

@@ -6,7 +6,6 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const day = 24 * time.Hour
@@ -65,18 +65,18 @@ func onPostgres(t *testing.T, witnesses ...lethe.Witness) *fixture {
 }
 
 func (f *fixture) open() {
-	store := must(lethe.Open(f.t.Context(), f.options))(f.t)
+	store := testkit.Must(lethe.Open(f.t.Context(), f.options))(f.t)
 	f.t.Cleanup(func() { _ = store.Close() })
-	f.store, f.log = store, must(store.CreateLog(f.t.Context(), "default"))(f.t)
+	f.store, f.log = store, testkit.Must(store.CreateLog(f.t.Context(), "default"))(f.t)
 }
 
 // clone copies a store that is all in its directory, and returns the copy unopened.
 func (f *fixture) clone() *fixture {
-	check(f.t, f.store.Close())
+	testkit.Check(f.t, f.store.Close())
 	twin := *f
 	twin.options.Dir = filepath.Join(f.t.TempDir(), "twin")
-	check(f.t, os.CopyFS(twin.options.Dir, os.DirFS(f.options.Dir)))
-	check(f.t, os.Chmod(filepath.Join(twin.options.Dir, "master.key"), 0o600))
+	testkit.Check(f.t, os.CopyFS(twin.options.Dir, os.DirFS(f.options.Dir)))
+	testkit.Check(f.t, os.Chmod(filepath.Join(twin.options.Dir, "master.key"), 0o600))
 	f.open()
 	return &twin
 }
@@ -90,34 +90,34 @@ func (f *fixture) add(count int, action string, actor *lethe.Party) {
 	for i := range events {
 		events[i] = lethe.Event{Action: action, Actor: actor}
 	}
-	must(f.log.Append(f.t.Context(), events...))(f.t)
+	testkit.Must(f.log.Append(f.t.Context(), events...))(f.t)
 }
 
-func (f *fixture) checkpoint() []byte { return must(f.log.Checkpoint(f.t.Context()))(f.t) }
+func (f *fixture) checkpoint() []byte { return testkit.Must(f.log.Checkpoint(f.t.Context()))(f.t) }
 
 func (f *fixture) erase(names ...string) lethe.Receipt {
-	return must(f.log.Erase(f.t.Context(), lethe.Who{Names: names}, "asked by letter"))(f.t)
+	return testkit.Must(f.log.Erase(f.t.Context(), lethe.Who{Names: names}, "asked by letter"))(f.t)
 }
 
 // pruneAfter lets time pass, and prunes all that came before.
 func (f *fixture) pruneAfter(wait time.Duration, policy lethe.Retention) {
-	check(f.t, f.log.SetRetention(f.t.Context(), policy))
+	testkit.Check(f.t, f.log.SetRetention(f.t.Context(), policy))
 	f.clock.Advance(wait)
 	f.add(1, "later", nil)
 	f.checkpoint()
-	must(f.log.Prune(f.t.Context(), lethe.PruneOptions{}))(f.t)
+	testkit.Must(f.log.Prune(f.t.Context(), lethe.PruneOptions{}))(f.t)
 }
 
 func (f *fixture) bundle(options lethe.BundleOptions) []byte {
 	f.t.Helper()
 	var bundle bytes.Buffer
-	must(f.log.WriteBundle(f.t.Context(), &bundle, options))(f.t)
+	testkit.Must(f.log.WriteBundle(f.t.Context(), &bundle, options))(f.t)
 	return bundle.Bytes()
 }
 
 func verify(t testing.TB, bundle []byte, options lethe.VerifyOptions) lethe.Report {
 	t.Helper()
-	return must(lethe.VerifyBundle(t.Context(), bytes.NewReader(bundle), options))(t)
+	return testkit.Must(lethe.VerifyBundle(t.Context(), bytes.NewReader(bundle), options))(t)
 }
 
 func (f *fixture) read(bundle []byte) string {
@@ -134,7 +134,7 @@ func ndjson(t testing.TB, events iter.Seq2[lethe.StoredEvent, error]) string {
 	t.Helper()
 	var text strings.Builder
 	for event, err := range events {
-		check(t, err)
+		testkit.Check(t, err)
 		fmt.Fprintf(&text, "%s\n", event.JSON)
 	}
 	return text.String()
@@ -152,28 +152,6 @@ func fails(t testing.TB, report lethe.Report, problem string) {
 	t.Helper()
 	if report.OK || report.Bundle != nil || report.Receipt != nil || !strings.Contains(fmt.Sprint(report.Faults), problem) {
 		t.Fatalf("want a fault with %q, got %+v", problem, report)
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[Value any](value Value, err error) func(testing.TB) Value {
-	return func(t testing.TB) Value {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func equal[Value any](t testing.TB, what string, got, want Value) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
 

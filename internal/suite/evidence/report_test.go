@@ -14,6 +14,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/report"
 )
 
@@ -26,7 +27,7 @@ func section(page, id string) string {
 
 func (f *fixture) report(options report.Options) (string, lethe.Report) {
 	var page strings.Builder
-	verified := must(report.Write(f.t.Context(), &page, f.log, options))(f.t)
+	verified := testkit.Must(report.Write(f.t.Context(), &page, f.log, options))(f.t)
 	return page.String(), verified
 }
 
@@ -34,16 +35,16 @@ func TestTheReportCoversItsPeriod(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		ctx := t.Context()
 		hold := func(names ...string) string {
-			return must(f.log.PlaceHold(ctx, lethe.Who{Names: names}, "the Okoro case"))(t).ID
+			return testkit.Must(f.log.PlaceHold(ctx, lethe.Who{Names: names}, "the Okoro case"))(t).ID
 		}
 		read := func(by lethe.Party, name, data string) {
-			check(t, f.log.Record(lethe.WithCaller(ctx, by), lethe.Activity{Name: name, Data: json.RawMessage(data)}))
+			testkit.Check(t, f.log.Record(lethe.WithCaller(ctx, by), lethe.Activity{Name: name, Data: json.RawMessage(data)}))
 		}
 		f.add(2, "login", ana)
 		f.add(1, "login", ben)
-		check(t, f.log.SetRetention(ctx, lethe.Retention{Keep: 9 * lethe.Day}))
+		testkit.Check(t, f.log.SetRetention(ctx, lethe.Retention{Keep: 9 * lethe.Day}))
 		ended, standing := hold(), hold(ben.Email)
-		must(f.log.ReleaseHold(ctx, ended))(t)
+		testkit.Must(f.log.ReleaseHold(ctx, ended))(t)
 		read(lethe.Party{Type: "account", ID: "too-early"}, "events.read", "{}")
 
 		f.clock.Advance(day)
@@ -57,9 +58,9 @@ func TestTheReportCoversItsPeriod(t *testing.T) {
 
 		f.clock.Advance(day)
 		options.Until = f.clock.Now()
-		check(t, f.log.SetRetention(ctx, lethe.Retention{Keep: 77 * lethe.Day}))
+		testkit.Check(t, f.log.SetRetention(ctx, lethe.Retention{Keep: 77 * lethe.Day}))
 		late := hold()
-		must(f.log.ReleaseHold(ctx, standing))(t)
+		testkit.Must(f.log.ReleaseHold(ctx, standing))(t)
 
 		page, verified := f.report(options)
 		passes(t, verified)
@@ -71,8 +72,8 @@ func TestTheReportCoversItsPeriod(t *testing.T) {
 		holds(t, section(page, "holds"), standing+" on subject "+held.Subjects[0]+", before the period")
 		holds(t, section(page, "reads"), "subject "+held.Subjects[0], `"Times">2<`, "&lt;script&gt;")
 
-		check(t, f.store.Close())
-		check(t, os.Remove(must(filepath.Glob(f.archiveDir() + "/logs/*/1/data/*.ndjson.zst"))(t)[0]))
+		testkit.Check(t, f.store.Close())
+		testkit.Check(t, os.Remove(testkit.Must(filepath.Glob(f.archiveDir() + "/logs/*/1/data/*.ndjson.zst"))(t)[0]))
 		f.open()
 		page, verified = f.report(options)
 		fails(t, verified, "is missing")
@@ -84,22 +85,22 @@ func TestEvidenceOverHTTP(t *testing.T) {
 	t.Parallel()
 	f := onPostgres(t)
 	f.add(2, "login", ana)
-	listening := httptest.NewServer(must(server.New(f.store, server.Options{}))(t))
+	listening := httptest.NewServer(testkit.Must(server.New(f.store, server.Options{}))(t))
 	defer listening.Close()
-	accounts := must(account.New(f.store, account.Options{}))(t)
+	accounts := testkit.Must(account.New(f.store, account.Options{}))(t)
 	as := func(role account.Role) (string, func(status int, request, body string) string) {
 		created, key, err := accounts.Create(t.Context(), f.log, account.Spec{Name: "Cara Diaz " + string(role), Role: role})
-		check(t, err)
+		testkit.Check(t, err)
 		return created.ID, func(status int, line, body string) string {
 			t.Helper()
 			method, path, _ := strings.Cut(line, " ")
-			request := must(http.NewRequestWithContext(t.Context(), method, listening.URL+"/v1/logs/default/"+path, strings.NewReader(body)))(t)
+			request := testkit.Must(http.NewRequestWithContext(t.Context(), method, listening.URL+"/v1/logs/default/"+path, strings.NewReader(body)))(t)
 			request.Header = http.Header{"Authorization": {"Bearer " + key}, "Content-Type": {"application/json"}}
 			response, err := listening.Client().Do(request)
-			check(t, err)
+			testkit.Check(t, err)
 			defer response.Body.Close()
-			equal(t, line, response.StatusCode, status)
-			return string(must(io.ReadAll(response.Body))(t))
+			testkit.Equal(t, line, response.StatusCode, status)
+			return string(testkit.Must(io.ReadAll(response.Body))(t))
 		}
 	}
 	_, reader := as(account.Reader)
@@ -110,18 +111,18 @@ func TestEvidenceOverHTTP(t *testing.T) {
 	auditor(400, "GET bundle?last=99", "")
 	auditor(400, "GET report?since=soon", "")
 	auditor(400, "POST verify", `{"witnesses":["nobody"]}`)
-	equal(t, "exports that were refused", f.search(lethe.Query{Text: "action:lethe.events.exported"}), "")
+	testkit.Equal(t, "exports that were refused", f.search(lethe.Query{Text: "action:lethe.events.exported"}), "")
 
 	lacks(t, f.read([]byte(auditor(200, "GET bundle", ""))), append(anas, "exported")...)
 	holds(t, section(auditor(200, "GET report", ""), "reads"), "None recorded")
 	holds(t, f.read([]byte(auditor(200, "GET bundle?disclose=true&last=2", ""))), anas...)
 	auditor(200, "GET bundle?q=actor:"+ana.ID, "")
-	equal(t, "exports", strings.Count(f.search(lethe.Query{Text: "action:lethe.events.exported data.format:bundle"}), "\n"), 3)
+	testkit.Equal(t, "exports", strings.Count(f.search(lethe.Query{Text: "action:lethe.events.exported data.format:bundle"}), "\n"), 3)
 	page := auditor(200, "GET report?since=7d", "")
 	holds(t, section(page, "reads"), "account "+id, `"Times">2<`)
 	lacks(t, page, "Cara")
 
 	var receipt lethe.Receipt
-	check(t, json.Unmarshal([]byte(privacy(200, "POST erasures", `{"alias":"ana@example.org"}`)), &receipt))
-	passes(t, must(lethe.VerifyReceipt([]byte(receipt.Signed), f.trust))(t))
+	testkit.Check(t, json.Unmarshal([]byte(privacy(200, "POST erasures", `{"alias":"ana@example.org"}`)), &receipt))
+	passes(t, testkit.Must(lethe.VerifyReceipt([]byte(receipt.Signed), f.trust))(t))
 }

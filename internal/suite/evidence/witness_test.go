@@ -14,13 +14,14 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 	"github.com/lethe/lethe/witness"
 )
 
 // witnessFindings returns the severities and codes of the doctor's findings about witnesses.
 func (f *fixture) witnessFindings() (codes string) {
-	for _, finding := range must(f.log.Doctor(f.t.Context(), lethe.DoctorOptions{}))(f.t).Findings {
+	for _, finding := range testkit.Must(f.log.Doctor(f.t.Context(), lethe.DoctorOptions{}))(f.t).Findings {
 		if strings.HasPrefix(finding.Code, "witness") {
 			codes += fmt.Sprint(finding.Severity, " ", finding.Code)
 		}
@@ -28,48 +29,50 @@ func (f *fixture) witnessFindings() (codes string) {
 	return codes
 }
 
-func (f *fixture) verify() lethe.Report { return must(f.log.Verify(f.t.Context(), f.trust))(f.t) }
+func (f *fixture) verify() lethe.Report {
+	return testkit.Must(f.log.Verify(f.t.Context(), f.trust))(f.t)
+}
 
 func TestAWitnessCosignsAndRefusesAFork(t *testing.T) {
 	t.Parallel()
 	server := testserver.StartWitness(t, "witness.example")
-	f := newFixture(t, "", must(witness.New(server.Key, server.URL))(t))
+	f := newFixture(t, "", testkit.Must(witness.New(server.Key, server.URL))(t))
 	f.trust.Witnesses = []string{server.Key}
 	f.add(2, "login", ana)
 	f.checkpoint()
-	equal(t, "an unknown log", f.witnessFindings(), "warning witness_refuses")
+	testkit.Equal(t, "an unknown log", f.witnessFindings(), "warning witness_refuses")
 	fails(t, f.verify(), "has cosigned no checkpoint")
 	server.Admit(t, f.trust.PublicKey)
 	twin := f.clone() // Close has the checkpoint cosigned
-	equal(t, "cosigned", passes(t, f.verify()).Cosigned[0].Events, 2)
+	testkit.Equal(t, "cosigned", passes(t, f.verify()).Cosigned[0].Events, 2)
 
 	f.add(2, "paid", nil)
 	f.checkpoint()
-	equal(t, "a witness that is up to date", f.witnessFindings(), "")
-	equal(t, "in a bundle", passes(t, verify(t, f.bundle(lethe.BundleOptions{Last: 1}), f.trust)).Cosigned[0].Events, 4)
+	testkit.Equal(t, "a witness that is up to date", f.witnessFindings(), "")
+	testkit.Equal(t, "in a bundle", passes(t, verify(t, f.bundle(lethe.BundleOptions{Last: 1}), f.trust)).Cosigned[0].Events, 4)
 
 	twin.open()
-	equal(t, "a store that was rolled back", twin.witnessFindings(), "critical witness_fork")
+	testkit.Equal(t, "a store that was rolled back", twin.witnessFindings(), "critical witness_fork")
 	for range 3 { // shorter than what the witness has seen, as long, and longer
 		twin.add(1, "unpaid", nil)
 		twin.checkpoint()
-		equal(t, "a fork", twin.witnessFindings(), "critical witness_fork")
+		testkit.Equal(t, "a fork", twin.witnessFindings(), "critical witness_fork")
 		fails(t, twin.verify(), "not the newest checkpoint")
 		fails(t, verify(t, twin.bundle(lethe.BundleOptions{}), f.trust), "the bundle goes on")
 	}
 	// The true history's cosignature does not help the fork.
-	for _, path := range must(filepath.Glob(twin.archiveDir() + "/logs/*/1/checkpoints/*/*/*-5.checkpoint"))(t) {
-		check(t, os.Remove(path))
+	for _, path := range testkit.Must(filepath.Glob(twin.archiveDir() + "/logs/*/1/checkpoints/*/*/*-5.checkpoint"))(t) {
+		testkit.Check(t, os.Remove(path))
 	}
-	cosigned := must(filepath.Glob(f.archiveDir() + "/logs/*/1/cosignatures/*/*/*/*-4.checkpoint"))(t)[0]
-	check(t, os.WriteFile(strings.Replace(cosigned, f.archiveDir(), twin.archiveDir(), 1), must(os.ReadFile(cosigned))(t), 0o600))
+	cosigned := testkit.Must(filepath.Glob(f.archiveDir() + "/logs/*/1/cosignatures/*/*/*/*-4.checkpoint"))(t)[0]
+	testkit.Check(t, os.WriteFile(strings.Replace(cosigned, f.archiveDir(), twin.archiveDir(), 1), testkit.Must(os.ReadFile(cosigned))(t), 0o600))
 	fails(t, twin.verify(), "is not the checkpoint that witness")
 
 	server.Stop()
 	f.add(1, "tick", nil)
 	f.checkpoint()
-	equal(t, "a witness that is down", f.witnessFindings(), "warning witness_down")
-	check(t, f.store.Close())
+	testkit.Equal(t, "a witness that is down", f.witnessFindings(), "warning witness_down")
+	testkit.Check(t, f.store.Close())
 }
 
 func TestAWitnessCatchesUpAndVouchesForAnArchive(t *testing.T) {
@@ -83,7 +86,7 @@ func TestAWitnessCatchesUpAndVouchesForAnArchive(t *testing.T) {
 		}
 		server.ServeHTTP(w, r)
 	})
-	client := must(witness.New(server.Key, address))(t)
+	client := testkit.Must(witness.New(server.Key, address))(t)
 	f := onPostgres(t, client)
 	f.trust.Witnesses = []string{server.Key}
 	server.Admit(t, f.trust.PublicKey)
@@ -91,34 +94,34 @@ func TestAWitnessCatchesUpAndVouchesForAnArchive(t *testing.T) {
 	f.add(3, "login", ana)
 	f.checkpoint()
 	f.pruneAfter(2*day, lethe.Retention{Keep: lethe.Day})
-	check(t, f.store.Close())
+	testkit.Check(t, f.store.Close())
 	losesAnswers.Store(false)
 	f.open()
-	equal(t, "behind", f.witnessFindings(), "warning witness_behind")
-	fails(t, must(lethe.VerifyArchive(t.Context(), f.archive(), f.trust))(t), "has cosigned no checkpoint")
-	must(f.log.Doctor(t.Context(), lethe.DoctorOptions{Repair: true}))(t)
-	equal(t, "repaired", f.witnessFindings(), "")
-	report := passes(t, must(lethe.VerifyArchive(t.Context(), f.archive(), f.trust))(t))
-	equal(t, "cosigned", []int64{report.Cosigned[0].Events, report.Events}, []int64{4, 4})
+	testkit.Equal(t, "behind", f.witnessFindings(), "warning witness_behind")
+	fails(t, testkit.Must(lethe.VerifyArchive(t.Context(), f.archive(), f.trust))(t), "has cosigned no checkpoint")
+	testkit.Must(f.log.Doctor(t.Context(), lethe.DoctorOptions{Repair: true}))(t)
+	testkit.Equal(t, "repaired", f.witnessFindings(), "")
+	report := passes(t, testkit.Must(lethe.VerifyArchive(t.Context(), f.archive(), f.trust))(t))
+	testkit.Equal(t, "cosigned", []int64{report.Cosigned[0].Events, report.Events}, []int64{4, 4})
 
-	cosigned := must(filepath.Glob(f.archiveDir() + "/logs/*/1/cosignatures/*/*/*/*"))(t)[0]
-	text := must(os.ReadFile(cosigned))(t)
-	check(t, os.Remove(cosigned))
-	check(t, os.WriteFile(cosigned, bytes.Replace(text, []byte("old 4"), []byte("old 3"), 1), 0o600))
-	fails(t, must(lethe.VerifyArchive(t.Context(), f.archive(), f.trust))(t), "does not prove")
+	cosigned := testkit.Must(filepath.Glob(f.archiveDir() + "/logs/*/1/cosignatures/*/*/*/*"))(t)[0]
+	text := testkit.Must(os.ReadFile(cosigned))(t)
+	testkit.Check(t, os.Remove(cosigned))
+	testkit.Check(t, os.WriteFile(cosigned, bytes.Replace(text, []byte("old 4"), []byte("old 3"), 1), 0o600))
+	fails(t, testkit.Must(lethe.VerifyArchive(t.Context(), f.archive(), f.trust))(t), "does not prove")
 
-	server.Admit(t, must(f.log.ChangeSigningKey(t.Context()))(t))
+	server.Admit(t, testkit.Must(f.log.ChangeSigningKey(t.Context()))(t))
 	f.checkpoint()
 	passes(t, f.verify())
 
 	other := testserver.StartWitness(t, "witness.example")
 	f.trust.Witnesses = []string{other.Key}
 	fails(t, f.verify(), "has cosigned no checkpoint")
-	check(t, f.store.Close())
-	f.options.Witnesses = []lethe.Witness{must(witness.New(other.Key, address))(t)}
+	testkit.Check(t, f.store.Close())
+	f.options.Witnesses = []lethe.Witness{testkit.Must(witness.New(other.Key, address))(t)}
 	f.open()
 	f.checkpoint()
-	equal(t, "the wrong key", f.witnessFindings(), "warning witness_refuses")
+	testkit.Equal(t, "the wrong key", f.witnessFindings(), "warning witness_refuses")
 	fails(t, f.verify(), "has cosigned no checkpoint")
 }
 
@@ -145,14 +148,14 @@ func TestAWitnessThatHangsStopsNothing(t *testing.T) {
 		<-r.Context().Done()
 	})
 	var unbounded atomic.Bool
-	f := onPostgres(t, timed{must(witness.New(server.Key, address))(t), &unbounded})
+	f := onPostgres(t, timed{testkit.Must(witness.New(server.Key, address))(t), &unbounded})
 	f.add(1, "login", ana)
 	f.add(1, "login", ben)
 	f.erase(ana.Email)
 	<-asked
 	f.add(1, "tick", nil)
-	equal(t, "an erasure meanwhile", f.erase(ben.Email).State, lethe.ReceiptComplete)
-	equal(t, "requests while the first hangs", len(asked), 0)
-	check(t, f.store.Close())
-	equal(t, "a request with no deadline", unbounded.Load(), false)
+	testkit.Equal(t, "an erasure meanwhile", f.erase(ben.Email).State, lethe.ReceiptComplete)
+	testkit.Equal(t, "requests while the first hangs", len(asked), 0)
+	testkit.Check(t, f.store.Close())
+	testkit.Equal(t, "a request with no deadline", unbounded.Load(), false)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestTheContextExpiresBeforeItsEvents(t *testing.T) {
@@ -20,18 +21,18 @@ func TestTheContextExpiresBeforeItsEvents(t *testing.T) {
 
 		// The day ends twelve hours after the start.
 		f.advance(3*day + 12*time.Hour - time.Microsecond)
-		equal(t, "days expired a moment early", f.prune().ExpiredDays, 0)
+		testkit.Equal(t, "days expired a moment early", f.prune().ExpiredDays, 0)
 		f.advance(time.Microsecond)
-		equal(t, "a dry run", must(f.log.Prune(f.ctx, lethe.PruneOptions{DryRun: true}))(t).ExpiredDays, 1)
+		testkit.Equal(t, "a dry run", testkit.Must(f.log.Prune(f.ctx, lethe.PruneOptions{DryRun: true}))(t).ExpiredDays, 1)
 		shows(t, f.text(""), ana.ip)
-		equal(t, "days expired", f.prune().ExpiredDays, 1)
+		testkit.Equal(t, "days expired", f.prune().ExpiredDays, 1)
 		hides(t, replica.text(""), ana.ip, "203.0.113.250", "key_lost")
 		shows(t, replica.text(""), ana.name, ben.ip, cleo.ip)
-		equal(t, "the same event again", f.append(event).Duplicates, 1)
+		testkit.Equal(t, "the same event again", f.append(event).Duplicates, 1)
 
 		event.ID = "e2"
-		equal(t, "a late event", f.append(event).Appended, 1)
-		equal(t, "the late event again", f.append(event).Duplicates, 1)
+		testkit.Equal(t, "a late event", f.append(event).Appended, 1)
+		testkit.Equal(t, "the late event again", f.append(event).Duplicates, 1)
 		hides(t, f.text(""), ana.ip)
 		f.erase(ben)
 		hides(t, f.text(""), ben.ip)
@@ -56,16 +57,16 @@ func TestAHoldKeepsTheContextOfItsDays(t *testing.T) {
 		}
 		f.advance(5 * day)
 		pruned := f.prune()
-		equal(t, "days expired", pruned.ExpiredDays, 2)
+		testkit.Equal(t, "days expired", pruned.ExpiredDays, 2)
 		shows(t, pruned.Kept+f.findings(), "a hold", "expiry_held")
 		shows(t, f.text(""), ana.ip, "203.0.113.99")
 		hides(t, f.text(""), ben.ip, cleo.ip)
 
 		ofLog := f.hold(lethe.Who{})
 		f.release(hold)
-		equal(t, "days expired under a hold on the log", f.prune().ExpiredDays, 0)
+		testkit.Equal(t, "days expired under a hold on the log", f.prune().ExpiredDays, 0)
 		f.release(ofLog)
-		equal(t, "days expired after the release", f.prune().ExpiredDays, 2)
+		testkit.Equal(t, "days expired after the release", f.prune().ExpiredDays, 2)
 		hides(t, f.text(""), ana.ip, "203.0.113.99")
 		f.isSound()
 	})
@@ -75,10 +76,10 @@ func TestTheContextExpiresInAProcessThatCannotPrune(t *testing.T) {
 	f := onPostgres(t).open(members)
 	f.keep(lethe.Retention{Keep: lethe.Day, ContextKeep: lethe.Day})
 	f.append(ana.does("member.joined"), ben.does("member.joined"))
-	must(f.log.Checkpoint(f.ctx))(t)
+	testkit.Must(f.log.Checkpoint(f.ctx))(t)
 	f.advance(3 * day)
 	pruned, err := f.open().tryPrune()
 	failsWith(t, err, lethe.ErrMissingProjection)
-	equal(t, "days expired", pruned.ExpiredDays, 1)
+	testkit.Equal(t, "days expired", pruned.ExpiredDays, 1)
 	hides(t, f.text(""), ana.ip)
 }

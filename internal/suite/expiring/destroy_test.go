@@ -11,6 +11,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/engine"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -18,9 +19,9 @@ func TestDestroyingALog(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		other, replica := f.in("other"), f.open(members)
 		other.append(cleo.does("user.login"))
-		accounts := must(account.New(f.store, account.Options{}))(t)
+		accounts := testkit.Must(account.New(f.store, account.Options{}))(t)
 		_, key, err := accounts.Create(f.ctx, f.log, account.Spec{Name: "tenant-pipeline", Role: account.Admin})
-		check(t, err)
+		testkit.Check(t, err)
 		f.exec(`INSERT INTO lethe_sign_ins VALUES ('s', $1, 'signed-in-user', 'p', 'admin', 1, $2, 1, 1)`, logName, []byte{1})
 		f.keep(lethe.Retention{Keep: lethe.Day, ArchiveKeep: 10 * lethe.Day, ContextKeep: lethe.Year})
 		f.segment(ben.does("member.joined"))
@@ -30,38 +31,38 @@ func TestDestroyingALog(t *testing.T) {
 		f.erase(ben)
 		shows(t, replica.text(""), ana.name)
 		id, publicKey := f.info().ID, f.log.PublicKey()
-		check(t, f.archive.Put(f.ctx, "logs/"+id+"/1/data/left-by-a-crash.ndjson.zst", strings.NewReader("x"), 1))
+		testkit.Check(t, f.archive.Put(f.ctx, "logs/"+id+"/1/data/left-by-a-crash.ndjson.zst", strings.NewReader("x"), 1))
 
 		hold := f.hold(ana.who())
 		failsWith(t, errOf(f.store.DestroyLog(f.ctx, logName)), lethe.ErrHeld)
 		f.release(hold)
 		failsWith(t, errOf(f.store.DestroyLog(f.ctx, lethe.StoreLog)), lethe.ErrInvalid)
 		events := f.info().Events
-		destroyed := must(f.store.DestroyLog(f.ctx, logName))(t)
-		equal(t, "what is said of it", destroyed, lethe.Destroyed{Log: logName, ID: id, Events: events + 1, Notice: f.files(destroyed.Notice)[0], PublicKey: publicKey})
+		destroyed := testkit.Must(f.store.DestroyLog(f.ctx, logName))(t)
+		testkit.Equal(t, "what is said of it", destroyed, lethe.Destroyed{Log: logName, ID: id, Events: events + 1, Notice: f.files(destroyed.Notice)[0], PublicKey: publicKey})
 
 		hides(t, string(testdb.Dump(t, f.database)), append(ana.values(), "tenant-pipeline", "signed-in-user", "secret.project_named", "stream-of-the-tenant")...)
-		equal(t, "data files", f.files("/data/"), nil)
+		testkit.Equal(t, "data files", f.files("/data/"), nil)
 		for _, wrapped := range f.column(`SELECT wrapped FROM lethe_keys WHERE log IN (SELECT number FROM lethe_logs WHERE id = $1)`, id) {
-			equal(t, "what is left of a key", strings.Trim(wrapped, "\x00"), "")
+			testkit.Equal(t, "what is left of a key", strings.Trim(wrapped, "\x00"), "")
 		}
-		equal(t, "faults in the archive", f.verifyArchive(publicKey).Faults, []lethe.Fault{})
+		testkit.Equal(t, "faults in the archive", f.verifyArchive(publicKey).Faults, []lethe.Fault{})
 		failsWith(t, errOf(accounts.Authenticate(f.ctx, key)), account.ErrBadKey)
 		failsWith(t, errOf(collect(replica.log.Search(f.ctx, lethe.Query{}))), lethe.ErrNoLog)
 		failsWith(t, errOf(replica.log.Append(f.ctx, ana.does("user.login"))), lethe.ErrNoLog)
 		failsWith(t, errOf(f.store.DestroyLog(f.ctx, logName)), lethe.ErrNoLog)
 		shows(t, other.text(""), cleo.values()...)
-		shows(t, (&fixture{f.site, f.store, must(f.store.OwnLog(f.ctx))(t)}).text("action:lethe.log.destroyed"), id)
-		must(other.log.Checkpoint(f.ctx))(t)
+		shows(t, (&fixture{f.site, f.store, testkit.Must(f.store.OwnLog(f.ctx))(t)}).text("action:lethe.log.destroyed"), id)
+		testkit.Must(other.log.Checkpoint(f.ctx))(t)
 		other.isSound()
 
 		again := replica.in(logName)
-		equal(t, "the new log's first event", again.append(ana.does("member.joined")).LastSeq, 1)
+		testkit.Equal(t, "the new log's first event", again.append(ana.does("member.joined")).LastSeq, 1)
 		failsWith(t, errOf(accounts.Authenticate(f.ctx, key)), account.ErrBadKey)
 		failsWith(t, errOf(f.log.Append(f.ctx, ana.does("user.login"))), lethe.ErrNoLog)
-		must(again.log.Checkpoint(f.ctx))(t)
+		testkit.Must(again.log.Checkpoint(f.ctx))(t)
 		again.isSound()
-		check(t, f.store.Close())
+		testkit.Check(t, f.store.Close())
 	}, members)
 }
 
@@ -69,26 +70,26 @@ func TestAnIdleReplicaFindsTheLogThatHasTakenTheName(t *testing.T) {
 	f := onPostgres(t).open()
 	replica := f.open()
 	replica.append(ana.does("user.login"))
-	must(f.store.DestroyLog(f.ctx, logName))(t)
-	equal(t, "the first event", replica.in(logName).append(ben.does("user.login")).LastSeq, 1)
+	testkit.Must(f.store.DestroyLog(f.ctx, logName))(t)
+	testkit.Equal(t, "the first event", replica.in(logName).append(ben.does("user.login")).LastSeq, 1)
 }
 
 func TestAMinutesWorkClearsUpAfterADestruction(t *testing.T) {
 	f, minutes := onPostgres(t).open(), make(chan time.Time)
-	replica := must(engine.Open(f.ctx, engine.Config{
+	replica := testkit.Must(engine.Open(f.ctx, engine.Config{
 		Database: f.database, Archive: f.archive, MasterKey: masterkey.File(filepath.Join(f.dir, "master.key")), Now: f.now, Ticks: minutes,
 	}))(t)
-	defer func() { check(t, replica.Close()) }()
-	must(replica.Log(f.ctx, logName))(t)
-	late := must(testdb.Open(t, f.database).BeginTx(f.ctx, nil))(t)
-	check(t, f.log.AppendTx(f.ctx, late, ana.does("user.login")))
-	must(f.store.DestroyLog(f.ctx, logName))(t)
-	check(t, f.store.Close())
-	check(t, late.Commit())
-	equal(t, "rows in the inbox", f.count("lethe_inbox"), "1")
+	defer func() { testkit.Check(t, replica.Close()) }()
+	testkit.Must(replica.Log(f.ctx, logName))(t)
+	late := testkit.Must(testdb.Open(t, f.database).BeginTx(f.ctx, nil))(t)
+	testkit.Check(t, f.log.AppendTx(f.ctx, late, ana.does("user.login")))
+	testkit.Must(f.store.DestroyLog(f.ctx, logName))(t)
+	testkit.Check(t, f.store.Close())
+	testkit.Check(t, late.Commit())
+	testkit.Equal(t, "rows in the inbox", f.count("lethe_inbox"), "1")
 	minutes <- start
 	minutes <- start // which is taken once the first is done
-	equal(t, "rows in the inbox", f.count("lethe_inbox"), "0")
+	testkit.Equal(t, "rows in the inbox", f.count("lethe_inbox"), "0")
 	failsWith(t, errOf(replica.Log(f.ctx, logName)), lethe.ErrNoLog)
 }
 
@@ -105,16 +106,16 @@ func TestADestructionIsFinishedAfterAFailureAtAnyStep(t *testing.T) {
 		_, err := f.store.DestroyLog(f.ctx, name)
 		failed = hasFailed()
 		f.archive.mend()
-		equal(t, "faults after the failure", f.verifyArchive(publicKey).Faults, []lethe.Fault{})
+		testkit.Equal(t, "faults after the failure", f.verifyArchive(publicKey).Faults, []lethe.Fault{})
 		if err != nil {
 			restarted := f.open()
-			must(restarted.store.DestroyLog(f.ctx, name))(t)
-			check(t, restarted.store.Close())
+			testkit.Must(restarted.store.DestroyLog(f.ctx, name))(t)
+			testkit.Check(t, restarted.store.Close())
 		}
-		equal(t, "data files", f.files(id+"/1/data/"), nil)
-		equal(t, "expired", f.verifyArchive(publicKey).Expired, 2)
-		equal(t, "aliases", f.count("lethe_aliases"), "0")
-		equal(t, "the new log's events", f.in(name).info().Events, 0)
+		testkit.Equal(t, "data files", f.files(id+"/1/data/"), nil)
+		testkit.Equal(t, "expired", f.verifyArchive(publicKey).Expired, 2)
+		testkit.Equal(t, "aliases", f.count("lethe_aliases"), "0")
+		testkit.Equal(t, "the new log's events", f.in(name).info().Events, 0)
 	}
 }
 
@@ -127,12 +128,12 @@ func TestADestructionIsFinishedAfterAFailureInTheDatabase(t *testing.T) {
 			shows(t, fmt.Sprint(errOf(f.store.DestroyLog(f.ctx, logName))), "refused")
 			mend()
 			if _, err := collect(f.log.Search(f.ctx, lethe.Query{})); i == 0 {
-				check(t, err)
+				testkit.Check(t, err)
 			} else {
 				failsWith(t, err, lethe.ErrNoLog)
 			}
 		}
-		must(f.store.DestroyLog(f.ctx, logName))(t)
+		testkit.Must(f.store.DestroyLog(f.ctx, logName))(t)
 		hides(t, string(testdb.Dump(t, f.database)), ana.name, `"member.joined"`)
 	}, members)
 }
@@ -146,7 +147,7 @@ func TestAnExpiryThatFailsInTheDatabaseChangesNothing(t *testing.T) {
 		mend()
 		shows(t, f.open().text(""), ana.values()...)
 		f.isSound()
-		equal(t, "expired", f.prune().Expired, first)
+		testkit.Equal(t, "expired", f.prune().Expired, first)
 	})
 }
 

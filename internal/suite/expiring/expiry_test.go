@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // twoSegments leaves Ana in the first alone and Ben in both, a moment before the first expires.
@@ -26,24 +27,24 @@ func TestASegmentExpiresAtItsTime(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		first := f.twoSegments()
 		subject := f.subject(ana)
-		equal(t, "expired a moment early", f.prune().Expired, 0)
+		testkit.Equal(t, "expired a moment early", f.prune().Expired, 0)
 		f.advance(time.Microsecond)
 		size := f.info().Events
-		equal(t, "a dry run", must(f.log.Prune(f.ctx, lethe.PruneOptions{DryRun: true}))(t).Expired, first)
-		equal(t, "events after a dry run", f.info().Events, size)
+		testkit.Equal(t, "a dry run", testkit.Must(f.log.Prune(f.ctx, lethe.PruneOptions{DryRun: true}))(t).Expired, first)
+		testkit.Equal(t, "events after a dry run", f.info().Events, size)
 		records := f.files(".ndjson.zst")
 
 		pruned := f.prune()
-		equal(t, "expired", []int64{pruned.Expired, int64(pruned.ExpiredSubjects), f.info().Expired}, []int64{first, 1, first})
-		equal(t, "files of records that went", len(slices.DeleteFunc(records, func(name string) bool { return len(f.files(name)) > 0 })), 1)
-		equal(t, "the first event", f.search("")[0].Seq, first+1)
-		equal(t, "Ben's events", f.person(ben).Events, 1)
+		testkit.Equal(t, "expired", []int64{pruned.Expired, int64(pruned.ExpiredSubjects), f.info().Expired}, []int64{first, 1, first})
+		testkit.Equal(t, "files of records that went", len(slices.DeleteFunc(records, func(name string) bool { return len(f.files(name)) > 0 })), 1)
+		testkit.Equal(t, "the first event", f.search("")[0].Seq, first+1)
+		testkit.Equal(t, "Ben's events", f.person(ben).Events, 1)
 		shows(t, f.text(""), ben.values()...)
 		f.isUnknown(ana)
-		equal(t, "the cause", f.column(`SELECT cause FROM lethe_ledger WHERE subject = $1`, subject), []string{"expiry"})
+		testkit.Equal(t, "the cause", f.column(`SELECT cause FROM lethe_ledger WHERE subject = $1`, subject), []string{"expiry"})
 		f.isSound()
-		equal(t, "what the checks say has expired", []int64{
-			f.verify().Expired, f.verifyArchive(f.log.PublicKey()).Expired, must(f.log.Doctor(f.ctx, lethe.DoctorOptions{}))(t).Expired,
+		testkit.Equal(t, "what the checks say has expired", []int64{
+			f.verify().Expired, f.verifyArchive(f.log.PublicKey()).Expired, testkit.Must(f.log.Doctor(f.ctx, lethe.DoctorOptions{}))(t).Expired,
 		}, []int64{first, first, first})
 
 		f.append(ana.does("user.login"))
@@ -56,23 +57,23 @@ func TestASegmentExpiresAtItsTime(t *testing.T) {
 func TestProofsAndKeptCheckpointsOutlastTheEvents(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.append(cleo.does("user.login"))
-		kept := must(f.log.Checkpoint(f.ctx))(t)
+		kept := testkit.Must(f.log.Checkpoint(f.ctx))(t)
 		f.erase(cleo)
 		first := f.twoSegments()
 		f.advance(time.Second)
 		f.prune()
 		f = f.open()
 		for seq := int64(1); seq <= f.info().Events; seq++ {
-			must(f.log.ProveConsistency(f.ctx, seq))(t)
+			testkit.Must(f.log.ProveConsistency(f.ctx, seq))(t)
 			if _, err := f.log.ProveInclusion(f.ctx, seq); seq <= first {
 				failsWith(t, err, lethe.ErrExpired)
 			} else {
-				check(t, err)
+				testkit.Check(t, err)
 			}
 		}
-		equal(t, "faults", must(f.log.Verify(f.ctx, lethe.VerifyOptions{Checkpoint: kept}))(t).Faults, []lethe.Fault{})
+		testkit.Equal(t, "faults", testkit.Must(f.log.Verify(f.ctx, lethe.VerifyOptions{Checkpoint: kept}))(t).Faults, []lethe.Fault{})
 		erased := f.column(`SELECT subject FROM lethe_ledger WHERE cause = 'erasure'`)
-		equal(t, "the expired erasure's receipt", must(f.log.Erase(f.ctx, lethe.Who{Names: erased}, ""))(t).Seq, 2)
+		testkit.Equal(t, "the expired erasure's receipt", testkit.Must(f.log.Erase(f.ctx, lethe.Who{Names: erased}, ""))(t).Seq, 2)
 		f.isSound()
 	})
 }
@@ -84,11 +85,11 @@ func TestOnlyASignedNoticeExcusesAMissingFile(t *testing.T) {
 	f.prune()
 	for _, name := range slices.Concat(f.files(".leaves"), f.files(".ndjson.zst"), f.files("/notices/")[1:]) {
 		path := filepath.Join(f.dir, "archive", name)
-		check(t, os.Rename(path, filepath.Join(f.dir, "aside")))
+		testkit.Check(t, os.Rename(path, filepath.Join(f.dir, "aside")))
 		if f.verify().OK || f.verifyArchive(f.log.PublicKey()).OK {
 			t.Errorf("the loss of %s is not noticed", name)
 		}
-		check(t, os.Rename(filepath.Join(f.dir, "aside"), path))
+		testkit.Check(t, os.Rename(filepath.Join(f.dir, "aside"), path))
 	}
 	f.isSound()
 }
@@ -99,13 +100,13 @@ func TestADryRunTellsOfEventsThatWouldExpireAtOnce(t *testing.T) {
 	old.ID, old.Time = "e1", start.AddDate(-1, 0, 0)
 	f.append(old)
 	f.keep(tenDays)
-	must(f.log.Checkpoint(f.ctx))(t)
-	equal(t, "a dry run", must(f.log.Prune(f.ctx, lethe.PruneOptions{DryRun: true}))(t).Expired, 1)
-	equal(t, "events that are left", len(f.search("action:user.login")), 1)
-	equal(t, "expired", f.prune().Expired, 1)
+	testkit.Must(f.log.Checkpoint(f.ctx))(t)
+	testkit.Equal(t, "a dry run", testkit.Must(f.log.Prune(f.ctx, lethe.PruneOptions{DryRun: true}))(t).Expired, 1)
+	testkit.Equal(t, "events that are left", len(f.search("action:user.login")), 1)
+	testkit.Equal(t, "expired", f.prune().Expired, 1)
 	// Nothing is left to compare it with.
-	equal(t, "appended again", f.append(old).Appended, 1)
-	equal(t, "appended a third time", f.append(old).Duplicates, 1)
+	testkit.Equal(t, "appended again", f.append(old).Appended, 1)
+	testkit.Equal(t, "appended a third time", f.append(old).Duplicates, 1)
 	f.isSound()
 }
 
@@ -119,10 +120,10 @@ func TestAStreamOutlastsItsFirstEvents(t *testing.T) {
 		for _, name := range []string{"long", "short"} {
 			events, err := collect(f.log.ReadStream(f.ctx, name, 0))
 			failsWith(t, err, lethe.ErrExpired)
-			equal(t, "events before the gap", len(events), 0)
+			testkit.Equal(t, "events before the gap", len(events), 0)
 		}
-		equal(t, "events after the gap", len(must(collect(f.log.ReadStream(f.ctx, "long", 1)))(t)), 1)
-		equal(t, "the next version", must(f.log.AppendStream(f.ctx, "short", 1, lethe.Event{Action: "closed"}))(t).StreamVersion, 2)
+		testkit.Equal(t, "events after the gap", len(testkit.Must(collect(f.log.ReadStream(f.ctx, "long", 1)))(t)), 1)
+		testkit.Equal(t, "the next version", testkit.Must(f.log.AppendStream(f.ctx, "short", 1, lethe.Event{Action: "closed"}))(t).StreamVersion, 2)
 		f.isSound()
 	})
 }
@@ -130,7 +131,7 @@ func TestAStreamOutlastsItsFirstEvents(t *testing.T) {
 func TestKeysStayWhileAnythingNeedsThem(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		var user string
-		check(t, f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) (err error) {
+		testkit.Check(t, f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) (err error) {
 			user, err = tx.NewSubject(ctx)
 			return err
 		}))
@@ -143,13 +144,13 @@ func TestKeysStayWhileAnythingNeedsThem(t *testing.T) {
 		// Cleo comes back after the search for her, and before the lock.
 		came := f.archive.before("put", ".leaves", func() { f.append(byID) })
 		pruned := f.prune()
-		equal(t, "she came", came.Load(), true)
+		testkit.Equal(t, "she came", came.Load(), true)
 		// Ben's id is named no more, and his address has a subject of its own.
-		equal(t, "subjects that expired", pruned.ExpiredSubjects, 1)
+		testkit.Equal(t, "subjects that expired", pruned.ExpiredSubjects, 1)
 		f.append(byUser)
 		shows(t, f.text(""), ben.email, cleo.id, "Dora Lind")
 		hides(t, f.text(""), lethe.Redacted)
-		equal(t, "members", f.column(`SELECT name FROM members`), []string{ana.name})
+		testkit.Equal(t, "members", f.column(`SELECT name FROM members`), []string{ana.name})
 		f.isSound()
 	}, members)
 }
@@ -158,12 +159,14 @@ func TestReadsGoOnWhileFilesGo(t *testing.T) {
 	again := ana.does("user.login")
 	again.ID, again.Time = "e1", start
 	for name, read := range map[string]func(*fixture){
-		"search":       func(f *fixture) { equal(f.t, "events", len(f.search("action:member.joined")), 1) },
-		"verify":       func(f *fixture) { equal(f.t, "faults", f.verify().Faults, []lethe.Fault{}) },
-		"archive only": func(f *fixture) { equal(f.t, "faults", f.verifyArchive(f.log.PublicKey()).Faults, []lethe.Fault{}) },
-		"inclusion":    func(f *fixture) { failsWith(f.t, errOf(f.log.ProveInclusion(f.ctx, 2)), lethe.ErrExpired) },
-		"consistency":  func(f *fixture) { must(f.log.ProveConsistency(f.ctx, 1))(f.t) },
-		"append":       func(f *fixture) { equal(f.t, "appended", f.append(again).Appended, 1) },
+		"search": func(f *fixture) { testkit.Equal(f.t, "events", len(f.search("action:member.joined")), 1) },
+		"verify": func(f *fixture) { testkit.Equal(f.t, "faults", f.verify().Faults, []lethe.Fault{}) },
+		"archive only": func(f *fixture) {
+			testkit.Equal(f.t, "faults", f.verifyArchive(f.log.PublicKey()).Faults, []lethe.Fault{})
+		},
+		"inclusion":   func(f *fixture) { failsWith(f.t, errOf(f.log.ProveInclusion(f.ctx, 2)), lethe.ErrExpired) },
+		"consistency": func(f *fixture) { testkit.Must(f.log.ProveConsistency(f.ctx, 1))(f.t) },
+		"append":      func(f *fixture) { testkit.Equal(f.t, "appended", f.append(again).Appended, 1) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := onPostgres(t).open()
@@ -173,7 +176,7 @@ func TestReadsGoOnWhileFilesGo(t *testing.T) {
 			reader := f.open()
 			expired := f.archive.before("get", "/data/", func() { f.prune() })
 			read(reader)
-			equal(t, "the files went during the read", expired.Load() && f.info().Expired > 0, true)
+			testkit.Equal(t, "the files went during the read", expired.Load() && f.info().Expired > 0, true)
 		})
 	}
 }
@@ -191,8 +194,8 @@ func TestExpiryYieldsToAChangeThatOvertakesIt(t *testing.T) {
 			f.twoSegments()
 			f.advance(time.Second)
 			changed := f.archive.before("put", ".leaves", func() { change(f.open()) })
-			equal(t, "expired", f.prune().Expired, 0)
-			equal(t, "it was changed", changed.Load(), true)
+			testkit.Equal(t, "expired", f.prune().Expired, 0)
+			testkit.Equal(t, "it was changed", changed.Load(), true)
 			shows(t, f.text(""), ana.values()...)
 			f.isSound()
 		})
@@ -207,7 +210,7 @@ func TestExpiryYieldsToAChangeThatOvertakesIt(t *testing.T) {
 		f.advance(30 * day)
 		f.keep(tenDays)
 		f.archive.before("put", "/notices/", func() { longer(f.open()) })
-		equal(t, "expired", f.prune().Expired, ends[15])
+		testkit.Equal(t, "expired", f.prune().Expired, ends[15])
 	})
 }
 
@@ -224,12 +227,12 @@ func TestExpiryIsFinishedAfterAFailureAtAnyStep(t *testing.T) {
 		_, _ = f.tryPrune()
 		failed = hasFailed()
 		f.archive.mend()
-		equal(t, "faults after the failure", f.verify().Faults, []lethe.Fault{})
-		equal(t, "faults in the archive", f.verifyArchive(f.log.PublicKey()).Faults, []lethe.Fault{})
+		testkit.Equal(t, "faults after the failure", f.verify().Faults, []lethe.Fault{})
+		testkit.Equal(t, "faults in the archive", f.verifyArchive(f.log.PublicKey()).Faults, []lethe.Fault{})
 		f.prune()
-		equal(t, "expired", f.info().Expired, first)
+		testkit.Equal(t, "expired", f.info().Expired, first)
 		f.isUnknown(ana)
-		equal(t, "data files, which are those of the later segments", len(f.files(f.info().ID+"/1/data/")), 2*(f.verify().Segments-1))
+		testkit.Equal(t, "data files, which are those of the later segments", len(f.files(f.info().ID+"/1/data/")), 2*(f.verify().Segments-1))
 		hides(t, f.findings(), "erasure_pending", "notice_unsent")
 		f.isSound()
 	}
@@ -239,10 +242,10 @@ func TestUpkeepVisitsAnIdleLogOnlyWhenSomethingExpires(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		settle := func() {
 			for range 5 {
-				if len(must(f.store.DueForUpkeep(f.ctx))(t)) == 0 {
+				if len(testkit.Must(f.store.DueForUpkeep(f.ctx))(t)) == 0 {
 					return
 				}
-				must(f.log.Upkeep(f.ctx))(t)
+				testkit.Must(f.log.Upkeep(f.ctx))(t)
 			}
 			t.Fatal("the log is still due")
 		}
@@ -258,14 +261,14 @@ func TestUpkeepVisitsAnIdleLogOnlyWhenSomethingExpires(t *testing.T) {
 			{150 * day, func() bool { return f.info().Expired == 2 }},
 		} {
 			if f.elapsed.Store(int64(step.after - time.Second)); step.after == 30*day+12*time.Hour {
-				equal(t, "logs that are due early", len(must(f.store.DueForUpkeep(f.ctx))(t)), 0)
+				testkit.Equal(t, "logs that are due early", len(testkit.Must(f.store.DueForUpkeep(f.ctx))(t)), 0)
 			} else if step.after == 150*day {
 				settle()
 			}
-			equal(t, "done early", step.done(), false)
+			testkit.Equal(t, "done early", step.done(), false)
 			f.advance(time.Second)
 			settle()
-			equal(t, "done after "+step.after.String(), step.done(), true)
+			testkit.Equal(t, "done after "+step.after.String(), step.done(), true)
 		}
 		f.isSound()
 	})

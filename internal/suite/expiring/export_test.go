@@ -10,6 +10,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/export"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // invitations has two people's names in one row.
@@ -27,7 +28,7 @@ var invitations = lethe.Projection{
 func (f *fixture) export(p person, format export.Format) string {
 	f.t.Helper()
 	var text strings.Builder
-	must(export.WritePerson(&text, format, must(f.log.ExportPerson(f.ctx, p.who()))(f.t)))(f.t)
+	testkit.Must(export.WritePerson(&text, format, testkit.Must(f.log.ExportPerson(f.ctx, p.who()))(f.t)))(f.t)
 	return text.String()
 }
 
@@ -43,11 +44,11 @@ func TestAnExportHasAllOfOnePersonAndNothingOfOthers(t *testing.T) {
 		f.hold(ana.who())
 
 		text, page := f.export(ana, export.JSON), f.export(ana, export.HTML)
-		equal(t, "valid JSON", json.Valid([]byte(text)), true)
-		equal(t, "actions", gjson.Get(text, "events.#.action|@pretty:{\"width\":999}").String(),
+		testkit.Equal(t, "valid JSON", json.Valid([]byte(text)), true)
+		testkit.Equal(t, "actions", gjson.Get(text, "events.#.action|@pretty:{\"width\":999}").String(),
 			`["member.joined", "member.invited", "user.login", "note.written", "note.written", "note.written", "<b>bold</b>", "lethe.hold_placed"]`+"\n")
-		equal(t, "tables", gjson.Get(text, "rows.#.table").Raw, `["invitations","members"]`)
-		equal(t, "the invitation", gjson.Get(text, "rows.0.values.[host_name,guest_name]").Raw, `["[sealed]","Ana Müller"]`)
+		testkit.Equal(t, "tables", gjson.Get(text, "rows.#.table").Raw, `["invitations","members"]`)
+		testkit.Equal(t, "the invitation", gjson.Get(text, "rows.0.values.[host_name,guest_name]").Raw, `["[sealed]","Ana Müller"]`)
 		for _, copied := range []string{text, page} {
 			shows(t, copied, append(ana.values(), "only Ana Müller", "ask ana@example.org", "12345678901234567890")...)
 			hides(t, copied, append(append(ben.values(), cleo.values()...), "likes", "unrelated", "case 114")...)
@@ -65,12 +66,12 @@ func TestAnExportIsRefusedOrCutShortRatherThanWrong(t *testing.T) {
 	if !isAmbiguous {
 		t.Fatal("a shared address is exported")
 	}
-	hides(t, string(must(json.Marshal(refusal))(t)), ben.id, "u_other")
+	hides(t, string(testkit.Must(json.Marshal(refusal))(t)), ben.id, "u_other")
 	failsWith(t, errOf(f.log.ExportPerson(f.ctx, cleo.who())), lethe.ErrUnknownPerson)
-	equal(t, "rows", gjson.Get(f.export(ana, export.JSON), "rows.#").Raw, "0")
+	testkit.Equal(t, "rows", gjson.Get(f.export(ana, export.JSON), "rows.#").Raw, "0")
 
-	check(t, f.archive.Delete(f.ctx, f.files(".ndjson.zst")[0]))
+	testkit.Check(t, f.archive.Delete(f.ctx, f.files(".ndjson.zst")[0]))
 	var text strings.Builder
-	failsWith(t, errOf(export.WritePerson(&text, export.JSON, must(f.open().log.ExportPerson(f.ctx, ana.who()))(t))), lethe.ErrDamaged)
-	equal(t, "a part passes for the whole", json.Valid([]byte(text.String())), false)
+	failsWith(t, errOf(export.WritePerson(&text, export.JSON, testkit.Must(f.open().log.ExportPerson(f.ctx, ana.who()))(t))), lethe.ErrDamaged)
+	testkit.Equal(t, "a part passes for the whole", json.Valid([]byte(text.String())), false)
 }

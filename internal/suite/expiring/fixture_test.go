@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,6 +13,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -78,7 +78,7 @@ func (s *site) open(projections ...lethe.Projection) *fixture {
 
 func (s *site) openWith(options lethe.Options) *fixture {
 	s.t.Helper()
-	store := must(lethe.Open(s.ctx, options))(s.t)
+	store := testkit.Must(lethe.Open(s.ctx, options))(s.t)
 	s.t.Cleanup(func() { _ = store.Close() }) // a damaged store cannot make its last checkpoint
 	return (&fixture{site: s, store: store}).in(logName)
 }
@@ -86,7 +86,7 @@ func (s *site) openWith(options lethe.Options) *fixture {
 // in returns the fixture of another log of the store, which it creates.
 func (f *fixture) in(name string) *fixture {
 	f.t.Helper()
-	return &fixture{f.site, f.store, must(f.store.CreateLog(f.ctx, name))(f.t)}
+	return &fixture{f.site, f.store, testkit.Must(f.store.CreateLog(f.ctx, name))(f.t)}
 }
 
 // exec changes the database behind Lethe's back.
@@ -94,7 +94,7 @@ func (s *site) exec(statement string, args ...any) {
 	s.t.Helper()
 	db := testdb.Open(s.t, s.database)
 	defer db.Close()
-	must(db.Exec(statement, args...))(s.t)
+	testkit.Must(db.Exec(statement, args...))(s.t)
 }
 
 // column returns the one column of a query.
@@ -102,13 +102,13 @@ func (s *site) column(query string, args ...any) (values []string) {
 	s.t.Helper()
 	db := testdb.Open(s.t, s.database)
 	defer db.Close()
-	rows := must(db.Query(query, args...))(s.t) //nolint:rowserrcheck // below
+	rows := testkit.Must(db.Query(query, args...))(s.t) //nolint:rowserrcheck // below
 	defer rows.Close()
 	for rows.Next() {
 		values = append(values, "")
-		check(s.t, rows.Scan(&values[len(values)-1]))
+		testkit.Check(s.t, rows.Scan(&values[len(values)-1]))
 	}
-	check(s.t, rows.Err())
+	testkit.Check(s.t, rows.Err())
 	return values
 }
 
@@ -118,7 +118,7 @@ func (s *site) count(table string) string { return s.column("SELECT count(*) FRO
 func (s *site) files(part string) (names []string) {
 	s.t.Helper()
 	for file, err := range s.archive.List(s.ctx, "logs/") {
-		if check(s.t, err); strings.Contains(file.Name, part) {
+		if testkit.Check(s.t, err); strings.Contains(file.Name, part) {
 			names = append(names, file.Name)
 		}
 	}
@@ -193,30 +193,7 @@ func (a *hookedArchive) Delete(ctx context.Context, name string) error {
 	return a.call("delete", name, func() error { return a.Archive.(archive.Deleter).Delete(ctx, name) })
 }
 
-// must fails the test unless a call succeeded: must(call())(t).
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
 func errOf[T any](_ T, err error) error { return err }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("unexpected error: %v", err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
-}
 
 func failsWith(t *testing.T, err, want error) {
 	t.Helper()

@@ -9,34 +9,35 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestAnErasureWaitsForTheLastHold(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.append(ana.does("member.joined"), ben.does("member.joined"))
-		ofAna, ofLog := must(f.log.PlaceHold(f.ctx, ana.who(), "the Müller case"))(t), f.hold(lethe.Who{})
-		listed := must(f.log.Holds(f.ctx))(t)
-		equal(t, "the first hold", listed[0], lethe.HoldWithReason{Hold: ofAna, Reason: "the Müller case"})
-		equal(t, "holds in the way", f.person(ben).Holds, []string{ofLog})
+		ofAna, ofLog := testkit.Must(f.log.PlaceHold(f.ctx, ana.who(), "the Müller case"))(t), f.hold(lethe.Who{})
+		listed := testkit.Must(f.log.Holds(f.ctx))(t)
+		testkit.Equal(t, "the first hold", listed[0], lethe.HoldWithReason{Hold: ofAna, Reason: "the Müller case"})
+		testkit.Equal(t, "holds in the way", f.person(ben).Holds, []string{ofLog})
 		hides(t, string(testdb.Dump(t, f.database)), "Müller case", "case 114")
 
 		receipt := f.erase(ana)
-		equal(t, "the state", receipt.State, lethe.ReceiptHeld)
-		equal(t, "it says that it has erased", receipt.ErasedAt.IsZero(), true)
+		testkit.Equal(t, "the state", receipt.State, lethe.ReceiptHeld)
+		testkit.Equal(t, "it says that it has erased", receipt.ErasedAt.IsZero(), true)
 		size := f.info().Events
-		equal(t, "asking again", f.erase(ana), receipt)
-		equal(t, "events", f.info().Events, size)
-		equal(t, "who waits", must(f.log.WaitingErasures(f.ctx))(t), receipt.Subjects)
+		testkit.Equal(t, "asking again", f.erase(ana), receipt)
+		testkit.Equal(t, "events", f.info().Events, size)
+		testkit.Equal(t, "who waits", testkit.Must(f.log.WaitingErasures(f.ctx))(t), receipt.Subjects)
 		shows(t, f.findings(), "erasure_held")
 		f.isSound()
 
-		equal(t, "after one release", f.release(ofLog)[0].State, lethe.ReceiptHeld)
+		testkit.Equal(t, "after one release", f.release(ofLog)[0].State, lethe.ReceiptHeld)
 		failsWith(t, errOf(f.log.ReleaseHold(f.ctx, ofLog)), lethe.ErrNoHold)
 		shows(t, f.text(""), ana.values()...)
-		equal(t, "after the last release", f.open(members).release(ofAna.ID)[0].State, lethe.ReceiptComplete)
+		testkit.Equal(t, "after the last release", f.open(members).release(ofAna.ID)[0].State, lethe.ReceiptComplete)
 		hides(t, f.text("")+string(testdb.Dump(t, f.database)), append(ana.values(), "Müller")...)
 		shows(t, f.text(""), ben.values()...)
-		equal(t, "who waits", must(f.log.WaitingErasures(f.ctx))(t), nil)
+		testkit.Equal(t, "who waits", testkit.Must(f.log.WaitingErasures(f.ctx))(t), nil)
 		f.isSound()
 	}, members)
 }
@@ -49,9 +50,9 @@ func TestAHoldKeepsThoseWhoShareAValue(t *testing.T) {
 		f.segment(shared, apart)
 		hold := f.hold(ana.who())
 		found := f.person(ben)
-		equal(t, "shared", []any{found.Shared, found.SharedWith, found.Holds, found.ArchivedAsActor}, []any{int64(1), []string{f.subject(ana)}, []string{hold}, int64(1)})
-		equal(t, "someone who is only in the same event", f.erase(cleo).State, lethe.ReceiptComplete)
-		equal(t, "someone who shares a value", f.erase(ben).State, lethe.ReceiptHeld)
+		testkit.Equal(t, "shared", []any{found.Shared, found.SharedWith, found.Holds, found.ArchivedAsActor}, []any{int64(1), []string{f.subject(ana)}, []string{hold}, int64(1)})
+		testkit.Equal(t, "someone who is only in the same event", f.erase(cleo).State, lethe.ReceiptComplete)
+		testkit.Equal(t, "someone who shares a value", f.erase(ben).State, lethe.ReceiptHeld)
 		shows(t, f.text(""), "Ben Okafor met Ana Müller")
 		f.release(hold)
 		hides(t, f.text(""), ben.values()...)
@@ -66,7 +67,7 @@ func TestAHoldFollowsItsPersonToANewSource(t *testing.T) {
 	f.hold(ana.who())
 	f.append(lethe.Event{Source: "wiki", Action: "page.edited"}.By(lethe.Party{ID: "w_9", Email: ana.email}))
 	subject := f.search("source:wiki")[0].Actor.Subject
-	equal(t, "the state", must(f.log.Erase(f.ctx, lethe.Who{Names: []string{subject}}, ""))(t).State, lethe.ReceiptHeld)
+	testkit.Equal(t, "the state", testkit.Must(f.log.Erase(f.ctx, lethe.Who{Names: []string{subject}}, ""))(t).State, lethe.ReceiptHeld)
 }
 
 func TestAHoldStopsExpiryAtItsPersonsFirstSegment(t *testing.T) {
@@ -74,10 +75,10 @@ func TestAHoldStopsExpiryAtItsPersonsFirstSegment(t *testing.T) {
 		first := f.twoSegments()
 		ofLog, ofCleo := f.hold(lethe.Who{}), f.hold(cleo.who())
 		f.advance(100 * day)
-		equal(t, "expired under a hold on the log", f.prune().Expired, 0)
+		testkit.Equal(t, "expired under a hold on the log", f.prune().Expired, 0)
 		f.release(ofLog)
 		pruned := f.prune()
-		equal(t, "expired under a hold on Cleo", pruned.Expired, first)
+		testkit.Equal(t, "expired under a hold on Cleo", pruned.Expired, first)
 		shows(t, pruned.Kept, "a hold")
 		shows(t, f.text(""), cleo.values()...)
 		f.isSound()
@@ -100,7 +101,7 @@ func TestBadHoldsAreRefused(t *testing.T) {
 	failsWith(t, errOf(f.log.PlaceHold(f.ctx, erased, "why")), lethe.ErrInvalid)
 	failsWith(t, errOf(f.log.PlaceHold(f.ctx, ben.who(), "why")), lethe.ErrUnknownPerson)
 	failsWith(t, errOf(f.log.ReleaseHold(f.ctx, "first")), lethe.ErrInvalid)
-	equal(t, "events", f.info().Events, size)
+	testkit.Equal(t, "events", f.info().Events, size)
 }
 
 func TestVerifyFindsAHoldOrARequestThatWasRemoved(t *testing.T) {
@@ -112,7 +113,7 @@ func TestVerifyFindsAHoldOrARequestThatWasRemoved(t *testing.T) {
 		f.erase(ana)
 		f.isSound()
 		f.exec("DELETE FROM " + table)
-		equal(t, "verified without "+table, f.verify().OK, false)
+		testkit.Equal(t, "verified without "+table, f.verify().OK, false)
 	}
 }
 
@@ -133,13 +134,13 @@ func TestAnErasureThatFailsAtTheReleaseIsTriedAgain(t *testing.T) {
 	f.erase(ana)
 	broken.Store(true)
 	receipt := f.release(hold)[0]
-	equal(t, "the receipt", []any{receipt.State, receipt.ErasedAt.IsZero()}, []any{lethe.ReceiptPending, true})
+	testkit.Equal(t, "the receipt", []any{receipt.State, receipt.ErasedAt.IsZero()}, []any{lethe.ReceiptPending, true})
 	f.open() // which lacks the teardown
-	equal(t, "members", f.column(`SELECT name FROM members`), []string{ana.name})
+	testkit.Equal(t, "members", f.column(`SELECT name FROM members`), []string{ana.name})
 	broken.Store(false)
 	f.open(fragile)
 	f.isUnknown(ana)
-	equal(t, "the teardown's calls", calls, []bool{true, false})
+	testkit.Equal(t, "the teardown's calls", calls, []bool{true, false})
 	f.isSound()
 }
 
@@ -151,12 +152,12 @@ func TestAnErasureThatWaitedFollowsItsPerson(t *testing.T) {
 	}
 	own, spared := seenIn("shop", "s_1"), seenIn("forum", "f_1")
 	hold := f.hold(lethe.Who{})
-	must(f.log.Erase(f.ctx, lethe.Who{Names: []string{own}}, ""))(t)
+	testkit.Must(f.log.Erase(f.ctx, lethe.Who{Names: []string{own}}, ""))(t)
 	gained := seenIn("wiki", "w_9")
 	seenIn("shop", "s_2")
 	receipt := f.release(hold)[0]
-	equal(t, "the state", receipt.State, lethe.ReceiptComplete)
-	equal(t, "the erased", receipt.Subjects, slices.Sorted(slices.Values([]string{own, gained})))
+	testkit.Equal(t, "the state", receipt.State, lethe.ReceiptComplete)
+	testkit.Equal(t, "the erased", receipt.Subjects, slices.Sorted(slices.Values([]string{own, gained})))
 	if len(receipt.Doubtful) != 1 || receipt.Doubtful[0] == spared {
 		t.Errorf("the doubtful are %v, want the shop's other id alone", receipt.Doubtful)
 	}
@@ -169,8 +170,8 @@ func TestAHoldWhoseRowIsRemovedStillHolds(t *testing.T) {
 	f.exec("DELETE FROM lethe_holds")
 	failsWith(t, errOf(f.log.Erase(f.ctx, ana.who(), "")), lethe.ErrDamaged)
 	failsWith(t, errOf(f.store.DestroyLog(f.ctx, f.log.Name())), lethe.ErrDamaged)
-	must(f.log.Doctor(f.ctx, lethe.DoctorOptions{Repair: true}))(t)
-	equal(t, "after the repair", f.erase(ana).State, lethe.ReceiptHeld)
-	equal(t, "after the release", f.release(hold)[0].State, lethe.ReceiptComplete)
+	testkit.Must(f.log.Doctor(f.ctx, lethe.DoctorOptions{Repair: true}))(t)
+	testkit.Equal(t, "after the repair", f.erase(ana).State, lethe.ReceiptHeld)
+	testkit.Equal(t, "after the release", f.release(hold)[0].State, lethe.ReceiptComplete)
 	f.isSound()
 }

@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (f *fixture) rebuildsTheMembers(want ...string) {
 	f.t.Helper()
 	f.exec(`DELETE FROM members`)
-	shows(f.t, must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(f.t).Note, "have expired")
-	equal(f.t, "members", f.column(`SELECT name FROM members ORDER BY seq`), want)
+	shows(f.t, testkit.Must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(f.t).Note, "have expired")
+	testkit.Equal(f.t, "members", f.column(`SELECT name FROM members ORDER BY seq`), want)
 }
 
 func TestTheNewestSnapshotStays(t *testing.T) {
@@ -24,15 +25,15 @@ func TestTheNewestSnapshotStays(t *testing.T) {
 
 		f.advance(100 * day)
 		f.prune()
-		equal(t, "expired", f.info().Expired, f.info().Pruned)
-		equal(t, "data files", len(f.files("/data/")), 1)
+		testkit.Equal(t, "expired", f.info().Expired, f.info().Pruned)
+		testkit.Equal(t, "data files", len(f.files("/data/")), 1)
 		f.erase(ben)
 		f.rebuildsTheMembers(ana.name, lethe.Redacted, cleo.name)
 		f.isSound()
 
 		kept := f.files("/data/")[0]
 		f.segment(ben.does("member.joined"))
-		equal(t, "the snapshot that a newer one replaces", f.files(kept), nil)
+		testkit.Equal(t, "the snapshot that a newer one replaces", f.files(kept), nil)
 		f.rebuildsTheMembers(ana.name, lethe.Redacted, cleo.name, ben.name)
 		f.isSound()
 	}, members)
@@ -48,16 +49,16 @@ func TestProjectionsThatAreNewAfterAnExpiry(t *testing.T) {
 		// One that reads another starts at that one's snapshot.
 		f = f.open(members, counter("alone"), counter("reading", "members"))
 		counts := func() []string { return []string{f.count("members"), f.count("alone"), f.count("reading")} }
-		equal(t, "rows", counts(), []string{"4", "2", "1"})
-		must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(t)
-		equal(t, "rows after a rebuild", counts(), []string{"4", "2", "1"})
+		testkit.Equal(t, "rows", counts(), []string{"4", "2", "1"})
+		testkit.Must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(t)
+		testkit.Equal(t, "rows after a rebuild", counts(), []string{"4", "2", "1"})
 
 		f.segment(ben.does("member.joined"))
 		f.advance(100 * day)
 		f.prune()
-		equal(t, "expired", f.info().Expired, f.info().Pruned)
-		must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(t)
-		equal(t, "rows from the snapshot", counts(), []string{"5", "3", "2"})
+		testkit.Equal(t, "expired", f.info().Expired, f.info().Pruned)
+		testkit.Must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(t)
+		testkit.Equal(t, "rows from the snapshot", counts(), []string{"5", "3", "2"})
 		f.isSound()
 	}, members)
 }
@@ -68,13 +69,13 @@ func TestEventsStayUntilASnapshotCanStandInForThem(t *testing.T) {
 	first := f.segment(ana.does("member.joined"))
 	f.append(lethe.Event{Action: "from.the.future", Time: start.AddDate(1, 0, 0)})
 	f.keep(lethe.Retention{Keep: 10 * lethe.Day, ArchiveKeep: 10 * lethe.Day})
-	must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true}))(t)
+	testkit.Must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true}))(t)
 	f.advance(9 * day)
 	pruned := f.prune()
-	equal(t, "expired", pruned.Expired, 0)
+	testkit.Equal(t, "expired", pruned.Expired, 0)
 	shows(t, pruned.Kept, "snapshot")
 	f.advance(2 * day)
-	equal(t, "expired after a new snapshot", f.prune().Expired, first)
+	testkit.Equal(t, "expired after a new snapshot", f.prune().Expired, first)
 	f.rebuildsTheMembers(ana.name)
 }
 
@@ -95,7 +96,7 @@ func TestAReplayThatAnExpiryOvertakesLosesNothing(t *testing.T) {
 				f.open(slow)
 				slow.Handlers = members.Handlers
 				f = f.open(slow)
-				must(f.log.RebuildAfterExpiry(f.ctx, lethe.FromOldSnapshot, lethe.RebuildOptions{}))(t)
+				testkit.Must(f.log.RebuildAfterExpiry(f.ctx, lethe.FromOldSnapshot, lethe.RebuildOptions{}))(t)
 			}
 			f.rebuildsTheMembers(ana.name, ben.name, cleo.name)
 		})

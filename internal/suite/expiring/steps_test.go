@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 type person struct{ id, name, email, ip string }
@@ -52,17 +53,17 @@ func counter(name string, reads ...string) lethe.Projection {
 
 func (f *fixture) append(events ...lethe.Event) lethe.Appended {
 	f.t.Helper()
-	return must(f.log.Append(f.ctx, events...))(f.t)
+	return testkit.Must(f.log.Append(f.ctx, events...))(f.t)
 }
 
 func (f *fixture) info() lethe.LogInfo {
 	f.t.Helper()
-	return must(f.log.Info(f.ctx))(f.t)
+	return testkit.Must(f.log.Info(f.ctx))(f.t)
 }
 
 func (f *fixture) keep(policy lethe.Retention) {
 	f.t.Helper()
-	check(f.t, f.log.SetRetention(f.ctx, policy))
+	testkit.Check(f.t, f.log.SetRetention(f.ctx, policy))
 }
 
 // tenDays keeps events in the database for one day, and in the archive until the tenth.
@@ -72,7 +73,7 @@ func (f *fixture) tryPrune() (lethe.Pruned, error) { return f.log.Prune(f.ctx, l
 
 func (f *fixture) prune() lethe.Pruned {
 	f.t.Helper()
-	return must(f.tryPrune())(f.t)
+	return testkit.Must(f.tryPrune())(f.t)
 }
 
 // segment appends events, and takes two days to make a segment that ends with them.
@@ -80,10 +81,10 @@ func (f *fixture) segment(events ...lethe.Event) (last int64) {
 	f.t.Helper()
 	last = f.append(events...).LastSeq
 	f.advance(2 * day)
-	check(f.t, f.log.Record(f.ctx, lethe.Activity{Name: "clock.moved"}))
-	must(f.log.Checkpoint(f.ctx))(f.t)
+	testkit.Check(f.t, f.log.Record(f.ctx, lethe.Activity{Name: "clock.moved"}))
+	testkit.Must(f.log.Checkpoint(f.ctx))(f.t)
 	f.prune()
-	equal(f.t, "pruned events", f.info().Pruned, last)
+	testkit.Equal(f.t, "pruned events", f.info().Pruned, last)
 	return last
 }
 
@@ -100,7 +101,7 @@ func collect(from iter.Seq2[lethe.StoredEvent, error]) (events []lethe.StoredEve
 // search returns what matches, oldest first.
 func (f *fixture) search(text string) []lethe.StoredEvent {
 	f.t.Helper()
-	return must(collect(f.log.Search(f.ctx, lethe.Query{Text: text, OldestFirst: true})))(f.t)
+	return testkit.Must(collect(f.log.Search(f.ctx, lethe.Query{Text: text, OldestFirst: true})))(f.t)
 }
 
 // text is the JSON of what matches.
@@ -115,7 +116,7 @@ func (f *fixture) text(query string) string {
 
 func (f *fixture) person(p person) lethe.Person {
 	f.t.Helper()
-	return must(f.log.Person(f.ctx, p.who()))(f.t)
+	return testkit.Must(f.log.Person(f.ctx, p.who()))(f.t)
 }
 
 func (f *fixture) subject(p person) string { return f.person(p).Subjects[0].ID }
@@ -127,33 +128,33 @@ func (f *fixture) isUnknown(p person) {
 
 func (f *fixture) hold(who lethe.Who) string {
 	f.t.Helper()
-	return must(f.log.PlaceHold(f.ctx, who, "case 114"))(f.t).ID
+	return testkit.Must(f.log.PlaceHold(f.ctx, who, "case 114"))(f.t).ID
 }
 
 func (f *fixture) release(id string) []lethe.Receipt {
 	f.t.Helper()
-	return must(f.log.ReleaseHold(f.ctx, id))(f.t).Erasures
+	return testkit.Must(f.log.ReleaseHold(f.ctx, id))(f.t).Erasures
 }
 
 func (f *fixture) erase(p person) lethe.Receipt {
 	f.t.Helper()
-	return must(f.log.Erase(f.ctx, p.who(), ""))(f.t)
+	return testkit.Must(f.log.Erase(f.ctx, p.who(), ""))(f.t)
 }
 
 func (f *fixture) verify() lethe.Report {
 	f.t.Helper()
-	return must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(f.t)
+	return testkit.Must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(f.t)
 }
 
 func (s *site) verifyArchive(publicKey string) lethe.Report {
 	s.t.Helper()
-	return must(lethe.VerifyArchive(s.ctx, s.archive, lethe.VerifyOptions{PublicKey: publicKey}))(s.t)
+	return testkit.Must(lethe.VerifyArchive(s.ctx, s.archive, lethe.VerifyOptions{PublicKey: publicKey}))(s.t)
 }
 
 // findings returns the codes of what the doctor finds.
 func (f *fixture) findings() (codes string) {
 	f.t.Helper()
-	for _, finding := range must(f.log.Doctor(f.ctx, lethe.DoctorOptions{}))(f.t).Findings {
+	for _, finding := range testkit.Must(f.log.Doctor(f.ctx, lethe.DoctorOptions{}))(f.t).Findings {
 		codes += finding.Code + " "
 	}
 	return codes
@@ -162,9 +163,9 @@ func (f *fixture) findings() (codes string) {
 // isSound checks that nothing raises an alarm.
 func (f *fixture) isSound() {
 	f.t.Helper()
-	if health := must(f.log.Doctor(f.ctx, lethe.DoctorOptions{}))(f.t); !health.OK {
+	if health := testkit.Must(f.log.Doctor(f.ctx, lethe.DoctorOptions{}))(f.t); !health.OK {
 		f.t.Errorf("the doctor finds %+v", health.Findings)
 	}
-	equal(f.t, "faults", f.verify().Faults, []lethe.Fault{})
-	equal(f.t, "faults in the archive", f.verifyArchive(f.log.PublicKey()).Faults, []lethe.Fault{})
+	testkit.Equal(f.t, "faults", f.verify().Faults, []lethe.Fault{})
+	testkit.Equal(f.t, "faults in the archive", f.verifyArchive(f.log.PublicKey()).Faults, []lethe.Fault{})
 }

@@ -15,22 +15,23 @@ import (
 	"github.com/lethe/lethe/internal/cli/owner"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/sweep"
 )
 
 func TestTheServerCoversEveryTable(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		sweeper, covered := f.serve().server, map[string]bool{}
-		coverage := must(sweeper.Coverage(f.ctx))(t)
-		check(t, coverage.Err())
+		coverage := testkit.Must(sweeper.Coverage(f.ctx))(t)
+		testkit.Check(t, coverage.Err())
 		for _, finding := range coverage {
 			covered[finding.Table] = true
 		}
-		for _, table := range must(f.store.Tables(f.ctx))(t) {
-			equal(t, table.Name+" is covered", covered[table.Name], table.Projection == "")
+		for _, table := range testkit.Must(f.store.Tables(f.ctx))(t) {
+			testkit.Equal(t, table.Name+" is covered", covered[table.Name], table.Projection == "")
 		}
 		f.exec(`CREATE TABLE lethe_forgotten (id integer)`)
-		shows(t, fmt.Sprint(must(sweeper.Coverage(f.ctx))(t).Err()), "lethe_forgotten")
+		shows(t, fmt.Sprint(testkit.Must(sweeper.Coverage(f.ctx))(t).Err()), "lethe_forgotten")
 	}, members)
 }
 
@@ -49,8 +50,8 @@ func afterYears(fill func(*fixture)) job {
 }
 
 func (f *fixture) newAccount() account.Account {
-	made, _, err := must(account.New(f.store, account.Options{}))(f.t).Create(f.ctx, f.log, account.Spec{Name: "a", Role: account.Reader})
-	check(f.t, err)
+	made, _, err := testkit.Must(account.New(f.store, account.Options{}))(f.t).Create(f.ctx, f.log, account.Spec{Name: "a", Role: account.Reader})
+	testkit.Check(f.t, err)
 	return made
 }
 
@@ -89,17 +90,17 @@ var jobs = map[string]job{
 		f.serve().as(account.Writer, f.log).call(200, "POST events", `{"action":"tick"}`, "Idempotency-Key", "1")
 	}),
 	"lethe_accounts": afterYears(func(f *fixture) {
-		must(must(account.New(f.store, account.Options{}))(f.t).Revoke(f.ctx, f.log, f.newAccount().ID))(f.t)
+		testkit.Must(testkit.Must(account.New(f.store, account.Options{}))(f.t).Revoke(f.ctx, f.log, f.newAccount().ID))(f.t)
 	}),
 	"lethe_doubts": afterYears(func(f *fixture) {
 		user, _ := f.signIn(ana)
 		f.append(ana.does("user.login"), lethe.Event{Action: "user.login"}.By(lethe.Party{ID: "u_other", Email: ana.email}))
-		must(directory.Of(f.log).DeleteUser(f.ctx, user, ""))(f.t)
+		testkit.Must(directory.Of(f.log).DeleteUser(f.ctx, user, ""))(f.t)
 	}),
 	"lethe_destinations": afterYears(func(f *fixture) {
 		f.exec(`INSERT INTO lethe_destinations (id, log, name, kind, origin, settings, secret, state, sent, confirmed)
 			VALUES ('d', $1, 'd', 'webhook', '', '{}', '', 'paused', 0, 0)`, f.info().ID)
-		must(f.store.DestroyLog(f.ctx, logName))(f.t)
+		testkit.Must(f.store.DestroyLog(f.ctx, logName))(f.t)
 	}),
 	"lethe_unsent": afterYears(func(f *fixture) {
 		f.archive.failFrom(1, false)
@@ -113,10 +114,10 @@ var jobs = map[string]job{
 		return func() { f.newAccount() }
 	},
 	"lethe_inbox": func(f *fixture, _ *server.Server) func() {
-		stopped, tx := f.open(), must(testdb.Open(f.t, f.database).BeginTx(f.ctx, nil))(f.t)
-		check(f.t, stopped.log.AppendTx(f.ctx, tx, ana.does("user.login")))
-		check(f.t, stopped.store.Close())
-		check(f.t, tx.Commit())
+		stopped, tx := f.open(), testkit.Must(testdb.Open(f.t, f.database).BeginTx(f.ctx, nil))(f.t)
+		testkit.Check(f.t, stopped.log.AppendTx(f.ctx, tx, ana.does("user.login")))
+		testkit.Check(f.t, stopped.store.Close())
+		testkit.Check(f.t, tx.Commit())
 		return func() { f.search("") }
 	},
 	"lethe_delivery_acknowledgements": collectedSecret,
@@ -124,16 +125,16 @@ var jobs = map[string]job{
 
 func collectedSecret(f *fixture, _ *server.Server) func() {
 	t, dir := f.t, filepath.Join(f.t.TempDir(), "private")
-	credential := must(owner.New(f.store, must(f.store.OwnLog(f.ctx))(t), rand.Reader))(t)
-	must(credential.Provision(f.ctx, must(account.New(f.store, account.Options{}))(t), owner.Request{Mutation: "first", Dir: dir, Lifetime: day}))(t)
-	must(credential.Acknowledge(f.ctx, "first", dir))(t)
+	credential := testkit.Must(owner.New(f.store, testkit.Must(f.store.OwnLog(f.ctx))(t), rand.Reader))(t)
+	testkit.Must(credential.Provision(f.ctx, testkit.Must(account.New(f.store, account.Options{}))(t), owner.Request{Mutation: "first", Dir: dir, Lifetime: day}))(t)
+	testkit.Must(credential.Acknowledge(f.ctx, "first", dir))(t)
 	return func() {
 		f.advance(365 * day)
 		options := gc.Options[*lethe.Tx]{Deliveries: credential.Options, Policy: gc.Policy{Replay: gc.MinPeriod, Audit: gc.MinPeriod}, End: credential.End,
 			Record: func(ctx context.Context, tx *lethe.Tx, _ gc.Tombstone) error {
 				return tx.Record(ctx, lethe.Activity{Name: "delivery.collected"})
 			}}
-		must(gc.Run(f.ctx, options, gc.Command{Version: 1, Mutation: "gc", Page: &gc.Page{Limit: 10}}, dir))(t)
+		testkit.Must(gc.Run(f.ctx, options, gc.Command{Version: 1, Mutation: "gc", Page: &gc.Page{Limit: 10}}, dir))(t)
 	}
 }
 
@@ -150,7 +151,7 @@ func (f *fixture) rowsIn(table string) (rows int) {
 
 func TestEachJobOfTheSweepsDeletes(t *testing.T) {
 	f := onPostgres(t).open()
-	for _, finding := range must(f.serve().server.Coverage(f.ctx))(t) {
+	for _, finding := range testkit.Must(f.serve().server.Coverage(f.ctx))(t) {
 		if finding.Fate == sweep.Exempt {
 			continue
 		}

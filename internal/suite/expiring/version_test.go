@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // membersAt is members, with one more column.
@@ -37,7 +38,7 @@ func (f *fixture) tryStart(start lethe.AfterExpiry) (lethe.Rebuilt, error) {
 
 func (f *fixture) awaitsAStart() {
 	f.t.Helper()
-	equal(f.t, "rows", f.count("members"), "0")
+	testkit.Equal(f.t, "rows", f.count("members"), "0")
 	shows(f.t, f.findings(), "projection_needs_start")
 	_, err := f.log.Rebuild(f.ctx, lethe.RebuildOptions{})
 	failsWith(f.t, err, lethe.ErrExpired)
@@ -59,28 +60,28 @@ func TestANewVersionAfterAnExpiryWaitsForItsStart(t *testing.T) {
 				failsWith(t, f.log.CatchUp(f.ctx), lethe.ErrExpired)
 				f.erase(ben)
 				f.append(cleo.does("member.joined"))
-				equal(t, "rows of the projection beside it", f.count("alone"), "5")
+				testkit.Equal(t, "rows of the projection beside it", f.count("alone"), "5")
 				f.awaitsAStart()
 				expired := f.info().Expired
 				f.advance(100 * day)
 				_, _ = f.tryPrune()
-				equal(t, "expired meanwhile", f.info().Expired, expired)
+				testkit.Equal(t, "expired meanwhile", f.info().Expired, expired)
 
 				failsWith(t, errOf(f.tryStart("latest")), lethe.ErrInvalid)
-				shows(t, must(f.tryStart(start))(t).Note, "it starts from")
-				equal(t, "members", f.plans(), want)
-				equal(t, "rows of the one that reads it", int(f.count("reading")[0]-'0'), strings.Count(want, ":"))
+				shows(t, testkit.Must(f.tryStart(start))(t).Note, "it starts from")
+				testkit.Equal(t, "members", f.plans(), want)
+				testkit.Equal(t, "rows of the one that reads it", int(f.count("reading")[0]-'0'), strings.Count(want, ":"))
 				failsWith(t, errOf(f.tryStart(lethe.FromRemaining)), lethe.ErrInvalid)
 
 				f = f.open(projections...)
-				must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(t)
-				equal(t, "members after a rebuild", f.plans(), want)
+				testkit.Must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(t)
+				testkit.Equal(t, "members after a rebuild", f.plans(), want)
 				f.segment(ana.does("user.login"))
 				f.advance(100 * day)
 				f.prune()
-				equal(t, "expired at last", f.info().Expired, f.info().Pruned)
-				must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(t)
-				equal(t, "members from their own snapshot", f.plans(), want)
+				testkit.Equal(t, "expired at last", f.info().Expired, f.info().Pruned)
+				testkit.Must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(t)
+				testkit.Equal(t, "members from their own snapshot", f.plans(), want)
 				f.isSound()
 			}, members, counter("reading", "members"), counter("alone"))
 		})
@@ -90,12 +91,12 @@ func TestANewVersionAfterAnExpiryWaitsForItsStart(t *testing.T) {
 func TestAStartIsForOneVersion(t *testing.T) {
 	f := onPostgres(t).open(members)
 	f.expireTheFirst()
-	must(f.open(membersAt(2)).tryStart(lethe.FromOldSnapshot))(t)
+	testkit.Must(f.open(membersAt(2)).tryStart(lethe.FromOldSnapshot))(t)
 	f = f.open(membersAt(3))
 	f.awaitsAStart()
 	f = f.open(membersAt(3), counter("reading", "members"))
-	must(f.tryStart(lethe.FromOldSnapshot))(t)
-	equal(t, "rows", []string{f.count("members"), f.count("reading")}, []string{"4", "1"})
+	testkit.Must(f.tryStart(lethe.FromOldSnapshot))(t)
+	testkit.Equal(t, "rows", []string{f.count("members"), f.count("reading")}, []string{"4", "1"})
 }
 
 func TestOnlyTheLogThatHasExpiredWaits(t *testing.T) {
@@ -109,8 +110,8 @@ func TestOnlyTheLogThatHasExpiredWaits(t *testing.T) {
 	f.in("other").append(ben.does("member.joined"))
 	everywhere.Version = 2
 	f = f.open(everywhere)
-	equal(t, "logs with rows", f.column(`SELECT log FROM members`), []string{"other"})
-	must(f.in("other").log.Checkpoint(f.ctx))(t)
+	testkit.Equal(t, "logs with rows", f.column(`SELECT log FROM members`), []string{"other"})
+	testkit.Must(f.in("other").log.Checkpoint(f.ctx))(t)
 	f.in("other").isSound()
 }
 
@@ -129,7 +130,7 @@ func TestAnOldSnapshotHidesNobodyFromErasure(t *testing.T) {
 	shows(t, err.Error(), "members.owner")
 
 	f = f.open(membersAt(3))
-	must(f.tryStart(lethe.FromOldSnapshot))(t)
+	testkit.Must(f.tryStart(lethe.FromOldSnapshot))(t)
 	shows(t, f.plans(), "[redacted]:unknown, ", "Cleo Varga:unknown, [redacted]:free")
 	hides(t, f.plans(), ana.name)
 }

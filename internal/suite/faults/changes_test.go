@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func pick[T any](random *rand.Rand, among []T) T { return among[random.IntN(len(among))] }
@@ -35,7 +36,7 @@ func garble(random *rand.Rand, content []byte) []byte {
 // changeFile garbles, removes or overwrites a file of the archive, or garbles SQLite's.
 func changeFile(t *testing.T, random *rand.Rand, dir string) string {
 	var names []string
-	check(t, fs.WalkDir(os.DirFS(dir), "archive", func(name string, entry fs.DirEntry, err error) error {
+	testkit.Check(t, fs.WalkDir(os.DirFS(dir), "archive", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			names = append(names, name)
 		}
@@ -43,14 +44,14 @@ func changeFile(t *testing.T, random *rand.Rand, dir string) string {
 	}))
 	read := func(name string) []byte {
 		content, err := os.ReadFile(filepath.Join(dir, name))
-		check(t, err)
+		testkit.Check(t, err)
 		return content
 	}
 	name, other := pick(random, names), pick(random, names)
 	content, how := garble(random, read(name)), "garbled"
 	switch _, noDatabase := os.Stat(filepath.Join(dir, "lethe.db")); random.IntN(5) {
 	case 0:
-		check(t, os.Remove(filepath.Join(dir, name)))
+		testkit.Check(t, os.Remove(filepath.Join(dir, name)))
 		return name + " removed"
 	case 1:
 		if content, how = read(other), "replaced by "+other; slices.Equal(content, read(name)) {
@@ -67,7 +68,7 @@ func changeFile(t *testing.T, random *rand.Rand, dir string) string {
 			how = fmt.Sprintf("with a bit flipped at %d, in %q", at, content[max(0, at-20):min(len(content), at+20)])
 		}
 	}
-	check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	return name + " " + how
 }
 
@@ -93,7 +94,7 @@ func newRows(t *testing.T, database string) *rows {
 	if r.isPostgres() {
 		r.exec(r.forEachTable("CREATE TABLE copy_of_%[1]s AS SELECT * FROM %[1]s;"))
 	} else {
-		check(t, r.db.Close())
+		testkit.Check(t, r.db.Close())
 	}
 	return r
 }
@@ -102,7 +103,7 @@ func (r *rows) isPostgres() bool { return testdb.IsPostgres(r.database) }
 
 func (r *rows) exec(statements string) {
 	r.t.Helper()
-	check(r.t, errOf(r.db.Exec(statements)))
+	testkit.Check(r.t, errOf(r.db.Exec(statements)))
 }
 
 func (r *rows) forEachTable(format string) (statements string) {
@@ -114,19 +115,19 @@ func (r *rows) forEachTable(format string) (statements string) {
 
 func (r *rows) query(query string) (columns []string, all [][]any) {
 	found, err := r.db.Query(query)
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	defer found.Close()
 	columns, err = found.Columns()
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	for found.Next() {
 		row, targets := make([]any, len(columns)), make([]any, len(columns))
 		for i := range row {
 			targets[i] = &row[i]
 		}
-		check(r.t, found.Scan(targets...))
+		testkit.Check(r.t, found.Scan(targets...))
 		all = append(all, row)
 	}
-	check(r.t, found.Err())
+	testkit.Check(r.t, found.Err())
 	return columns, all
 }
 

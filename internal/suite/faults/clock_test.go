@@ -10,6 +10,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -49,16 +50,9 @@ func TestTheClockJumpsBothWays(t *testing.T) {
 		for range harness.Setting(t, "CLOCK_ROUNDS", 1) {
 			one, other := run.MustOpen(), run.MustOpen()
 			failures := run.Load(t.Context(), harness.Load{Workers: 2, Steps: 10}, one, other)
-			check(t, errors.Join(append(failures, run.Do(t.Context(), one, harness.Ops...), one.Close(), other.Close())...))
+			testkit.Check(t, errors.Join(append(failures, run.Do(t.Context(), one, harness.Ops...), one.Close(), other.Close())...))
 			run.MustHold("with a clock that jumps")
 		}
 		t.Logf("%d jumps, %d events", clock.jumps(), len(run.Acknowledged()))
 	})
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // roundsForEachStore keeps the checks short, since each reads the whole history.
@@ -55,22 +56,22 @@ func TestKilledProgramsKeepEveryPromise(t *testing.T) {
 func (c commands) newKey(t *testing.T) string {
 	replica := c.store.MustOpen()
 	accounts, err := account.New(replica.Store, account.Options{})
-	check(t, err)
+	testkit.Check(t, err)
 	own, err := replica.Store.OwnLog(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	_, key, err := accounts.Create(t.Context(), own, account.Spec{Name: "load", Role: account.Admin, AllLogs: true})
-	check(t, errors.Join(err, replica.Close()))
+	testkit.Check(t, errors.Join(err, replica.Close()))
 	return key
 }
 
 // killCommands has a replica live through the kills, and go on working.
 func (c commands) killCommands(t *testing.T) {
 	survivor := c.store.MustOpen()
-	check(t, c.store.Do(t.Context(), survivor, harness.Append, harness.Deliver))
+	testkit.Check(t, c.store.Do(t.Context(), survivor, harness.Append, harness.Deliver))
 	expectOnlyKills(t, c.store.Load(t.Context(), harness.Load{Workers: 2, Steps: 6, Mix: commandMix}, c))
 	// It cannot follow if it has missed one rotation, and the next was killed.
 	if err := errors.Join(c.store.Do(t.Context(), survivor, harness.Search, harness.Erase), survivor.Close()); !errors.Is(err, lethe.ErrWrongMasterKey) {
-		check(t, err)
+		testkit.Check(t, err)
 	}
 	c.store.MustHold("after kills of commands")
 }
@@ -83,7 +84,7 @@ func (c commands) killServer(t *testing.T, key string) {
 	expectOnlyKills(t, c.store.Load(ctx, harness.Load{Workers: 4, Mix: mix, During: func() {
 		<-s.answered
 		time.Sleep(c.moment(100 * time.Millisecond))
-		check(t, s.process.Process.Kill())
+		testkit.Check(t, s.process.Process.Kill())
 		_ = s.process.Wait()
 		c.kills["serve"]++
 	}}, s))

@@ -9,24 +9,25 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestTheDoctorFindsChangesThatOnlyALaterWriteWouldShow(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database string) {
 		run, db, ctx := harness.New(t, harness.Config{Store: lethe.Options{Database: database}}), testdb.Open(t, database), t.Context()
 		replica := run.MustOpen()
-		check(t, run.Do(ctx, replica, harness.Append, harness.Erase, harness.Prune, harness.Rotate, harness.Append))
+		testkit.Check(t, run.Do(ctx, replica, harness.Append, harness.Erase, harness.Prune, harness.Rotate, harness.Append))
 		run.Store.ReadOnly = true
 		reader := run.MustOpen()
 		run.Store.ReadOnly = false
 		finds := func(code string) bool {
 			health, err := reader.Log.Doctor(ctx, lethe.DoctorOptions{})
-			check(t, err)
+			testkit.Check(t, err)
 			return !health.OK && (code == "" || slices.ContainsFunc(health.Findings, func(f lethe.Finding) bool { return f.Code == code }))
 		}
 		repair := func() error { return errOf(replica.Log.Doctor(ctx, lethe.DoctorOptions{Repair: true})) }
 		rebuild := func() error { return replica.Rebuild(ctx) }
-		check(t, errOf(db.Exec(`CREATE TABLE declared AS SELECT * FROM lethe_projections`)))
+		testkit.Check(t, errOf(db.Exec(`CREATE TABLE declared AS SELECT * FROM lethe_projections`)))
 		restore := func() error {
 			return errOf(db.Exec(`DELETE FROM lethe_projections; INSERT INTO lethe_projections SELECT * FROM declared`))
 		}
@@ -42,20 +43,20 @@ func TestTheDoctorFindsChangesThatOnlyALaterWriteWouldShow(t *testing.T) {
 			{`UPDATE lethe_projections SET version = 0`, "declaration_changed", restore},
 			{`UPDATE lethe_projections SET declaration = replace(declaration, '"personal"', '"personnel"')`, "declaration_changed", restore},
 		} {
-			if check(t, errOf(db.Exec(c.change))); !finds(c.code) {
+			if testkit.Check(t, errOf(db.Exec(c.change))); !finds(c.code) {
 				t.Errorf("after %s, the doctor does not find %s", c.change, c.code)
 			}
-			if check(t, c.mend()); finds("") {
+			if testkit.Check(t, c.mend()); finds("") {
 				t.Fatalf("the fix does not mend %s", c.change)
 			}
 		}
 		before, err := reader.Store.Logs(ctx)
-		check(t, errors.Join(err, errOf(db.Exec(`UPDATE lethe_logs SET created_at = 0`))))
+		testkit.Check(t, errors.Join(err, errOf(db.Exec(`UPDATE lethe_logs SET created_at = 0`))))
 		if after, err := reader.Store.Logs(ctx); err != nil || !slices.Equal(before, after) || before[0].CreatedAt.Unix() == 0 {
 			t.Errorf("a change to a column turns the logs %v into %v, %v", before, after, err)
 		}
-		check(t, replica.Close())
-		check(t, reader.Close())
+		testkit.Check(t, replica.Close())
+		testkit.Check(t, reader.Close())
 		run.MustHold("after the fixes")
 	})
 }
@@ -63,15 +64,15 @@ func TestTheDoctorFindsChangesThatOnlyALaterWriteWouldShow(t *testing.T) {
 func TestTheDoctorFindsADamagedIndexInSQLite(t *testing.T) {
 	run := harness.New(t, harness.Config{})
 	replica, path := run.MustOpen(), run.Store.Database
-	check(t, run.Do(t.Context(), replica, harness.Append))
+	testkit.Check(t, run.Do(t.Context(), replica, harness.Append))
 	var end int
-	check(t, replica.Store.DB().QueryRow(`SELECT rootpage * page_size FROM sqlite_schema, pragma_page_size
+	testkit.Check(t, replica.Store.DB().QueryRow(`SELECT rootpage * page_size FROM sqlite_schema, pragma_page_size
 		WHERE type = 'index' AND tbl_name = 'lethe_events' AND sql LIKE '%id_hash%'`).Scan(&end))
-	check(t, replica.Close())
+	testkit.Check(t, replica.Close())
 	content, err := os.ReadFile(path)
-	check(t, err)
+	testkit.Check(t, err)
 	content[end-8] ^= 1 // a page's first entry is at its end
-	check(t, os.WriteFile(path, content, 0o600))
+	testkit.Check(t, os.WriteFile(path, content, 0o600))
 
 	run.Store.ReadOnly = true
 	health, err := run.MustOpen().Log.Doctor(t.Context(), lethe.DoctorOptions{})

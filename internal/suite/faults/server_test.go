@@ -14,6 +14,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // server is the client that appends and erases through `lethe serve`.
@@ -29,8 +30,8 @@ func (c commands) serve(t *testing.T, key string) *server {
 	t.Helper()
 	s := &server{commands: c, key: key, process: c.program(t.Context(), "lethe", "serve", "--listen", "127.0.0.1:0"), answered: make(chan struct{}, 1)}
 	logged, err := s.process.StderrPipe()
-	check(t, err)
-	check(t, s.process.Start())
+	testkit.Check(t, err)
+	testkit.Check(t, s.process.Start())
 	var last string
 	for lines := bufio.NewScanner(logged); s.url == "" && lines.Scan(); {
 		last = lines.Text()

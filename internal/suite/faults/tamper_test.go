@@ -15,6 +15,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // specimen is a closed store that has some of everything, and can be put back as it was.
@@ -42,27 +43,27 @@ func newSpecimen(t *testing.T, database string, filler int) *specimen {
 	s := &specimen{Run: harness.New(t, harness.Config{Seed: harness.Seed(t), Store: options}), t: t, files: t.TempDir()}
 	replica := s.MustOpen()
 	log := replica.Log
-	check(t, s.Do(ctx, replica, slices.Concat(harness.Ops, []harness.Op{harness.AppendStream, harness.Erase, harness.Prune, harness.Expire})...))
+	testkit.Check(t, s.Do(ctx, replica, slices.Concat(harness.Ops, []harness.Op{harness.AppendStream, harness.Erase, harness.Prune, harness.Expire})...))
 	events := slices.Repeat([]lethe.Event{{Action: "filler.added"}}, filler)
-	check(t, errOf(log.Append(ctx, append(events, harness.Visit("held", "held"), harness.Visit("waiting", "waiting"))...)))
-	check(t, errOf(log.PlaceHold(ctx, who("id-held"), "a dispute")))
-	check(t, errOf(log.PlaceHold(ctx, who("id-waiting"), "another")))
-	check(t, errOf(log.Erase(ctx, who("id-waiting"), "")))
+	testkit.Check(t, errOf(log.Append(ctx, append(events, harness.Visit("held", "held"), harness.Visit("waiting", "waiting"))...)))
+	testkit.Check(t, errOf(log.PlaceHold(ctx, who("id-held"), "a dispute")))
+	testkit.Check(t, errOf(log.PlaceHold(ctx, who("id-waiting"), "another")))
+	testkit.Check(t, errOf(log.Erase(ctx, who("id-waiting"), "")))
 	accounts, err := account.New(replica.Store, account.Options{})
-	check(t, err)
+	testkit.Check(t, err)
 	for _, name := range []string{"working", "revoked"} {
 		made, key, err := accounts.Create(ctx, log, account.Spec{Name: name, Role: account.Reader})
-		check(t, err)
+		testkit.Check(t, err)
 		if s.keys = append(s.keys, key); name == "revoked" {
-			check(t, errOf(accounts.Revoke(ctx, log, made.ID)))
+			testkit.Check(t, errOf(accounts.Revoke(ctx, log, made.ID)))
 		}
 	}
-	check(t, s.Do(ctx, replica, harness.Append, harness.AppendStream, harness.Erase, harness.Deliver, harness.Append))
+	testkit.Check(t, s.Do(ctx, replica, harness.Append, harness.AppendStream, harness.Erase, harness.Deliver, harness.Append))
 	for event, err := range log.Search(ctx, lethe.Query{Text: "action:" + harness.VisitAction, OldestFirst: true}) {
-		check(t, err)
+		testkit.Check(t, err)
 		s.visits = append(s.visits, event)
 	}
-	check(t, replica.Close())
+	testkit.Check(t, replica.Close())
 	s.rows = newRows(t, s.Store.Database)
 	copyFiles(t, s.files, s.Store.Dir)
 	return s
@@ -71,12 +72,12 @@ func newSpecimen(t *testing.T, database string, filler int) *specimen {
 func who(name string) lethe.Who { return lethe.Who{Names: []string{name}} }
 
 func copyFiles(t *testing.T, to, from string) {
-	check(t, os.RemoveAll(to))
-	check(t, os.CopyFS(to, os.DirFS(from)))
+	testkit.Check(t, os.RemoveAll(to))
+	testkit.Check(t, os.CopyFS(to, os.DirFS(from)))
 	for _, pattern := range []string{"*.key", "private"} {
 		private, _ := filepath.Glob(filepath.Join(to, pattern))
 		for _, path := range private {
-			check(t, os.Chmod(path, 0o700))
+			testkit.Check(t, os.Chmod(path, 0o700))
 		}
 	}
 }

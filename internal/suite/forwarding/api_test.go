@@ -18,13 +18,14 @@ import (
 	"github.com/lethe/lethe/internal/cli"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestAnAdminKeepsDestinationsThroughTheServer(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
-		h, s := newHook(t), must(server.New(r.store, server.Options{Egress: loopback}))(t)
-		admin, key, err := must(account.New(r.store, account.Options{}))(t).Create(t.Context(), r.log, account.Spec{Name: "ops", Role: account.Admin})
-		check(t, err)
+		h, s := newHook(t), testkit.Must(server.New(r.store, server.Options{Egress: loopback}))(t)
+		admin, key, err := testkit.Must(account.New(r.store, account.Options{}))(t).Create(t.Context(), r.log, account.Spec{Name: "ops", Role: account.Admin})
+		testkit.Check(t, err)
 		call := func(status int, route, body string) string {
 			t.Helper()
 			method, path, _ := strings.Cut(strings.Replace(route, " d", " /v1/logs/default/d", 1), " ")
@@ -32,29 +33,29 @@ func TestAnAdminKeepsDestinationsThroughTheServer(t *testing.T) {
 			request.Header.Set("Authorization", "Bearer "+key)
 			request.Header.Set("Idempotency-Key", fmt.Sprint(status, route, len(body)))
 			s.ServeHTTP(answer, request)
-			equal(t, route+" "+answer.Body.String(), answer.Code, status)
+			testkit.Equal(t, route+" "+answer.Body.String(), answer.Code, status)
 			lacks(t, answer.Body.String(), pathSecret)
 			return answer.Body.String()
 		}
 		spec := `{"name":"siem","kind":"webhook","url":"` + h.spec("").URL + `"}`
 		secret := gjson.Get(call(201, "POST destinations", spec), "secret").Str
-		equal(t, "a repeat", gjson.Get(call(201, "POST destinations", spec), "[name,secret]").Raw, `["siem"]`)
+		testkit.Equal(t, "a repeat", gjson.Get(call(201, "POST destinations", spec), "[name,secret]").Raw, `["siem"]`)
 		call(409, "POST destinations", spec)
 		call(400, "PATCH destinations/siem", `{"after":99}`)
 		call(400, "PATCH destinations/siem", `{"Personal":true}`)
 		call(404, "GET destinations/other", "")
-		equal(t, "a test", gjson.Get(call(200, "POST destinations/siem/test", ""), "ok").Bool(), true)
-		check(t, verify(secret, h.take()[0]))
+		testkit.Equal(t, "a test", gjson.Get(call(200, "POST destinations/siem/test", ""), "ok").Bool(), true)
+		testkit.Check(t, verify(secret, h.take()[0]))
 		call(200, "PATCH destinations/siem", `{"personal":true}`)
 		call(200, "PATCH destinations/siem", `{"personal": true}`)
-		equal(t, "the list", gjson.Get(call(200, "GET destinations", ""), "destinations.0.[origin,personal,state,lag]").Raw, `["`+h.URL+`",true,"active",3]`)
+		testkit.Equal(t, "the list", gjson.Get(call(200, "GET destinations", ""), "destinations.0.[origin,personal,state,lag]").Raw, `["`+h.URL+`",true,"active",3]`)
 		holds(t, call(200, "GET /metrics", ""), "lethe_forward_lag_events 3\n", "lethe_forward_failing_destinations 0\n")
 		lacks(t, string(testdb.Dump(t, r.database)), secret, pathSecret)
 
 		arrived, _ := h.hangAt(t, r.size())
 		ctx, stop := context.WithCancel(t.Context())
-		listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-		wait := meanwhile(func() { equal(t, "serving", s.Serve(ctx, listener, nil), nil) })
+		listener := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+		wait := meanwhile(func() { testkit.Equal(t, "serving", s.Serve(ctx, listener, nil), nil) })
 		<-arrived
 		stop()
 		wait()
@@ -62,10 +63,10 @@ func TestAnAdminKeepsDestinationsThroughTheServer(t *testing.T) {
 		call(204, "DELETE destinations/siem", "")
 		var recorded []string
 		for _, event := range r.search("action:lethe.destination.*") {
-			equal(t, "who, and to what", event.Get("[actor.id,targets.0.name]").Raw, `["`+admin.ID+`","siem"]`)
+			testkit.Equal(t, "who, and to what", event.Get("[actor.id,targets.0.name]").Raw, `["`+admin.ID+`","siem"]`)
 			recorded = append(recorded, event.Get("[action,data.personal,data.changed]").Raw)
 		}
-		equal(t, "recorded", recorded, []string{
+		testkit.Equal(t, "recorded", recorded, []string{
 			`["lethe.destination.created",false]`, `["lethe.destination.tested"]`, `["lethe.destination.changed",true,["personal"]]`, `["lethe.destination.deleted",true]`,
 		})
 	})
@@ -77,7 +78,7 @@ func TestTheCommandKeepsDestinations(t *testing.T) {
 		t.Helper()
 		var output bytes.Buffer
 		args := append(strings.Fields(line), "--data", r.dir, "--database", r.database)
-		equal(t, line, cli.Program{}.Run(t.Context(), args, strings.NewReader(""), &output, &output), code)
+		testkit.Equal(t, line, cli.Program{}.Run(t.Context(), args, strings.NewReader(""), &output, &output), code)
 		lacks(t, output.String(), pathSecret)
 		return output.String()
 	}
@@ -85,9 +86,9 @@ func TestTheCommandKeepsDestinations(t *testing.T) {
 	secret := regexp.MustCompile(`whsec_\S+`).FindString(run(0, "forward create siem --kind webhook --action member.* --url "+h.spec("").URL))
 	holds(t, run(1, "forward test siem"), "the same --egress-allow as the server")
 	run(0, "forward test siem --egress-allow 127.0.0.1")
-	check(t, verify(secret, h.take()[0]))
+	testkit.Check(t, verify(secret, h.take()[0]))
 	holds(t, run(0, "forward change siem --new-secret --action="), "whsec_")
-	equal(t, "actions", len(r.get("siem").Actions), 0)
+	testkit.Equal(t, "actions", len(r.get("siem").Actions), 0)
 	holds(t, run(2, "forward change siem"), "give a setting")
 	run(0, "forward pause siem")
 	holds(t, run(0, "forward list"), "paused", "pseudonyms")
@@ -100,9 +101,9 @@ func TestTheCommandKeepsDestinations(t *testing.T) {
 	holds(t, run(1, "forward show siem"), "lethe forward list")
 
 	file := filepath.Join(t.TempDir(), "token.txt")
-	check(t, os.WriteFile(file, []byte("\ufeffthe-token \r\n\r\n"), 0o600))
+	testkit.Check(t, os.WriteFile(file, []byte("\ufeffthe-token \r\n\r\n"), 0o600))
 	run(0, "forward create splunk --kind splunk --secret-file "+file+" --url "+h.URL)
 	h.take()
 	r.test("splunk")
-	equal(t, "a token from Windows", h.take()[0].header.Get("Authorization"), "Splunk the-token")
+	testkit.Equal(t, "a token from Windows", h.take()[0].header.Get("Authorization"), "Splunk the-token")
 }

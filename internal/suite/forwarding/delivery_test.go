@@ -12,6 +12,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/forward"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestEventsArriveInOrderAcrossFailuresAndRestarts(t *testing.T) {
@@ -29,28 +30,28 @@ func TestEventsArriveInOrderAcrossFailuresAndRestarts(t *testing.T) {
 		r.round()
 		r.round()
 		first := h.take()
-		equal(t, "requests up to the failure, and none during the back-off", len(first), 3)
+		testkit.Equal(t, "requests up to the failure, and none during the back-off", len(first), 3)
 		d := r.get("siem")
-		equal(t, "the state", fmt.Sprint(d.State, d.Sent, d.Lag, d.WaitingSince), fmt.Sprint(forward.Failing, 4, 3, recorded))
-		equal(t, "the failure", d.LastFailure, "the receiver answered 500 Internal Server Error")
-		equal(t, "the summary", must(r.Summary(t.Context()))(t), forward.Summary{Lag: 3, Failing: 1})
-		equal(t, "findings", r.findings(), []string{"destination_failing"})
+		testkit.Equal(t, "the state", fmt.Sprint(d.State, d.Sent, d.Lag, d.WaitingSince), fmt.Sprint(forward.Failing, 4, 3, recorded))
+		testkit.Equal(t, "the failure", d.LastFailure, "the receiver answered 500 Internal Server Error")
+		testkit.Equal(t, "the summary", testkit.Must(r.Summary(t.Context()))(t), forward.Summary{Lag: 3, Failing: 1})
+		testkit.Equal(t, "findings", r.findings(), []string{"destination_failing"})
 
-		check(t, r.store.Close())
+		testkit.Check(t, r.store.Close())
 		r = r.open()
 		h.on(nil)
 		r.retry()
 		second := h.take()
-		equal(t, "requests after the restart", len(second), 3)
-		equal(t, "a retry's id", second[0].header.Get("webhook-id"), first[2].header.Get("webhook-id"))
+		testkit.Equal(t, "requests after the restart", len(second), 3)
+		testkit.Equal(t, "a retry's id", second[0].header.Get("webhook-id"), first[2].header.Get("webhook-id"))
 		d = r.get("siem")
-		equal(t, "the state", fmt.Sprint(d.State, d.Sent, d.Lag, d.Failures), fmt.Sprint(forward.Active, 7, 0, 0))
+		testkit.Equal(t, "the state", fmt.Sprint(d.State, d.Sent, d.Lag, d.Failures), fmt.Sprint(forward.Active, 7, 0, 0))
 		r.retry()
-		equal(t, "requests with nothing new", h.seqs(), nil)
+		testkit.Equal(t, "requests with nothing new", h.seqs(), nil)
 
 		r.change("siem", forward.Change{After: new(int64(0))})
 		r.round()
-		equal(t, "a replay", h.seqs(), span(1, 8))
+		testkit.Equal(t, "a replay", h.seqs(), span(1, 8))
 	})
 }
 
@@ -70,15 +71,15 @@ func TestTheBackOffDoublesAndHeedsTheReceiver(t *testing.T) {
 		}
 	}
 	h.answer(http.StatusTooManyRequests, "Retry-After", "900")
-	equal(t, "the wait that was asked for", wait(), 15*time.Minute)
+	testkit.Equal(t, "the wait that was asked for", wait(), 15*time.Minute)
 	h.answer(http.StatusServiceUnavailable, "Retry-After", r.now().Add(9*day).UTC().Format(http.TimeFormat))
-	equal(t, "the longest wait", wait(), time.Hour)
+	testkit.Equal(t, "the longest wait", wait(), time.Hour)
 
 	r.round()
 	h.on(nil)
-	equal(t, "a test", must(r.Test(t.Context(), r.log, "siem"))(t), forward.TestResult{OK: true})
+	testkit.Equal(t, "a test", testkit.Must(r.Test(t.Context(), r.log, "siem"))(t), forward.TestResult{OK: true})
 	r.round()
-	equal(t, "the lag straight after a good test", r.get("siem").Lag, 0)
+	testkit.Equal(t, "the lag straight after a good test", r.get("siem").Lag, 0)
 }
 
 func TestOneReplicaSendsAndAnotherTakesOver(t *testing.T) {
@@ -89,17 +90,17 @@ func TestOneReplicaSendsAndAnotherTakesOver(t *testing.T) {
 		arrived, letGo := h.hangAt(t, 4)
 		wait := meanwhile(r.round)
 		<-arrived
-		equal(t, "the first replica's", h.seqs(), span(1, 4))
+		testkit.Equal(t, "the first replica's", h.seqs(), span(1, 4))
 		other.round()
-		equal(t, "the other's while that has the destination", h.seqs(), nil)
+		testkit.Equal(t, "the other's while that has the destination", h.seqs(), nil)
 
 		r.advance(time.Minute)
 		other.round()
-		equal(t, "the other's once the lease has run out", h.seqs(), span(1, 6))
+		testkit.Equal(t, "the other's once the lease has run out", h.seqs(), span(1, 6))
 		letGo()
 		wait()
-		equal(t, "the first replica's when it wakes", h.seqs(), nil)
-		equal(t, "the cursor", r.get("siem").Sent, 6)
+		testkit.Equal(t, "the first replica's when it wakes", h.seqs(), nil)
+		testkit.Equal(t, "the cursor", r.get("siem").Sent, 6)
 	})
 }
 
@@ -111,11 +112,11 @@ func TestACrashRepeatsOnlyTheLastSecond(t *testing.T) {
 		if seq := got.Get("data.seq").Int(); seq == 3 {
 			r.advance(time.Second)
 		} else if seq == 5 {
-			equal(t, "the stored cursor", r.count("lethe_destinations WHERE sent = 3"), 1)
+			testkit.Equal(t, "the stored cursor", r.count("lethe_destinations WHERE sent = 3"), 1)
 		}
 	})
 	r.round()
-	equal(t, "sent", h.seqs(), span(1, 6))
+	testkit.Equal(t, "sent", h.seqs(), span(1, 6))
 }
 
 func TestReplicasThatRaceSendEachEventOnce(t *testing.T) {
@@ -133,7 +134,7 @@ func TestReplicasThatRaceSendEachEventOnce(t *testing.T) {
 		}
 		group.Wait()
 		r.round()
-		equal(t, "sent", h.seqs(), span(1, 25))
+		testkit.Equal(t, "sent", h.seqs(), span(1, 25))
 	})
 }
 
@@ -157,14 +158,14 @@ func TestDeadReceiversHoldUpNothing(t *testing.T) {
 	<-arrived
 	stop()
 	wait()
-	equal(t, "destinations that timed out first, or kept a lease", r.count("lethe_destinations WHERE failures > 0 OR held_until > 0"), 0)
-	equal(t, "the cursor after a clean stop", r.get("live").Sent, forward.MaxDestinations+2)
+	testkit.Equal(t, "destinations that timed out first, or kept a lease", r.count("lethe_destinations WHERE failures > 0 OR held_until > 0"), 0)
+	testkit.Equal(t, "the cursor after a clean stop", r.get("live").Sent, forward.MaxDestinations+2)
 }
 
 func TestAChangeStopsTheSenderAtItsNextRequest(t *testing.T) {
 	r := onPostgres(t)
 	for name, end := range map[string]func(string){
-		"deleted": func(name string) { must(r.Delete(t.Context(), r.log, name))(t) },
+		"deleted": func(name string) { testkit.Must(r.Delete(t.Context(), r.log, name))(t) },
 		"paused":  func(name string) { r.change(name, forward.Change{Paused: new(true)}) },
 	} {
 		h := newHook(t)
@@ -177,12 +178,12 @@ func TestAChangeStopsTheSenderAtItsNextRequest(t *testing.T) {
 		letGo()
 		wait()
 		r.retry()
-		equal(t, "requests when "+name, len(h.take()), 1)
+		testkit.Equal(t, "requests when "+name, len(h.take()), 1)
 	}
-	equal(t, "the summary", must(r.Summary(t.Context()))(t), forward.Summary{})
+	testkit.Equal(t, "the summary", testkit.Must(r.Summary(t.Context()))(t), forward.Summary{})
 	r.change("paused", forward.Change{Paused: new(false)})
 	r.round()
-	equal(t, "the lag after resuming", r.get("paused").Lag, 0)
+	testkit.Equal(t, "the lag after resuming", r.get("paused").Lag, 0)
 }
 
 func TestAFilterLetsErasuresThrough(t *testing.T) {
@@ -195,26 +196,26 @@ func TestAFilterLetsErasuresThrough(t *testing.T) {
 	r.erase(ana)
 	r.fill(1)
 	r.round()
-	equal(t, "sent", h.actions(), []string{"member.added", "login", "lethe.erased"})
-	equal(t, "the lag", r.get("siem").Lag, 0)
+	testkit.Equal(t, "sent", h.actions(), []string{"member.added", "login", "lethe.erased"})
+	testkit.Equal(t, "the lag", r.get("siem").Lag, 0)
 }
 
 func TestARoundWithNothingToSendStartsNoSender(t *testing.T) {
 	r, h := onPostgres(t), newHook(t)
 	r.create(h.spec("siem"))
-	idle := must(r.store.CreateLog(t.Context(), "idle"))(t)
-	must(idle.Append(t.Context(), lethe.Event{Action: "a"}))(t)
+	idle := testkit.Must(r.store.CreateLog(t.Context(), "idle"))(t)
+	testkit.Must(idle.Append(t.Context(), lethe.Event{Action: "a"}))(t)
 	r.round()
 	// A sender would fail to write there, and say so.
 	options := r.options()
 	options.ReadOnly = true
-	store := must(lethe.Open(t.Context(), options))(t)
+	store := testkit.Must(lethe.Open(t.Context(), options))(t)
 	defer store.Close()
 	var logged strings.Builder
 	reader := forward.New(store, forward.Options{Logger: slog.New(slog.NewTextHandler(&logged, nil))})
-	check(t, reader.Round(t.Context()))
-	equal(t, "logged", logged.String(), "")
+	testkit.Check(t, reader.Round(t.Context()))
+	testkit.Equal(t, "logged", logged.String(), "")
 	r.fill(1)
-	check(t, reader.Round(t.Context()))
+	testkit.Check(t, reader.Round(t.Context()))
 	holds(t, logged.String(), "forwarding failed")
 }

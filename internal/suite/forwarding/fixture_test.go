@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +21,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/forward"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -79,9 +79,9 @@ func (s *site) open() *replica { return s.openWith(s.options()) }
 func (s *site) openWith(options lethe.Options) *replica {
 	t := s.t
 	t.Helper()
-	r := &replica{site: s, store: must(lethe.Open(t.Context(), options))(t)}
+	r := &replica{site: s, store: testkit.Must(lethe.Open(t.Context(), options))(t)}
 	t.Cleanup(func() { _ = r.store.Close() }) // a damaged store cannot make its last checkpoint
-	r.log = must(r.store.CreateLog(t.Context(), "default"))(t)
+	r.log = testkit.Must(r.store.CreateLog(t.Context(), "default"))(t)
 	r.Forwarder = forward.New(r.store, forward.Options{Allow: loopback, Logger: slog.New(slog.NewJSONHandler(discreet{t}, nil))})
 	return r
 }
@@ -97,25 +97,25 @@ func (d discreet) Write(line []byte) (int, error) {
 func (r *replica) create(spec forward.Spec) (secret string) {
 	r.t.Helper()
 	_, secret, err := r.Create(r.t.Context(), r.log, spec)
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	return secret
 }
 
 func (r *replica) change(name string, change forward.Change) (secret string) {
 	r.t.Helper()
 	_, secret, err := r.Change(r.t.Context(), r.log, name, change)
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	return secret
 }
 
 func (r *replica) get(name string) forward.Destination {
 	r.t.Helper()
-	return must(r.Get(r.t.Context(), r.log, name))(r.t)
+	return testkit.Must(r.Get(r.t.Context(), r.log, name))(r.t)
 }
 
 func (r *replica) round() {
 	r.t.Helper()
-	check(r.t, r.Round(r.t.Context()))
+	testkit.Check(r.t, r.Round(r.t.Context()))
 }
 
 // retry is a round after the longest back-off.
@@ -127,7 +127,7 @@ func (r *replica) retry() {
 
 func (r *replica) append(events ...lethe.Event) {
 	r.t.Helper()
-	must(r.log.Append(r.t.Context(), events...))(r.t)
+	testkit.Must(r.log.Append(r.t.Context(), events...))(r.t)
 }
 
 func (r *replica) fill(count int) {
@@ -135,30 +135,30 @@ func (r *replica) fill(count int) {
 	r.append(slices.Repeat([]lethe.Event{{Action: "doc.read", Actor: &ana}}, count)...)
 }
 
-func (r *replica) size() int64 { return must(r.log.Info(r.t.Context()))(r.t).Events }
+func (r *replica) size() int64 { return testkit.Must(r.log.Info(r.t.Context()))(r.t).Events }
 
 func (r *replica) search(query string) (events []gjson.Result) {
 	r.t.Helper()
 	for event, err := range r.log.Search(r.t.Context(), lethe.Query{Text: query, OldestFirst: true}) {
-		events = append(events, gjson.ParseBytes(must(event, err)(r.t).JSON))
+		events = append(events, gjson.ParseBytes(testkit.Must(event, err)(r.t).JSON))
 	}
 	return events
 }
 
 func (r *replica) exec(statement string, args ...any) {
 	r.t.Helper()
-	must(r.store.DB().Exec(statement, args...))(r.t)
+	testkit.Must(r.store.DB().Exec(statement, args...))(r.t)
 }
 
 func (r *replica) count(from string) (count int) {
 	r.t.Helper()
-	check(r.t, r.store.DB().QueryRow(`SELECT count(*) FROM `+from).Scan(&count))
+	testkit.Check(r.t, r.store.DB().QueryRow(`SELECT count(*) FROM `+from).Scan(&count))
 	return count
 }
 
 func (r *replica) findings() (codes []string) {
 	r.t.Helper()
-	for _, finding := range must(r.log.Doctor(r.t.Context(), lethe.DoctorOptions{}))(r.t).Findings {
+	for _, finding := range testkit.Must(r.log.Doctor(r.t.Context(), lethe.DoctorOptions{}))(r.t).Findings {
 		if strings.HasPrefix(finding.Code, "destination") {
 			codes = append(codes, finding.Code)
 		}
@@ -282,32 +282,10 @@ func meanwhile(work func()) (wait func()) {
 	return group.Wait
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("unexpected error: %v", err)
-	}
-}
-
 func fails(t *testing.T, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
 		t.Errorf("got the error %v, want %v", err, want)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %.600s\nwant %.600s", what, fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/forward"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 )
 
@@ -27,10 +28,10 @@ func TestLoopbackIsNotDialledUnlessAllowed(t *testing.T) {
 		holds(t, r.get(name).LastFailure, "egress-allow")
 		holds(t, r.test(name), "egress-allow")
 	}
-	equal(t, "connections", connections.Load(), 0)
+	testkit.Equal(t, "connections", connections.Load(), 0)
 	r.Forwarder = allowed
 	lacks(t, r.test("https"), "egress-allow", "127.0.0.1")
-	equal(t, "connections once it is allowed", connections.Load(), 1)
+	testkit.Equal(t, "connections once it is allowed", connections.Load(), 1)
 }
 
 func TestABadDestinationIsRefusedByItsCause(t *testing.T) {
@@ -81,7 +82,7 @@ func TestALogHasABoundedNumberOfDestinations(t *testing.T) {
 	}
 	_, _, err := r.Create(t.Context(), r.log, h.spec("more"))
 	fails(t, err, lethe.ErrInvalid)
-	r.log = must(r.store.OwnLog(t.Context()))(t)
+	r.log = testkit.Must(r.store.OwnLog(t.Context()))(t)
 	r.create(h.spec("d0"))
-	equal(t, "another log's", len(must(r.List(t.Context(), r.log))(t)), 1)
+	testkit.Equal(t, "another log's", len(testkit.Must(r.List(t.Context(), r.log))(t)), 1)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/forward"
 	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -19,9 +20,9 @@ func (r *replica) pruneAfter(days lethe.Period) lethe.LogInfo {
 		r.advance(day)
 	}
 	r.append(lethe.Event{Action: "clock.moved"})
-	must(r.log.Checkpoint(t.Context()))(t)
-	must(r.log.Prune(t.Context(), lethe.PruneOptions{}))(t)
-	return must(r.log.Info(t.Context()))(t)
+	testkit.Must(r.log.Checkpoint(t.Context()))(t)
+	testkit.Must(r.log.Prune(t.Context(), lethe.PruneOptions{}))(t)
+	return testkit.Must(r.log.Info(t.Context()))(t)
 }
 
 func TestPrunedEventsAreSentAndExpiredOnesAreOwnedUpTo(t *testing.T) {
@@ -30,22 +31,22 @@ func TestPrunedEventsAreSentAndExpiredOnesAreOwnedUpTo(t *testing.T) {
 		r.create(late.spec("late"))
 		r.change("late", forward.Change{Paused: new(true)})
 		r.create(prompt.spec("prompt"))
-		check(t, r.log.SetRetention(t.Context(), lethe.Retention{Keep: lethe.Day, ArchiveKeep: 10 * lethe.Day}))
+		testkit.Check(t, r.log.SetRetention(t.Context(), lethe.Retention{Keep: lethe.Day, ArchiveKeep: 10 * lethe.Day}))
 		r.fill(3)
-		equal(t, "pruned", r.pruneAfter(2).Pruned, 7)
+		testkit.Equal(t, "pruned", r.pruneAfter(2).Pruned, 7)
 		r.round()
-		equal(t, "sent from the archive", prompt.seqs(), span(3, r.size()))
+		testkit.Equal(t, "sent from the archive", prompt.seqs(), span(3, r.size()))
 
 		expired := r.pruneAfter(9).Expired
-		equal(t, "expired", expired, 7)
+		testkit.Equal(t, "expired", expired, 7)
 		r.change("late", forward.Change{Paused: new(false)})
 		r.round()
 		r.round()
 		got := late.take()
-		equal(t, "the first that is left", got[0].Get("data.seq").Int(), expired+1)
-		equal(t, "requests", int64(len(got)), r.size()-expired)
-		equal(t, "the last", got[len(got)-1].Get("[type,data.data]").Raw, `["lethe.destination.missed",{"first":1,"last":7}]`)
-		equal(t, "missed", []int64{r.get("late").Missed, r.get("prompt").Missed}, []int64{7, 0})
+		testkit.Equal(t, "the first that is left", got[0].Get("data.seq").Int(), expired+1)
+		testkit.Equal(t, "requests", int64(len(got)), r.size()-expired)
+		testkit.Equal(t, "the last", got[len(got)-1].Get("[type,data.data]").Raw, `["lethe.destination.missed",{"first":1,"last":7}]`)
+		testkit.Equal(t, "missed", []int64{r.get("late").Missed, r.get("prompt").Missed}, []int64{7, 0})
 	})
 }
 
@@ -57,11 +58,11 @@ func TestADamagedEventStopsTheSendingUntilItIsPassedOver(t *testing.T) {
 	r.exec(`UPDATE lethe_events SET record = replace(record, 'doc.read', 'doc.none') WHERE seq = 3`)
 	r.round()
 	r.retry()
-	equal(t, "sent", h.seqs(), span(1, 2))
+	testkit.Equal(t, "sent", h.seqs(), span(1, 2))
 	holds(t, r.get("siem").LastFailure, "event 3")
 	r.change("siem", forward.Change{After: new(int64(3))})
 	r.round()
-	equal(t, "sent", h.seqs(), span(4, 5))
+	testkit.Equal(t, "sent", h.seqs(), span(4, 5))
 }
 
 func TestARestoreBringsNoDestinationBackUnasked(t *testing.T) {
@@ -71,27 +72,27 @@ func TestARestoreBringsNoDestinationBackUnasked(t *testing.T) {
 		r.create(dropped.personal("dropped"))
 		r.fill(1)
 		var backup bytes.Buffer
-		must(r.store.Backup(t.Context(), &backup, lethe.BackupOptions{}))(t)
-		must(r.Delete(t.Context(), r.log, "dropped"))(t)
+		testkit.Must(r.store.Backup(t.Context(), &backup, lethe.BackupOptions{}))(t)
+		testkit.Must(r.Delete(t.Context(), r.log, "dropped"))(t)
 		r.round()
 		lost := kept.take()[3]
-		check(t, r.store.Close())
+		testkit.Check(t, r.store.Close())
 
 		r.advance(day)
-		must(lethe.Restore(t.Context(), r.options(), bytes.NewReader(backup.Bytes()), lethe.RestoreOptions{}))(t)
+		testkit.Must(lethe.Restore(t.Context(), r.options(), bytes.NewReader(backup.Bytes()), lethe.RestoreOptions{}))(t)
 		r = r.open()
 		r.retry()
-		equal(t, "requests", len(kept.take())+len(dropped.take()), 0)
-		equal(t, "findings", r.findings(), []string{"destination_restored", "destination_restored"})
-		equal(t, "stopped", must(r.Summary(t.Context()))(t).Stopped, 2)
+		testkit.Equal(t, "requests", len(kept.take())+len(dropped.take()), 0)
+		testkit.Equal(t, "findings", r.findings(), []string{"destination_restored", "destination_restored"})
+		testkit.Equal(t, "stopped", testkit.Must(r.Summary(t.Context()))(t).Stopped, 2)
 
 		r.change("kept", forward.Change{Paused: new(false)})
 		r.round()
 		got := kept.take()
-		equal(t, "requests after resuming", int64(len(got)), r.size())
-		equal(t, "the event with the lost one's number", got[3].Get("type").Str, "lethe.recovered")
+		testkit.Equal(t, "requests after resuming", int64(len(got)), r.size())
+		testkit.Equal(t, "the event with the lost one's number", got[3].Get("type").Str, "lethe.recovered")
 		lacks(t, got[3].header.Get("webhook-id"), lost.header.Get("webhook-id"))
-		equal(t, "the other's", dropped.seqs(), nil)
+		testkit.Equal(t, "the other's", dropped.seqs(), nil)
 	})
 }
 
@@ -100,30 +101,30 @@ func TestSendingGoesOnUnderNewKeys(t *testing.T) {
 	secret := r.create(h.spec("siem"))
 	options := r.options()
 	options.MasterKey = masterkey.File(filepath.Join(t.TempDir(), "next.key"))
-	must(r.store.RotateMasterKey(t.Context(), lethe.RotateOptions{To: options.MasterKey}))(t)
-	must(r.log.ChangeSigningKey(t.Context()))(t)
-	check(t, r.store.Close())
+	testkit.Must(r.store.RotateMasterKey(t.Context(), lethe.RotateOptions{To: options.MasterKey}))(t)
+	testkit.Must(r.log.ChangeSigningKey(t.Context()))(t)
+	testkit.Check(t, r.store.Close())
 	r = r.openWith(options)
 	r.round()
 	got := h.take()
-	equal(t, "requests", int64(len(got)), r.size())
-	check(t, verify(secret, got[0]))
+	testkit.Equal(t, "requests", int64(len(got)), r.size())
+	testkit.Check(t, verify(secret, got[0]))
 }
 
 func TestADestroyedLogsDestinationIsNotItsSuccessors(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
 		h := newHook(t)
 		r.create(h.personal("siem"))
-		must(r.store.DestroyLog(t.Context(), "default"))(t)
-		r.log = must(r.store.CreateLog(t.Context(), "default"))(t)
+		testkit.Must(r.store.DestroyLog(t.Context(), "default"))(t)
+		r.log = testkit.Must(r.store.CreateLog(t.Context(), "default"))(t)
 		r.fill(2)
 		r.round()
-		equal(t, "sent", h.seqs(), nil)
+		testkit.Equal(t, "sent", h.seqs(), nil)
 		r.create(h.spec("siem"))
-		equal(t, "rows", r.count("lethe_destinations"), 2)
+		testkit.Equal(t, "rows", r.count("lethe_destinations"), 2)
 
-		s := must(server.New(r.store, server.Options{}))(t)
+		s := testkit.Must(server.New(r.store, server.Options{}))(t)
 		s.Round(t.Context())
-		equal(t, "rows after a sweep", fmt.Sprint(r.count("lethe_destinations"), r.get("siem").Personal), "1 false")
+		testkit.Equal(t, "rows after a sweep", fmt.Sprint(r.count("lethe_destinations"), r.get("siem").Personal), "1 false")
 	})
 }

@@ -9,30 +9,31 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/forward"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (r *replica) erase(person lethe.Party) {
 	r.t.Helper()
-	must(r.log.Erase(r.t.Context(), lethe.Who{Names: []string{person.Email}}, "asked by letter"))(r.t)
+	testkit.Must(r.log.Erase(r.t.Context(), lethe.Who{Names: []string{person.Email}}, "asked by letter"))(r.t)
 }
 
 func TestPeopleGoOutAsPseudonymsAndSoDoErasures(t *testing.T) {
 	r, h := onPostgres(t), newHook(t)
 	_, _, err := r.Create(lethe.WithCaller(t.Context(), ben), r.log, h.spec("siem"))
-	check(t, err)
+	testkit.Check(t, err)
 	r.append(lethe.Event{Action: "doc.shared", Actor: &ana, Context: []byte(`{"ip":"203.0.113.77"}`), Data: []byte(`{"with":"ben.okafor@example.org"}`)})
 	r.round()
 	r.erase(ana)
 	r.round()
 	got := h.take()
-	equal(t, "requests", len(got), 3)
+	testkit.Equal(t, "requests", len(got), 3)
 	for _, one := range got {
 		lacks(t, one.body, "quist", "Quist", "kafor", "203.0.113.77", "letter")
 	}
 	subject := got[1].Get("data.actor.subject").Str
-	equal(t, "the length of a pseudonym", len(subject), 26)
-	equal(t, "the erasure", got[2].Get("[type,data.targets.0.subject]").Raw, `["lethe.erased","`+subject+`"]`)
-	equal(t, "records of a disclosure", len(r.search("action:lethe.destination.disclosed")), 0)
+	testkit.Equal(t, "the length of a pseudonym", len(subject), 26)
+	testkit.Equal(t, "the erasure", got[2].Get("[type,data.targets.0.subject]").Raw, `["lethe.erased","`+subject+`"]`)
+	testkit.Equal(t, "records of a disclosure", len(r.search("action:lethe.destination.disclosed")), 0)
 }
 
 func TestPersonalValuesAreRecordedWithoutALoop(t *testing.T) {
@@ -54,12 +55,12 @@ func TestPersonalValuesAreRecordedWithoutALoop(t *testing.T) {
 		r.advance(2 * time.Hour)
 	}
 	records := r.search("action:lethe.destination.disclosed")
-	equal(t, "records, one for each destination", len(records), 2)
-	equal(t, "a record", records[0].Get("[actor.type,data.first]").Raw, `["destination",3]`)
-	equal(t, "the summary", must(r.Summary(t.Context()))(t), forward.Summary{})
+	testkit.Equal(t, "records, one for each destination", len(records), 2)
+	testkit.Equal(t, "a record", records[0].Get("[actor.type,data.first]").Raw, `["destination",3]`)
+	testkit.Equal(t, "the summary", testkit.Must(r.Summary(t.Context()))(t), forward.Summary{})
 	r.fill(1)
 	r.round()
-	equal(t, "records an hour later", len(r.search("action:lethe.destination.disclosed")), 4)
+	testkit.Equal(t, "records an hour later", len(r.search("action:lethe.destination.disclosed")), 4)
 }
 
 func TestAnErasureReachesEventsThatWait(t *testing.T) {
@@ -75,9 +76,9 @@ func TestAnErasureReachesEventsThatWait(t *testing.T) {
 		letGo()
 		wait()
 		got := h.take()
-		equal(t, "requests after the erasure", len(got), 2)
+		testkit.Equal(t, "requests after the erasure", len(got), 2)
 		for _, one := range got {
-			equal(t, "the actor", one.Get("data.actor.email").Str, lethe.Redacted)
+			testkit.Equal(t, "the actor", one.Get("data.actor.email").Str, lethe.Redacted)
 		}
 	})
 }
@@ -94,7 +95,7 @@ func TestAnErasureReachesABatchThatIsAlreadyRead(t *testing.T) {
 	r.round()
 	r.round()
 	got := h.take()
-	equal(t, "requests", len(got), 1)
+	testkit.Equal(t, "requests", len(got), 1)
 	lacks(t, got[0].body, ana.Email)
 	holds(t, got[0].body, lethe.Redacted, "lethe.erased")
 }
@@ -112,10 +113,10 @@ func TestSecretsAreWrappedAndSettingsCannotBeForged(t *testing.T) {
 
 		r.exec(`UPDATE lethe_destinations SET settings = '{"personal":true}'`)
 		r.round()
-		equal(t, "sent", h.seqs(), nil)
+		testkit.Equal(t, "sent", h.seqs(), nil)
 		holds(t, r.get("siem").LastFailure, "not as they were saved")
 		_, _, err := r.Change(t.Context(), r.log, "siem", forward.Change{Paused: new(false)})
 		fails(t, err, lethe.ErrDamaged)
-		must(r.Delete(t.Context(), r.log, "siem"))(t)
+		testkit.Must(r.Delete(t.Context(), r.log, "siem"))(t)
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/forward"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // collector has one token, which may write to one index. It checks a request as Splunk's
@@ -71,15 +72,15 @@ func TestSplunkGetsBatchesInItsOwnFormat(t *testing.T) {
 	r.retry()
 
 	got, stored := h.take(), r.search("")
-	equal(t, "requests", len(got), 2)
+	testkit.Equal(t, "requests", len(got), 2)
 	lines := slices.Collect(strings.Lines(got[0].body + got[1].body))
-	equal(t, "events", len(lines), len(stored))
+	testkit.Equal(t, "events", len(lines), len(stored))
 	for i, line := range lines {
-		equal(t, "the event", gjson.Get(line, "event").Raw, stored[i].Raw)
-		equal(t, "its fields", gjson.Get(line, "[source,sourcetype,index]").Raw, `["lethe:default","lethe:event","audit"]`)
+		testkit.Equal(t, "the event", gjson.Get(line, "event").Raw, stored[i].Raw)
+		testkit.Equal(t, "its fields", gjson.Get(line, "[source,sourcetype,index]").Raw, `["lethe:default","lethe:event","audit"]`)
 	}
-	equal(t, "a time before 1970", gjson.Get(lines[2], "time").Int(), r.start.Unix())
-	equal(t, "a time", gjson.Get(lines[4], "time").Raw, "1772357400.123")
+	testkit.Equal(t, "a time before 1970", gjson.Get(lines[2], "time").Int(), r.start.Unix())
+	testkit.Equal(t, "a time", gjson.Get(lines[4], "time").Raw, "1772357400.123")
 
 	_, _, err := r.Change(t.Context(), r.log, "splunk", forward.Change{URL: &newHook(t).URL})
 	fails(t, err, lethe.ErrInvalid)
@@ -87,7 +88,7 @@ func TestSplunkGetsBatchesInItsOwnFormat(t *testing.T) {
 
 func TestWhatSplunksAnswersMean(t *testing.T) {
 	r, h := onPostgres(t), newHook(t)
-	failure := func(name string) string { return must(r.Test(t.Context(), r.log, name))(t).Failure }
+	failure := func(name string) string { return testkit.Must(r.Test(t.Context(), r.log, name))(t).Failure }
 	r.create(forward.Spec{Name: "good", Kind: forward.Splunk, URL: h.URL, Secret: "the-token"})
 	r.create(forward.Spec{Name: "token", Kind: forward.Splunk, URL: h.URL, Secret: "another"})
 	r.create(forward.Spec{Name: "index", Kind: forward.Splunk, URL: h.URL, Secret: "the-token", Index: "main"})
@@ -100,8 +101,8 @@ func TestWhatSplunksAnswersMean(t *testing.T) {
 		{429, 26}: "the receiver answered 429 Too Many Requests: it is busy",
 	} {
 		h.collector(answer[0], answer[1])
-		equal(t, fmt.Sprint("the failure of ", answer), failure("good"), want)
+		testkit.Equal(t, fmt.Sprint("the failure of ", answer), failure("good"), want)
 	}
-	equal(t, "another token", failure("token"), "the receiver answered 403 Forbidden: the token is not valid")
+	testkit.Equal(t, "another token", failure("token"), "the receiver answered 403 Forbidden: the token is not valid")
 	holds(t, failure("index"), "may not write to that index")
 }

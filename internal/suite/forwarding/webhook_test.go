@@ -14,6 +14,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/forward"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func verifier(secret string) *webhooks.Webhook {
@@ -47,16 +48,16 @@ func TestTheSchemesOwnLibraryVerifiesWebhooks(t *testing.T) {
 	r.append(awkwardEvents()...)
 	r.round()
 	got, stored := h.take(), r.search("")
-	equal(t, "requests", len(got), 5)
+	testkit.Equal(t, "requests", len(got), 5)
 	for i, one := range got {
-		check(t, verify(secret, one))
-		equal(t, "the event", one.Get("data").Raw, stored[i].Raw)
-		equal(t, "the type and the log", []string{one.Get("type").Str, one.Get("log").Str}, []string{stored[i].Get("action").Str, "default"})
-		equal(t, "headers", strings.Join(slices.Sorted(maps.Keys(one.header)), " "),
+		testkit.Check(t, verify(secret, one))
+		testkit.Equal(t, "the event", one.Get("data").Raw, stored[i].Raw)
+		testkit.Equal(t, "the type and the log", []string{one.Get("type").Str, one.Get("log").Str}, []string{stored[i].Get("action").Str, "default"})
+		testkit.Equal(t, "headers", strings.Join(slices.Sorted(maps.Keys(one.header)), " "),
 			"Accept-Encoding Content-Length Content-Type User-Agent Webhook-Id Webhook-Signature Webhook-Timestamp")
 		lacks(t, one.header.Get("webhook-id"), ".")
 	}
-	equal(t, "the time", got[4].Get("timestamp").Str, "2026-03-01T09:30:00.123456789Z")
+	testkit.Equal(t, "the time", got[4].Get("timestamp").Str, "2026-03-01T09:30:00.123456789Z")
 	got[0].body += " "
 	fails(t, verify(secret, got[0]), webhooks.ErrNoMatchingSignature)
 }
@@ -66,16 +67,16 @@ func TestAnOldKeySignsForADay(t *testing.T) {
 	old := r.create(h.spec("siem"))
 	next := r.change("siem", forward.Change{Secret: new("")})
 	signers := func() (accepted []bool) {
-		must(r.Test(t.Context(), r.log, "siem"))(t)
+		testkit.Must(r.Test(t.Context(), r.log, "siem"))(t)
 		got := h.take()[0]
 		for _, secret := range []string{old, next} {
 			accepted = append(accepted, verifier(secret).VerifyIgnoringTimestamp([]byte(got.body), got.header) == nil)
 		}
 		return accepted
 	}
-	equal(t, "at first", signers(), []bool{true, true})
+	testkit.Equal(t, "at first", signers(), []bool{true, true})
 	r.advance(day)
-	equal(t, "a day later", signers(), []bool{false, true})
+	testkit.Equal(t, "a day later", signers(), []bool{false, true})
 }
 
 func TestAWebhookThatIsGoneIsLeftAlone(t *testing.T) {
@@ -84,18 +85,18 @@ func TestAWebhookThatIsGoneIsLeftAlone(t *testing.T) {
 	h.answer(http.StatusGone)
 	r.round()
 	r.retry()
-	equal(t, "sent", h.seqs(), span(1, 1))
-	equal(t, "findings", r.findings(), []string{"destination_gone"})
+	testkit.Equal(t, "sent", h.seqs(), span(1, 1))
+	testkit.Equal(t, "findings", r.findings(), []string{"destination_gone"})
 	next := newHook(t)
 	r.change("siem", forward.Change{URL: &next.URL, Paused: new(false)})
 	r.round()
-	equal(t, "sent to the next URL", next.actions(), []string{".created", ".stopped", ".changed"})
+	testkit.Equal(t, "sent to the next URL", next.actions(), []string{".created", ".stopped", ".changed"})
 }
 
 func (r *replica) test(name string) string {
 	r.t.Helper()
-	result := must(r.Test(r.t.Context(), r.log, name))(r.t)
-	equal(r.t, "ok", result.OK, result.Failure == "")
+	result := testkit.Must(r.Test(r.t.Context(), r.log, name))(r.t)
+	testkit.Equal(r.t, "ok", result.OK, result.Failure == "")
 	return result.Failure
 }
 
@@ -106,7 +107,7 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 		h.answer(status, "Location", elsewhere.URL)
 		holds(t, r.test("siem"), "redirects are not followed")
 	}
-	equal(t, "requests elsewhere", len(elsewhere.take()), 0)
+	testkit.Equal(t, "requests elsewhere", len(elsewhere.take()), 0)
 }
 
 func TestTLSIsChecked(t *testing.T) {
@@ -115,6 +116,6 @@ func TestTLSIsChecked(t *testing.T) {
 	r.create(h.spec("siem"))
 	holds(t, r.test("siem"), "unknown authority")
 	r.change("siem", forward.Change{CA: new(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: h.Certificate().Raw})))})
-	equal(t, "with its CA", r.test("siem"), "")
-	equal(t, "requests", h.actions(), []string{".test"})
+	testkit.Equal(t, "with its CA", r.test("siem"), "")
+	testkit.Equal(t, "requests", h.actions(), []string{".test"})
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // crashAt stops work at one of its steps: its context ends, and the archive takes no more.
@@ -29,7 +30,7 @@ func (s *site) crashAt(step int64, once bool, work func(context.Context, *fixtur
 	err := work(ctx, f)
 	taken := steps.Load()
 	if _ = f.store.Close(); taken < step {
-		check(s.t, err)
+		testkit.Check(s.t, err)
 	}
 	s.onStep.Store(nil)
 	return taken
@@ -68,7 +69,7 @@ func TestARecoveryThatStopsIsFinishedByTheNext(t *testing.T) {
 		}, func(s *site) {
 			f := s.open()
 			if _, err := f.search(""); err == nil {
-				equal(s.t, "what it serves", f.names(), "- ben - dee dee - dee")
+				testkit.Equal(s.t, "what it serves", f.names(), "- ben - dee dee - dee")
 			} else {
 				fails(s.t, err, lethe.ErrBehindArchive, "lethe recover")
 			}
@@ -98,10 +99,10 @@ func TestARotationThatStopsIsFinishedByTheNext(t *testing.T) {
 			f.erase("ben")
 			f.rotate("next.key")
 			f.close()
-			check(s.t, os.Remove(s.path("master.key")))
+			testkit.Check(s.t, os.Remove(s.path("master.key")))
 			f = s.open()
-			equal(s.t, "the names", f.names(), "ana - ana cyd")
-			equal(s.t, "Ana's events", len(must(f.search("actor:"+address("ana")))(s.t)), 2)
+			testkit.Equal(s.t, "the names", f.names(), "ana - ana cyd")
+			testkit.Equal(s.t, "Ana's events", len(testkit.Must(f.search("actor:"+address("ana")))(s.t)), 2)
 			f.verify(f.log.PublicKey())
 			f.close()
 		})

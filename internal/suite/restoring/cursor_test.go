@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // Lost sequence numbers are given out again, and nobody who had passed them may skip those events.
@@ -15,7 +16,7 @@ func TestCursorsGoBackFromLostEvents(t *testing.T) {
 		f.add("ana")
 		file := f.backup()
 		f.add("ben", "ben", "ben")
-		cursor := must(f.search(""))(t)[3].Cursor
+		cursor := testkit.Must(f.search(""))(t)[3].Cursor
 
 		var handled []string
 		enough := errors.New("enough")
@@ -30,18 +31,18 @@ func TestCursorsGoBackFromLostEvents(t *testing.T) {
 			return nil
 		})
 		fails(t, err, enough, "")
-		equal(t, "what the subscriber had", short(handled), "ana ben ben ben cyd dee eve")
+		testkit.Equal(t, "what the subscriber had", short(handled), "ana ben ben ben cyd dee eve")
 
 		after := func(cursor string) string {
 			var emails []string
 			for event, err := range f.log.Search(f.ctx, lethe.Query{Text: "action:user.*", OldestFirst: true, Cursor: cursor}) {
-				check(t, err)
+				testkit.Check(t, err)
 				emails = append(emails, event.Actor.Email)
 			}
 			return short(emails)
 		}
-		equal(t, "after a lost event", after(cursor), "cyd dee eve")
-		equal(t, "after one that took its number", after(must(f.search(""))(t)[3].Cursor), "eve")
+		testkit.Equal(t, "after a lost event", after(cursor), "cyd dee eve")
+		testkit.Equal(t, "after one that took its number", after(testkit.Must(f.search(""))(t)[3].Cursor), "eve")
 	})
 }
 
@@ -64,6 +65,6 @@ func TestASubscriberLeavesNoCursorInARestoredDatabase(t *testing.T) {
 			next = event.Actor.Email
 			return enough
 		}), enough, "")
-		equal(t, "the next event", next, address("dee"))
+		testkit.Equal(t, "the next event", next, address("dee"))
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -105,7 +105,7 @@ func (s *site) connect(changes ...func(lethe.Options) lethe.Options) *fixture {
 	for _, change := range changes {
 		options = change(options)
 	}
-	store := must(lethe.Open(s.ctx, options))(s.t)
+	store := testkit.Must(lethe.Open(s.ctx, options))(s.t)
 	s.t.Cleanup(func() { _ = store.Close() }) // one that is behind the archive makes no checkpoint
 	return &fixture{site: s, store: store}
 }
@@ -117,37 +117,15 @@ func (s *site) open(changes ...func(lethe.Options) lethe.Options) *fixture {
 
 func (f *fixture) in(name string) *fixture {
 	f.t.Helper()
-	return &fixture{f.site, f.store, must(f.store.CreateLog(f.ctx, name))(f.t)}
+	return &fixture{f.site, f.store, testkit.Must(f.store.CreateLog(f.ctx, name))(f.t)}
 }
 
 func (f *fixture) close() {
 	f.t.Helper()
-	check(f.t, f.store.Close())
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
+	testkit.Check(f.t, f.store.Close())
 }
 
 func errOf[T any](_ T, err error) error { return err }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("unexpected error: %v", err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
-}
 
 // fails checks an error's words, and its kind unless that is nil.
 func fails(t *testing.T, err, kind error, words string) {

@@ -8,16 +8,17 @@ import (
 	"time"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (f *fixture) exec(query string, args ...any) {
 	f.t.Helper()
-	must(f.store.DB().Exec(query, args...))(f.t)
+	testkit.Must(f.store.DB().Exec(query, args...))(f.t)
 }
 
 func (f *fixture) count(from string) (count int) {
 	f.t.Helper()
-	check(f.t, f.store.DB().QueryRow(`SELECT count(*) FROM `+from).Scan(&count))
+	testkit.Check(f.t, f.store.DB().QueryRow(`SELECT count(*) FROM `+from).Scan(&count))
 	return count
 }
 
@@ -26,23 +27,23 @@ func (f *fixture) addEarly(name string) {
 	f.t.Helper()
 	event := signIn(name)
 	event.Time = start.Add(-time.Hour)
-	must(f.log.Append(f.ctx, event))(f.t)
+	testkit.Must(f.log.Append(f.ctx, event))(f.t)
 }
 
 // queued returns the row that a sign-in has in the inbox, and leaves nothing there.
 func (f *fixture) queued(name string) (row []byte) {
 	f.t.Helper()
-	tx := must(f.store.DB().Begin())(f.t)
-	defer func() { check(f.t, tx.Rollback()) }()
-	check(f.t, f.log.AppendTx(f.ctx, tx, signIn(name)))
-	check(f.t, tx.QueryRow(`SELECT sealed FROM lethe_inbox`).Scan(&row))
+	tx := testkit.Must(f.store.DB().Begin())(f.t)
+	defer func() { testkit.Check(f.t, tx.Rollback()) }()
+	testkit.Check(f.t, f.log.AppendTx(f.ctx, tx, signIn(name)))
+	testkit.Check(f.t, tx.QueryRow(`SELECT sealed FROM lethe_inbox`).Scan(&row))
 	return row
 }
 
 const enqueue = `INSERT INTO lethe_inbox (log, sealed) VALUES (1, $1)`
 
 func (s *site) lateFiles() int {
-	return len(must(filepath.Glob(s.path("archive/logs/*/*/data/late/*")))(s.t))
+	return len(testkit.Must(filepath.Glob(s.path("archive/logs/*/*/data/late/*")))(s.t))
 }
 
 func TestSomeoneWhoIsNewerThanTheBackupStaysErased(t *testing.T) {
@@ -65,12 +66,12 @@ func TestSomeoneWhoIsNewerThanTheBackupStaysErased(t *testing.T) {
 		s.connect().recover()
 		f = s.open()
 		f.addEarly("ana")
-		equal(t, "one from the backup's inbox, and one sent again", f.names(), "ben - -")
+		testkit.Equal(t, "one from the backup's inbox, and one sent again", f.names(), "ben - -")
 		f.verify(publicKey)
-		equal(t, "files of late hashes", s.lateFiles(), 2)
+		testkit.Equal(t, "files of late hashes", s.lateFiles(), 2)
 		s.advance(31 * day)
-		must(f.store.ExpireLateHashes(f.ctx))(t)
-		equal(t, "after the window", s.lateFiles()+f.count("lethe_late"), 0)
+		testkit.Must(f.store.ExpireLateHashes(f.ctx))(t)
+		testkit.Equal(t, "after the window", s.lateFiles()+f.count("lethe_late"), 0)
 	})
 }
 
@@ -80,10 +81,10 @@ func TestAKeyThatWasGivenUpDoesNotComeBack(t *testing.T) {
 		f.add("ana", "ben")
 		file, subject := f.backup(), f.subject("ana")
 		f.exec(`DELETE FROM lethe_keys WHERE subject = $1`, subject)
-		must(f.log.AcknowledgeLoss(f.ctx, []string{subject}, ""))(t)
+		testkit.Must(f.log.AcknowledgeLoss(f.ctx, []string{subject}, ""))(t)
 		f.close()
 		s.restore(file)
-		equal(t, "the names", s.open().names(), "- ben")
+		testkit.Equal(t, "the names", s.open().names(), "- ben")
 	})
 }
 
@@ -97,19 +98,19 @@ func TestALateKeyOutlastsARotationOnlyByItsWindows(t *testing.T) {
 		f.erase("ben")
 		f.addEarly("ana")
 		f.addEarly("ben")
-		equal(t, "late events under both keys", f.names(), "- - - -")
+		testkit.Equal(t, "late events under both keys", f.names(), "- - - -")
 		isDestroyed := func() bool {
 			var wrapped []byte
-			check(t, f.store.DB().QueryRow(`SELECT wrapped FROM lethe_keys WHERE log = 1 AND purpose = 'late' AND subject = ''`).Scan(&wrapped))
+			testkit.Check(t, f.store.DB().QueryRow(`SELECT wrapped FROM lethe_keys WHERE log = 1 AND purpose = 'late' AND subject = ''`).Scan(&wrapped))
 			return wrapped[0] == 0
 		}
-		equal(t, "the first key is destroyed within its window", isDestroyed(), false)
+		testkit.Equal(t, "the first key is destroyed within its window", isDestroyed(), false)
 		s.advance(11 * day)
-		must(f.store.ExpireLateHashes(f.ctx))(t)
-		equal(t, "and after it", isDestroyed(), true)
+		testkit.Must(f.store.ExpireLateHashes(f.ctx))(t)
+		testkit.Equal(t, "and after it", isDestroyed(), true)
 		f = s.open()
 		f.addEarly("ben")
-		equal(t, "the later window", f.names(), "- - - - -")
+		testkit.Equal(t, "the later window", f.names(), "- - - - -")
 		f.verify(f.log.PublicKey())
 	})
 }
@@ -121,10 +122,10 @@ func TestTheNewKeyOpensNoOldRowOfTheInbox(t *testing.T) {
 		f.exec(enqueue, waiting)
 		f.rotate("second.key")
 		f.close()
-		check(t, os.Remove(s.path("master.key")))
+		testkit.Check(t, os.Remove(s.path("master.key")))
 		f = s.open()
 		f.exec(enqueue, copied)
-		equal(t, "the names", f.names(), "ana")
+		testkit.Equal(t, "the names", f.names(), "ana")
 	})
 }
 
@@ -137,9 +138,9 @@ func onPostgres(t *testing.T, run func(s *site)) {
 func TestARotationWaitsForACallersTransaction(t *testing.T) {
 	onPostgres(t, func(s *site) {
 		f := s.open()
-		tx := must(f.store.DB().Begin())(t)
+		tx := testkit.Must(f.store.DB().Begin())(t)
 		defer func() { _ = tx.Rollback() }()
-		check(t, f.log.AppendTx(f.ctx, tx, signIn("ana")))
+		testkit.Check(t, f.log.AppendTx(f.ctx, tx, signIn("ana")))
 		ctx, cancel := context.WithCancel(f.ctx)
 		ended := make(chan error, 1)
 		go func() { ended <- errOf(f.tryRotate(ctx, "second.key")) }()
@@ -148,9 +149,9 @@ func TestARotationWaitsForACallersTransaction(t *testing.T) {
 		}
 		cancel()
 		fails(t, <-ended, context.Canceled, "not finished")
-		check(t, tx.Commit())
+		testkit.Check(t, tx.Commit())
 		f.rotate("second.key")
-		equal(t, "rows in the inbox", f.count("lethe_inbox"), 0)
+		testkit.Equal(t, "rows in the inbox", f.count("lethe_inbox"), 0)
 	})
 }
 
@@ -166,7 +167,7 @@ func TestARowIsSealedAnewIfARotationOvertakesIt(t *testing.T) {
 		s.key = "second.key"
 		f = s.open()
 		f.exec(enqueue, row)
-		equal(t, "with the new key alone", f.names(), "ana")
+		testkit.Equal(t, "with the new key alone", f.names(), "ana")
 	})
 }
 
@@ -176,13 +177,13 @@ func TestAChangedCountOfKeysHidesNoErasure(t *testing.T) {
 		f.add("ana")
 		replica.names()
 		numbers := func() (token, changes int64) {
-			check(t, f.store.DB().QueryRow(`SELECT token, key_changes FROM lethe_heads WHERE log = 1`).Scan(&token, &changes))
+			testkit.Check(t, f.store.DB().QueryRow(`SELECT token, key_changes FROM lethe_heads WHERE log = 1`).Scan(&token, &changes))
 			return token, changes
 		}
 		token, changes := numbers()
 		f.erase("ana")
 		next, _ := numbers()
 		f.exec(`UPDATE lethe_heads SET key_changes = $1 WHERE log = 1`, token+changes-next)
-		equal(t, "the names", replica.names(), "-")
+		testkit.Equal(t, "the names", replica.names(), "-")
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -17,7 +18,7 @@ func (f *fixture) loseRotationLock() {
 	f.t.Helper()
 	ended := f.column(`SELECT pg_terminate_backend(pid, 10000) FROM pg_locks WHERE locktype = 'advisory' AND granted
 		AND (classid::bigint << 32 | objid::bigint) = hashtextextended('lethe/' || current_schema() || '/rotation', 0)`)
-	equal(f.t, "the connections that held the lock", len(ended), 1)
+	testkit.Equal(f.t, "the connections that held the lock", len(ended), 1)
 }
 
 // pausedKey runs a function when a rotation has read the store's row, and has changed nothing.
@@ -35,14 +36,14 @@ func (k pausedKey) Open(ctx context.Context, create bool) (masterkey.Key, error)
 func (s *site) checkOnly(key string, others ...string) {
 	s.t.Helper()
 	for _, other := range others {
-		check(s.t, os.Remove(s.path(other)))
+		testkit.Check(s.t, os.Remove(s.path(other)))
 	}
 	s.key = key
 	f := s.open()
 	f.add("ana", "cyd")
 	f.erase("ben")
-	equal(s.t, "the names", f.names(), "ana - ana cyd")
-	equal(s.t, "Ana's events", len(must(f.search("actor:"+address("ana")))(s.t)), 2)
+	testkit.Equal(s.t, "the names", f.names(), "ana - ana cyd")
+	testkit.Equal(s.t, "Ana's events", len(testkit.Must(f.search("actor:"+address("ana")))(s.t)), 2)
 	f.verify(f.log.PublicKey())
 	f.close()
 }
@@ -52,7 +53,7 @@ func TestASecondRotationIsRefusedWhileOneRuns(t *testing.T) {
 		f, other := s.open(), s.open()
 		f.add("ana", "ben")
 		backup := f.backup()
-		must(f.store.RotateMasterKey(f.ctx, lethe.RotateOptions{To: pausedKey{masterkey.File(s.path("a.key")), func() {
+		testkit.Must(f.store.RotateMasterKey(f.ctx, lethe.RotateOptions{To: pausedKey{masterkey.File(s.path("a.key")), func() {
 			fails(t, errOf(other.tryRotate(f.ctx, "b.key")), lethe.ErrRotating, "under way")
 			fails(t, errOf(s.tryRestore(backup)), lethe.ErrRotating, "under way")
 		}}}))(t)
@@ -76,7 +77,7 @@ func TestARotationThatLostItsLockDoesNotBeginOverAnother(t *testing.T) {
 						stop()
 					}
 				}})
-				equal(t, "the other finished", err == nil, finished)
+				testkit.Equal(t, "the other finished", err == nil, finished)
 			}}})
 			fails(t, err, nil, "another rotation has come between")
 			other.rotate("b.key")
@@ -137,8 +138,8 @@ func TestARotationThatIsOvertakenHarmsNothing(t *testing.T) {
 				overtaken = true
 			}}, "a.key")
 			if s.onStep.Store(nil); !overtaken {
-				check(t, err)
-				equal(t, "the earlier steps were overtaken", step > 4, true)
+				testkit.Check(t, err)
+				testkit.Equal(t, "the earlier steps were overtaken", step > 4, true)
 				return
 			}
 			fails(t, err, nil, "another rotation has come between")

@@ -16,6 +16,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/settings"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 	"github.com/lethe/lethe/masterkey"
 )
@@ -23,13 +24,13 @@ import (
 func (f *fixture) column(query string) (values [][]byte) {
 	f.t.Helper()
 	rows, err := f.store.DB().Query(query)
-	check(f.t, err)
+	testkit.Check(f.t, err)
 	defer rows.Close()
 	for rows.Next() {
 		values = append(values, nil)
-		check(f.t, rows.Scan(&values[len(values)-1]))
+		testkit.Check(f.t, rows.Scan(&values[len(values)-1]))
 	}
-	check(f.t, rows.Err())
+	testkit.Check(f.t, rows.Err())
 	return values
 }
 
@@ -41,8 +42,8 @@ func withoutFinding(options lethe.Options) lethe.Options {
 func TestTwoRotations(t *testing.T) {
 	each(t, func(t *testing.T, s *site) {
 		f, replica, stale := s.open(), s.open(), s.open(withoutFinding)
-		_, key, err := must(account.New(f.store, account.Options{}))(t).Create(f.ctx, f.log, account.Spec{Name: "app", Role: account.Writer})
-		check(t, err)
+		_, key, err := testkit.Must(account.New(f.store, account.Options{}))(t).Create(f.ctx, f.log, account.Spec{Name: "app", Role: account.Writer})
+		testkit.Check(t, err)
 		stale.add("ana", "ben")
 		replica.erase("ben")
 		const selectRecords, selectHashes = `SELECT record FROM lethe_events WHERE log = 1 ORDER BY seq`, `SELECT hash FROM lethe_aliases`
@@ -60,23 +61,23 @@ func TestTwoRotations(t *testing.T) {
 			}
 			fails(t, errOf(stale.log.Append(f.ctx, signIn("cyd"))), lethe.ErrWrongMasterKey, "not from here")
 		}
-		equal(t, "the records", f.column(selectRecords), records)
+		testkit.Equal(t, "the records", f.column(selectRecords), records)
 		if again := f.rotate("third.key"); again.From != again.To || again.Keys != 0 {
 			t.Errorf("a rotation to the same key did %+v", again)
 		}
 		late := signIn("ben")
 		late.Time = start.Add(-day)
-		must(replica.log.Append(f.ctx, late, signIn("ana")))(t)
+		testkit.Must(replica.log.Append(f.ctx, late, signIn("ana")))(t)
 
 		f = s.open()
-		equal(t, "the names", f.names(), "ana - - ana")
-		must(must(account.New(f.store, account.Options{}))(t).Authenticate(f.ctx, key))(t)
+		testkit.Equal(t, "the names", f.names(), "ana - - ana")
+		testkit.Must(testkit.Must(account.New(f.store, account.Options{}))(t).Authenticate(f.ctx, key))(t)
 		f.verify(f.log.PublicKey())
 		fails(t, errOf(s.tryRestore(file)), lethe.ErrWrongMasterKey, "the backup was made with")
 		s.key = "master.key"
 		fails(t, errOf(lethe.Open(s.ctx, s.options())), lethe.ErrWrongMasterKey, "was rotated to")
 		s.restore(file)
-		equal(t, "restored with the old key", s.open().names(), "ana -")
+		testkit.Equal(t, "restored with the old key", s.open().names(), "ana -")
 	})
 }
 
@@ -87,12 +88,12 @@ func TestRotatingAgainAfterARestore(t *testing.T) {
 		f.add("ana")
 		file := f.backup()
 		f.rotate("second.key")
-		equal(t, "Ana", replica.subject("ana"), f.subject("ana"))
+		testkit.Equal(t, "Ana", replica.subject("ana"), f.subject("ana"))
 		s.key = "master.key"
 		s.restore(file)
 		f = s.open()
 		f.rotate("second.key")
-		equal(t, "Ana", replica.subject("ana"), f.subject("ana"))
+		testkit.Equal(t, "Ana", replica.subject("ana"), f.subject("ana"))
 	})
 }
 
@@ -103,15 +104,15 @@ func TestAKeyThatAReplicaLacksIsNoDamage(t *testing.T) {
 		f.rotate("second.key")
 		// The replica has never had the second key, and the third has only just been named.
 		began := false
-		must(f.store.RotateMasterKey(f.ctx, lethe.RotateOptions{To: masterkey.File(s.path("third.key")), Location: s.path("third.key"), Progress: func(done, _ int64) {
+		testkit.Must(f.store.RotateMasterKey(f.ctx, lethe.RotateOptions{To: masterkey.File(s.path("third.key")), Location: s.path("third.key"), Progress: func(done, _ int64) {
 			if done == 0 {
 				began = true
 				fails(t, errOf(replica.search("")), lethe.ErrWrongMasterKey, "restart it")
 				fails(t, errOf(replica.store.Backup(f.ctx, io.Discard, lethe.BackupOptions{})), nil, "not finished")
 			}
 		}}))(t)
-		equal(t, "began", began, true)
-		equal(t, "afterwards", replica.names(), "ana")
+		testkit.Equal(t, "began", began, true)
+		testkit.Equal(t, "afterwards", replica.names(), "ana")
 	})
 }
 
@@ -138,13 +139,13 @@ func TestWorkRacesARotation(t *testing.T) {
 		}
 		err := errors.Join(errOf(f.tryRotate(f.ctx, "second.key")), errOf(f.log.ChangeSigningKey(f.ctx)), errOf(f.tryRotate(f.ctx, "third.key")))
 		ended.Store(true)
-		check(t, errors.Join(err, workers.Wait()))
+		testkit.Check(t, errors.Join(err, workers.Wait()))
 
 		s.key = "third.key"
 		f = s.open(withoutFinding)
 		names, all := f.names(), rounds[0]+rounds[1]
-		equal(t, "those who stay, and leave", [2]int{strings.Count(names, "stays"), strings.Count(names, "leaves")}, [2]int{all, 0})
-		equal(t, "Ana's subjects", len(must(f.log.Person(f.ctx, who("ana")))(t).Subjects), 1)
+		testkit.Equal(t, "those who stay, and leave", [2]int{strings.Count(names, "stays"), strings.Count(names, "leaves")}, [2]int{all, 0})
+		testkit.Equal(t, "Ana's subjects", len(testkit.Must(f.log.Person(f.ctx, who("ana")))(t).Subjects), 1)
 		f.verify(f.log.PublicKey())
 	})
 }
@@ -168,7 +169,7 @@ func (f *fixture) eraseAllAndFind(keys [][]byte) {
 	for _, subject := range f.column(`SELECT subject FROM lethe_keys WHERE purpose = 'subject'`) {
 		subjects = append(subjects, string(subject))
 	}
-	equal(t, "the erasure", must(f.log.Erase(f.ctx, lethe.Who{Names: subjects}, ""))(t).State, lethe.ReceiptComplete)
+	testkit.Equal(t, "the erasure", testkit.Must(f.log.Erase(f.ctx, lethe.Who{Names: subjects}, ""))(t).State, lethe.ReceiptComplete)
 	files := testdb.Dump(t, f.database)
 	for i, key := range keys {
 		if bytes.Contains(files, key) {
@@ -199,7 +200,7 @@ func TestFromAFileToVault(t *testing.T) {
 
 func fromAFileToVault(t *testing.T, s *site, server *testserver.Vault) {
 	name := server.Key(t)
-	check(t, os.WriteFile(s.path("token"), []byte(server.Token(t, name)), 0o600))
+	testkit.Check(t, os.WriteFile(s.path("token"), []byte(server.Token(t, name)), 0o600))
 	location := strings.Replace(server.URL, "http", "vault", 1) + "/transit/" + name + "?tls=false&token-file=" + s.path("token")
 	finding := func(options lethe.Options) lethe.Options {
 		options.FindMasterKey = settings.MasterKeyAt
@@ -208,13 +209,13 @@ func fromAFileToVault(t *testing.T, s *site, server *testserver.Vault) {
 	f, replica := s.open(), s.open(finding)
 	names := f.addMany()
 	keys := f.column(selectKeys)
-	vault := must(settings.MasterKeyAt(location))(t)
-	must(f.store.RotateMasterKey(f.ctx, lethe.RotateOptions{To: vault, Location: location}))(t)
+	vault := testkit.Must(settings.MasterKeyAt(location))(t)
+	testkit.Must(f.store.RotateMasterKey(f.ctx, lethe.RotateOptions{To: vault, Location: location}))(t)
 	keys = append(keys, f.column(selectKeys)...)
-	equal(t, "through the replica", replica.names(), strings.Join(names, " "))
+	testkit.Equal(t, "through the replica", replica.names(), strings.Join(names, " "))
 
 	replica.eraseAllAndFind(keys)
 	options := s.options()
 	options.MasterKey, options.Database = vault, testdb.SQLite(t)
-	must(lethe.Restore(f.ctx, options, bytes.NewReader(replica.backup()), lethe.RestoreOptions{}))(t)
+	testkit.Must(lethe.Restore(f.ctx, options, bytes.NewReader(replica.backup()), lethe.RestoreOptions{}))(t)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -42,7 +43,7 @@ func (f *fixture) add(names ...string) {
 	for _, name := range names {
 		events = append(events, signIn(name))
 	}
-	must(f.log.Append(f.ctx, events...))(f.t)
+	testkit.Must(f.log.Append(f.ctx, events...))(f.t)
 }
 
 func (f *fixture) search(query string) (events []lethe.StoredEvent, _ error) {
@@ -59,7 +60,7 @@ func (f *fixture) search(query string) (events []lethe.StoredEvent, _ error) {
 func (f *fixture) names() string {
 	f.t.Helper()
 	var emails []string
-	for _, event := range must(f.search("action:user.signed_in"))(f.t) {
+	for _, event := range testkit.Must(f.search("action:user.signed_in"))(f.t) {
 		emails = append(emails, event.Actor.Email)
 	}
 	return short(emails)
@@ -69,46 +70,46 @@ func (f *fixture) names() string {
 func (f *fixture) projected() string {
 	f.t.Helper()
 	rows, err := f.store.DB().Query(`SELECT email FROM people WHERE log = $1 ORDER BY seq`, f.log.Name())
-	check(f.t, err)
+	testkit.Check(f.t, err)
 	defer rows.Close()
 	var emails []string
 	for rows.Next() {
 		emails = append(emails, "")
-		check(f.t, rows.Scan(&emails[len(emails)-1]))
+		testkit.Check(f.t, rows.Scan(&emails[len(emails)-1]))
 	}
-	check(f.t, rows.Err())
+	testkit.Check(f.t, rows.Err())
 	return short(emails)
 }
 
-func (f *fixture) size() int64 { return must(f.log.Info(f.ctx))(f.t).Events }
+func (f *fixture) size() int64 { return testkit.Must(f.log.Info(f.ctx))(f.t).Events }
 
 func (f *fixture) subject(name string) string {
 	f.t.Helper()
-	return must(f.log.Person(f.ctx, who(name)))(f.t).Subjects[0].ID
+	return testkit.Must(f.log.Person(f.ctx, who(name)))(f.t).Subjects[0].ID
 }
 
 func (f *fixture) erase(name string) lethe.Receipt {
 	f.t.Helper()
-	return must(f.log.Erase(f.ctx, who(name), ""))(f.t)
+	return testkit.Must(f.log.Erase(f.ctx, who(name), ""))(f.t)
 }
 
 func (f *fixture) checkpoint() []byte {
 	f.t.Helper()
-	return must(f.log.Checkpoint(f.ctx))(f.t)
+	return testkit.Must(f.log.Checkpoint(f.ctx))(f.t)
 }
 
 func (f *fixture) keep(policy lethe.Retention) {
 	f.t.Helper()
-	check(f.t, f.log.SetRetention(f.ctx, policy))
+	testkit.Check(f.t, f.log.SetRetention(f.ctx, policy))
 }
 
 // prune moves the events so far to a segment. The log must keep events for a day.
 func (f *fixture) prune() {
 	f.t.Helper()
 	f.advance(2 * day)
-	must(f.log.Append(f.ctx, lethe.Event{Action: "day.began"}))(f.t)
+	testkit.Must(f.log.Append(f.ctx, lethe.Event{Action: "day.began"}))(f.t)
 	f.checkpoint()
-	if pruned := must(f.log.Prune(f.ctx, lethe.PruneOptions{}))(f.t); pruned.Pruned == 0 {
+	if pruned := testkit.Must(f.log.Prune(f.ctx, lethe.PruneOptions{}))(f.t); pruned.Pruned == 0 {
 		f.t.Fatalf("nothing was pruned: %s", pruned.Reason)
 	}
 }
@@ -119,12 +120,12 @@ func (f *fixture) verify(publicKey string, kept ...[]byte) (report lethe.Report)
 	f.checkpoint()
 	for _, checkpoint := range append(kept, nil) {
 		options := lethe.VerifyOptions{PublicKey: publicKey, Checkpoint: checkpoint}
-		report = must(f.log.Verify(f.ctx, options))(f.t)
-		alone := must(lethe.VerifyArchive(f.ctx, f.options().Archive, options))(f.t)
+		report = testkit.Must(f.log.Verify(f.ctx, options))(f.t)
+		alone := testkit.Must(lethe.VerifyArchive(f.ctx, f.options().Archive, options))(f.t)
 		if !report.OK || !alone.OK {
 			f.t.Fatalf("faults: %+v, and in the archive alone: %+v", report.Faults, alone.Faults)
 		}
-		equal(f.t, "the losses that the archive alone states", alone.Losses, report.Losses)
+		testkit.Equal(f.t, "the losses that the archive alone states", alone.Losses, report.Losses)
 	}
 	return report
 }
@@ -132,7 +133,7 @@ func (f *fixture) verify(publicKey string, kept ...[]byte) (report lethe.Report)
 func (f *fixture) backup() []byte {
 	f.t.Helper()
 	var file bytes.Buffer
-	must(f.store.Backup(f.ctx, &file, lethe.BackupOptions{}))(f.t)
+	testkit.Must(f.store.Backup(f.ctx, &file, lethe.BackupOptions{}))(f.t)
 	return file.Bytes()
 }
 
@@ -142,12 +143,12 @@ func (s *site) tryRestore(file []byte) (lethe.Restored, error) {
 
 func (s *site) restore(file []byte) lethe.Restored {
 	s.t.Helper()
-	return must(s.tryRestore(file))(s.t)
+	return testkit.Must(s.tryRestore(file))(s.t)
 }
 
 func (f *fixture) recover() []lethe.Recovery {
 	f.t.Helper()
-	return must(f.store.Recover(f.ctx, lethe.RecoverOptions{}))(f.t)
+	return testkit.Must(f.store.Recover(f.ctx, lethe.RecoverOptions{}))(f.t)
 }
 
 func (f *fixture) tryRotate(ctx context.Context, key string) (lethe.Rotated, error) {
@@ -156,7 +157,7 @@ func (f *fixture) tryRotate(ctx context.Context, key string) (lethe.Rotated, err
 
 func (f *fixture) rotate(key string) lethe.Rotated {
 	f.t.Helper()
-	rotated := must(f.tryRotate(f.ctx, key))(f.t)
+	rotated := testkit.Must(f.tryRotate(f.ctx, key))(f.t)
 	f.key = key
 	return rotated
 }
@@ -174,7 +175,7 @@ func run(t *testing.T, input []byte, program string, args ...string) []byte {
 }
 
 func (s *site) schema() string {
-	return strings.TrimPrefix(must(url.Parse(s.database))(s.t).Query().Get("options"), "-csearch_path=")
+	return strings.TrimPrefix(testkit.Must(url.Parse(s.database))(s.t).Query().Get("options"), "-csearch_path=")
 }
 
 // plainCopy copies the database with its own tools, and returns what puts that copy in a
@@ -182,12 +183,12 @@ func (s *site) schema() string {
 func (s *site) plainCopy() (putBack func(to *site)) {
 	s.t.Helper()
 	if !s.isPostgres() {
-		content := must(os.ReadFile(s.database))(s.t)
+		content := testkit.Must(os.ReadFile(s.database))(s.t)
 		return func(to *site) {
 			for _, suffix := range []string{"", "-wal", "-shm"} {
-				check(to.t, os.RemoveAll(to.database+suffix))
+				testkit.Check(to.t, os.RemoveAll(to.database+suffix))
 			}
-			check(to.t, os.WriteFile(to.database, content, 0o600))
+			testkit.Check(to.t, os.WriteFile(to.database, content, 0o600))
 		}
 	}
 	dump := run(s.t, nil, "pg_dump", "--schema", s.schema(), "--dbname", s.database)
@@ -205,7 +206,7 @@ func (s *site) twin(t *testing.T, putBack func(*site)) *site {
 	}
 	twin.key, twin.projections = s.key, s.projections
 	twin.elapsed.Store(s.elapsed.Load())
-	check(t, os.CopyFS(twin.dir, os.DirFS(s.dir)))
+	testkit.Check(t, os.CopyFS(twin.dir, os.DirFS(s.dir)))
 	putBack(twin)
 	return twin
 }

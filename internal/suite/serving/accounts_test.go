@@ -7,6 +7,7 @@ import (
 
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestAKeyEndsOnEveryReplicaAtOnce(t *testing.T) {
@@ -28,7 +29,7 @@ func TestAKeyEndsOnEveryReplicaAtOnce(t *testing.T) {
 		expiring.refused(401, "unauthorized", "POST events", benEvent)
 
 		listed := b.ok("GET accounts")
-		equal(t, "listed", listed.get("accounts.#").Int(), 2)
+		testkit.Equal(t, "listed", listed.get("accounts.#").Int(), 2)
 		holds(t, listed.body, revoked.id, "revoked_at", "expires_at")
 		lacks(t, listed.body, deleted.id, a.id, "lethe_", "verifier")
 	})
@@ -43,9 +44,9 @@ func TestASpentBudgetIs429(t *testing.T) {
 		r.once("k").want(201, "POST accounts", billing)
 		before := r.size()
 		for route, body := range map[string]string{"POST accounts": billing, "POST /v1/logs/lethe/accounts": `{"name":"a","role":"reader","all_logs":true}`} {
-			equal(t, "Retry-After", r.once("later").refused(429, "budget_spent", route, body).header.Get("Retry-After"), "3000")
+			testkit.Equal(t, "Retry-After", r.once("later").refused(429, "budget_spent", route, body).header.Get("Retry-After"), "3000")
 		}
-		equal(t, "events", r.size(), before)
+		testkit.Equal(t, "events", r.size(), before)
 		r.advance(3000 * time.Second)
 		r.once("later").want(201, "POST accounts", billing)
 	})

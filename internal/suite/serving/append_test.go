@@ -10,27 +10,28 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func gzipped(t *testing.T, text string) string {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	must(io.WriteString(w, text))(t)
-	check(t, w.Close())
+	testkit.Must(io.WriteString(w, text))(t)
+	testkit.Check(t, w.Close())
 	return packed.String()
 }
 
 func TestAppendTakesEveryShape(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
 		const a, b = `{"id":"a","action":"one","data":{"n":1.10,"big":12345678901234567890,"html":"<b>&"}}`, `{"id":"b","action":"two"}`
-		equal(t, "one", r.ok("POST events", a).body, `{"appended":1,"duplicates":0,"last_seq":1}`+"\n")
-		equal(t, "an array", r.ok("POST events", "[", a+",", b, "]").body, `{"appended":1,"duplicates":1,"last_seq":2}`+"\n")
+		testkit.Equal(t, "one", r.ok("POST events", a).body, `{"appended":1,"duplicates":0,"last_seq":1}`+"\n")
+		testkit.Equal(t, "an array", r.ok("POST events", "[", a+",", b, "]").body, `{"appended":1,"duplicates":1,"last_seq":2}`+"\n")
 		for _, body := range []string{a + "\n" + b, "\ufeff" + a + "\r\n" + b + "\r\n", gzipped(t, a+"\n"+b)} {
-			equal(t, "NDJSON", r.ok("POST events", body).body, `{"appended":0,"duplicates":2,"last_seq":2}`+"\n")
+			testkit.Equal(t, "NDJSON", r.ok("POST events", body).body, `{"appended":0,"duplicates":2,"last_seq":2}`+"\n")
 		}
-		equal(t, "read back", r.search("id:a")[0].Get("data").Raw, `{"n":1.10,"big":12345678901234567890,"html":"<b>&"}`)
+		testkit.Equal(t, "read back", r.search("id:a")[0].Get("data").Raw, `{"n":1.10,"big":12345678901234567890,"html":"<b>&"}`)
 		r.ok("POST events", benEvent)
-		equal(t, "an event with no id is stored each time", r.ok("POST events", benEvent).get("appended").Int(), 1)
+		testkit.Equal(t, "an event with no id is stored each time", r.ok("POST events", benEvent).get("appended").Int(), 1)
 	})
 }
 
@@ -44,7 +45,7 @@ func TestABatchIsAllOrNothing(t *testing.T) {
 		} {
 			for _, body := range []string{"[" + anaEvent + "," + benEvent + "," + bad + "]", anaEvent + "\n" + benEvent + "\n" + bad} {
 				got := r.refused(400, "invalid", "POST events", body)
-				equal(t, "item", got.get("item").Int(), 3)
+				testkit.Equal(t, "item", got.get("item").Int(), 3)
 				holds(t, got.get("detail").Str, "event 3", field)
 				if field != "colour" { // which is no field of an event
 					holds(t, got.get("field").Str, field)
@@ -55,8 +56,8 @@ func TestABatchIsAllOrNothing(t *testing.T) {
 		lacks(t, r.refused(400, "invalid", "POST events", benEvent, `{"action":"a","ana@example.org":1}`).body, personal...)
 		lacks(t, r.refused(400, "invalid", "POST events", "["+benEvent+","+anaEvent[:80]).body, personal...)
 		r.refused(400, "invalid", "POST events", "["+benEvent+","+anaEvent)
-		equal(t, "events", r.info().Events, 0)
-		equal(t, "aliases", r.text(`SELECT count(*) FROM lethe_aliases`), "0")
+		testkit.Equal(t, "events", r.info().Events, 0)
+		testkit.Equal(t, "aliases", r.text(`SELECT count(*) FROM lethe_aliases`), "0")
 	})
 }
 
@@ -100,5 +101,5 @@ func TestARequestPastALimitIsNotReadInFull(t *testing.T) {
 			t.Errorf("%s: after %d bytes, got %s", name, c.body.read, recorder.Body)
 		}
 	}
-	equal(t, "events", r.info().Events, 0)
+	testkit.Equal(t, "events", r.info().Events, 0)
 }

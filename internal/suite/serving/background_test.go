@@ -8,13 +8,14 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (r *replica) round() { r.server.Round(r.t.Context()) }
 
 func (r *replica) due() string {
 	r.t.Helper()
-	return strings.Join(must(r.store.DueForUpkeep(r.t.Context()))(r.t), " ")
+	return strings.Join(testkit.Must(r.store.DueForUpkeep(r.t.Context()))(r.t), " ")
 }
 
 // metric is the value of a series.
@@ -33,21 +34,21 @@ func TestARoundPrunesOnceAnEventIsADayOverdue(t *testing.T) {
 		r.ok("POST events", eventsAt(start, 5))
 		r.advance(1000 * day)
 		r.round()
-		equal(t, "pruned with no policy", r.info().Pruned, 0)
+		testkit.Equal(t, "pruned with no policy", r.info().Pruned, 0)
 
 		r.ok("PATCH retention", `{"keep":"1010d"}`)
 		r.round()
-		equal(t, "due while all is young", r.due(), "")
+		testkit.Equal(t, "due while all is young", r.due(), "")
 		r.advance(11 * day)
 		r.round()
-		equal(t, "pruned a day after the period", r.info().Pruned, 0)
-		equal(t, "the lag", r.metric("lethe_prune_lag_seconds"), "86400")
+		testkit.Equal(t, "pruned a day after the period", r.info().Pruned, 0)
+		testkit.Equal(t, "the lag", r.metric("lethe_prune_lag_seconds"), "86400")
 		r.advance(time.Minute)
 		r.round()
-		equal(t, "pruned later", r.info().Pruned, 5)
-		equal(t, "metrics", []string{r.metric("lethe_prune_lag_seconds"), r.metric("lethe_pruned_events_total")}, []string{"0", "5"})
+		testkit.Equal(t, "pruned later", r.info().Pruned, 5)
+		testkit.Equal(t, "metrics", []string{r.metric("lethe_prune_lag_seconds"), r.metric("lethe_pruned_events_total")}, []string{"0", "5"})
 		r.round()
-		equal(t, "due at the end", r.due(), "")
+		testkit.Equal(t, "due at the end", r.due(), "")
 	})
 }
 
@@ -59,13 +60,13 @@ func TestAQuietLogMakesASegmentADay(t *testing.T) {
 			r.advance(4 * time.Hour)
 			r.round()
 		}
-		equal(t, "after four days", r.ok("POST verify").get("[ok,segments]").Raw, "[true,2]")
+		testkit.Equal(t, "after four days", r.ok("POST verify").get("[ok,segments]").Raw, "[true,2]")
 		// Its prune events do not keep a log busy once it is idle.
 		for range 4 {
 			r.advance(3 * day)
 			r.round()
 		}
-		equal(t, "due", r.due(), "")
+		testkit.Equal(t, "due", r.due(), "")
 	})
 }
 
@@ -79,14 +80,14 @@ func TestAnIdleLogIsNotVisited(t *testing.T) {
 		visits := func() string {
 			return r.text(`SELECT count(*) FROM lethe_upkeep WHERE verified_at = $1`, r.now().UnixMicro())
 		}
-		equal(t, "visits, to idle and lethe", visits(), "2")
+		testkit.Equal(t, "visits, to idle and lethe", visits(), "2")
 		r.advance(day)
 		r.round()
-		equal(t, "visits a day later", visits(), "0")
+		testkit.Equal(t, "visits a day later", visits(), "0")
 		r.ok("POST events", benEvent)
 		r.round()
-		equal(t, "visits after a write", visits(), "1")
-		equal(t, "covered", r.ok("GET doctor").get("[checkpoint,verified]").Raw, "[1,1]")
+		testkit.Equal(t, "visits after a write", visits(), "1")
+		testkit.Equal(t, "covered", r.ok("GET doctor").get("[checkpoint,verified]").Raw, "[1,1]")
 	})
 }
 
@@ -96,11 +97,11 @@ func TestARoundFinishesAnErasure(t *testing.T) {
 		a.archive.refuse("/erasures/")
 		receipt := a.ok("POST erasures", eraseAna)
 		b.round()
-		equal(t, "while the archive fails", []string{receipt.get("state").Str, b.metric("lethe_pending_erasures")}, []string{"pending", "1"})
+		testkit.Equal(t, "while the archive fails", []string{receipt.get("state").Str, b.metric("lethe_pending_erasures")}, []string{"pending", "1"})
 		holds(t, b.logged.String(), "background work failed")
 		a.archive.mend()
 		b.round()
-		equal(t, "pending afterwards", a.metric("lethe_pending_erasures"), "0")
+		testkit.Equal(t, "pending afterwards", a.metric("lethe_pending_erasures"), "0")
 	})
 }
 
@@ -116,15 +117,15 @@ func TestAFailureInOneLogStopsNoOther(t *testing.T) {
 
 		r = r.serve(server.Options{})
 		r.round()
-		equal(t, "pruned", r.ok("GET /v1/logs").get("logs.#.[name,pruned]").Raw, `[["default",0],["keyless",0],["lethe",0],["sound",3]]`)
-		equal(t, "metrics", []string{r.metric("lethe_background_failures_total"), r.metric("lethe_failed_verifications")}, []string{"2", "1"})
+		testkit.Equal(t, "pruned", r.ok("GET /v1/logs").get("logs.#.[name,pruned]").Raw, `[["default",0],["keyless",0],["lethe",0],["sound",3]]`)
+		testkit.Equal(t, "metrics", []string{r.metric("lethe_background_failures_total"), r.metric("lethe_failed_verifications")}, []string{"2", "1"})
 		holds(t, r.logged.String(), `"log":"default","error":"verifying: event 2`, `"log":"keyless"`)
 		holds(t, r.ok("GET doctor").body, "verification_failed")
 
 		r.tamper(2, "tock", "tick")
 		r.round()
-		equal(t, "pruned once it is mended", r.info().Pruned, 3)
-		equal(t, "failed verifications", r.metric("lethe_failed_verifications"), "0")
+		testkit.Equal(t, "pruned once it is mended", r.info().Pruned, 3)
+		testkit.Equal(t, "failed verifications", r.metric("lethe_failed_verifications"), "0")
 	})
 }
 
@@ -140,33 +141,33 @@ func (r *replica) wantFault(seq int64) {
 
 func (r *replica) upkeep() lethe.Upkept {
 	r.t.Helper()
-	return must(r.log.Upkeep(r.t.Context()))(r.t)
+	return testkit.Must(r.log.Upkeep(r.t.Context()))(r.t)
 }
 
 func TestUpkeepVerifiesWhatIsNew(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
 		r.ok("POST events", eventsAt(start.Add(-10*day), 5))
-		equal(t, "verified at first", r.upkeep().Verified, 5)
+		testkit.Equal(t, "verified at first", r.upkeep().Verified, 5)
 		r.ok("POST events", eventsAt(start.Add(-10*day), 3))
 		r.wantFault(6)
 		r.wantFault(8)
-		equal(t, "verified next", r.upkeep().Verified, 3)
+		testkit.Equal(t, "verified next", r.upkeep().Verified, 3)
 
 		// A prune takes events that upkeep has not seen.
 		r.ok("POST events", eventsAt(start.Add(-10*day), 2), eventsAt(start, 2))
 		r.ok("PATCH retention", `{"keep":"5d"}`)
 		r.ok("GET checkpoint")
-		equal(t, "pruned", r.ok("POST prune").get("pruned").Int(), 10)
+		testkit.Equal(t, "pruned", r.ok("POST prune").get("pruned").Int(), 10)
 		r.wantFault(11)
 		mend := r.damageSegment()
 		if _, err := r.log.Upkeep(t.Context()); err == nil || !strings.Contains(err.Error(), "archive file") {
 			t.Errorf("with a changed segment, upkeep gave %v", err)
 		}
 		mend()
-		equal(t, "verified across the prune", r.upkeep().Verified, 6)
+		testkit.Equal(t, "verified across the prune", r.upkeep().Verified, 6)
 		r.ok("POST events", eventsAt(start, 1))
 		r.wantFault(15)
-		equal(t, "verified after it", r.upkeep().Verified, 1)
+		testkit.Equal(t, "verified after it", r.upkeep().Verified, 1)
 	})
 }
 
@@ -189,9 +190,9 @@ func TestOneReplicaAtATimeWorksOnALog(t *testing.T) {
 			}
 			return nil
 		})
-		equal(t, "pruned", a.upkeep().Pruned.Pruned, 3)
-		equal(t, "pruned by the other", b.upkeep().Pruned.Pruned, 0)
-		equal(t, "the log", b.ok("POST verify").get("[ok,segments,events]").Raw, "[true,1,6]")
+		testkit.Equal(t, "pruned", a.upkeep().Pruned.Pruned, 3)
+		testkit.Equal(t, "pruned by the other", b.upkeep().Pruned.Pruned, 0)
+		testkit.Equal(t, "the log", b.ok("POST verify").get("[ok,segments,events]").Raw, "[true,1,6]")
 	})
 }
 

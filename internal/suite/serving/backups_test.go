@@ -15,6 +15,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -66,15 +67,15 @@ func TestABackupIsDownloadedAndChecked(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
 		r.ok("POST events", anaEvent)
 		backup := r.ok("POST /v1/backups")
-		equal(t, "the type", backup.header.Get("Content-Type"), "application/octet-stream")
+		testkit.Equal(t, "the type", backup.header.Get("Content-Type"), "application/octet-stream")
 		lacks(t, backup.body, personal...)
-		equal(t, "who took it", r.actors("backup.started"), r.id)
+		testkit.Equal(t, "who took it", r.actors("backup.started"), r.id)
 
 		r.ok("POST events", benEvent)
 		checked := r.ok(checkBackup, backup.body)
-		equal(t, "what it would undo", checked.get("behind.#(log==\"default\").newest").Int(), 2)
-		equal(t, "done", checked.get("done").Raw, "false")
-		equal(t, "who checked it", r.actors("backup.checked"), r.id)
+		testkit.Equal(t, "what it would undo", checked.get("behind.#(log==\"default\").newest").Int(), 2)
+		testkit.Equal(t, "done", checked.get("done").Raw, "false")
+		testkit.Equal(t, "who checked it", r.actors("backup.checked"), r.id)
 
 		before := r.size()
 		stranger := newSite(t, testdb.SQLite(t)).serve(server.Options{}).ok("POST /v1/backups").body
@@ -84,7 +85,7 @@ func TestABackupIsDownloadedAndChecked(t *testing.T) {
 			holds(t, r.refused(422, "unrestorable", checkBackup, file).body, words)
 		}
 		r.refused(409, "not_restoring", "POST /v1/restores?replace=true", backup.body)
-		equal(t, "events after the refusals", r.size(), before)
+		testkit.Equal(t, "events after the refusals", r.size(), before)
 	})
 }
 
@@ -106,7 +107,7 @@ func (w afterFirstWrite) Write(content []byte) (int, error) {
 
 func TestABackupThatStopsCannotPassForAWholeOne(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
-		leaver := r.keyIn(must(r.store.OwnLog(t.Context()))(t), account.Admin)
+		leaver := r.keyIn(testkit.Must(r.store.OwnLog(t.Context()))(t), account.Admin)
 		revoke := func() { r.ok("POST /v1/logs/lethe/accounts/" + leaver.id + "/revoke") }
 		slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			r.server.ServeHTTP(afterFirstWrite{w, &revoke}, request)
@@ -122,7 +123,7 @@ func TestABackupThatStopsCannotPassForAWholeOne(t *testing.T) {
 
 func TestRecoveringOverHTTP(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
-		own := must(r.store.OwnLog(t.Context()))(t)
+		own := testkit.Must(r.store.OwnLog(t.Context()))(t)
 		revoked, deleted, auditor, tenant := r.keyIn(own, account.Admin), r.keyIn(own, account.Admin), r.keyIn(own, account.Auditor), r.as(account.Admin)
 		r.ok("POST events", anaEvent)
 		backup := r.ok("POST /v1/backups").body
@@ -144,7 +145,7 @@ func TestRecoveringOverHTTP(t *testing.T) {
 			auditor.refused(403, "forbidden", "POST /v1/recoveries", body)
 			tenant.refused(403, "forbidden", "POST /v1/recoveries", body)
 		}
-		equal(t, "the plan", r.ok("POST /v1/recoveries", `{"dry_run":true}`).get("recoveries.#.log").Raw, `["default","lethe"]`)
+		testkit.Equal(t, "the plan", r.ok("POST /v1/recoveries", `{"dry_run":true}`).get("recoveries.#.log").Raw, `["default","lethe"]`)
 		r.refused(503, "behind_archive", "GET events")
 
 		// One that stops half way leaves the store's own log closed, and the same keys out.
@@ -153,12 +154,12 @@ func TestRecoveringOverHTTP(t *testing.T) {
 		r.archive.mend()
 		revoked.refused(401, "unauthorized", "POST /v1/recoveries")
 
-		equal(t, "erased again", r.ok("POST /v1/recoveries").get("recoveries.0.erased").Int(), 1)
+		testkit.Equal(t, "erased again", r.ok("POST /v1/recoveries").get("recoveries.0.erased").Int(), 1)
 		lacks(t, r.ok("GET export").body, personal...)
-		equal(t, "who recovered", []string{r.actors("recovered"), r.search("action:lethe.recovered")[0].Get("actor.id").Str}, []string{r.id, r.id})
+		testkit.Equal(t, "who recovered", []string{r.actors("recovered"), r.search("action:lethe.recovered")[0].Get("actor.id").Str}, []string{r.id, r.id})
 		deleted.refused(401, "unauthorized", "GET /v1/logs")
-		equal(t, "a second time", r.ok("POST /v1/recoveries").get("recoveries").Raw, "[]")
-		equal(t, "verify", r.ok("POST verify").get("ok").Bool(), true)
+		testkit.Equal(t, "a second time", r.ok("POST /v1/recoveries").get("recoveries").Raw, "[]")
+		testkit.Equal(t, "verify", r.ok("POST verify").get("ok").Bool(), true)
 	})
 }
 
@@ -173,22 +174,22 @@ func TestRotatingOverHTTP(t *testing.T) {
 		if _, err := os.Stat(path); err == nil {
 			t.Fatal("the server made a key")
 		}
-		must(masterkey.File(path).Open(t.Context(), true))(t)
+		testkit.Must(masterkey.File(path).Open(t.Context(), true))(t)
 		r.refused(400, "invalid", "POST /v1/rotations", `{"to":"other.key"}`)
 		r.refused(400, "invalid", "POST /v1/rotations?to=other.key")
 
 		rotated := r.ok("POST /v1/rotations")
-		lacks(t, rotated.body, s.dir, strings.TrimSpace(string(must(os.ReadFile(path))(t))))
-		equal(t, "a second time", r.ok("POST /v1/rotations").get("from").Str, rotated.get("to").Str)
-		equal(t, "who rotated", r.actors("master_key.rotated"), r.id)
+		lacks(t, rotated.body, s.dir, strings.TrimSpace(string(testkit.Must(os.ReadFile(path))(t))))
+		testkit.Equal(t, "a second time", r.ok("POST /v1/rotations").get("from").Str, rotated.get("to").Str)
+		testkit.Equal(t, "who rotated", r.actors("master_key.rotated"), r.id)
 		holds(t, plain.ok("GET events").body, "Ana Quist")
 		holds(t, plain.refused(422, "unrestorable", checkBackup, old).body, rotated.get("from").Str)
-		equal(t, "the key of a new backup", plain.ok(checkBackup, plain.ok("POST /v1/backups").body).get("master_key").Str, rotated.get("to").Str)
+		testkit.Equal(t, "the key of a new backup", plain.ok(checkBackup, plain.ok("POST /v1/backups").body).get("master_key").Str, rotated.get("to").Str)
 
 		s.exec(`UPDATE lethe_store SET next_check = key_check`) // as while one is under way
 		before := r.size()
 		r.refused(409, "rotating", "POST /v1/backups")
-		equal(t, "events after the refusal", r.size(), before)
+		testkit.Equal(t, "events after the refusal", r.size(), before)
 	})
 }
 
@@ -210,7 +211,7 @@ func TestTheBinaryRotatesAndRestoresOverHTTP(t *testing.T) {
 	if text, err := s.command("serve", "--listen", "127.0.0.1:0", "--next-master-key", "next.key").CombinedOutput(); err == nil || !strings.Contains(string(text), "a key that exists") {
 		t.Fatalf("with a next key that is missing: %v, %s", err, text)
 	}
-	must(masterkey.File(filepath.Join(s.dir, "next.key")).Open(t.Context(), true))(t)
+	testkit.Must(masterkey.File(filepath.Join(s.dir, "next.key")).Open(t.Context(), true))(t)
 	p := s.start("--next-master-key", "next.key")
 	admin := s.admin(p)
 	admin.ok("POST events", anaEvent, benEvent)
@@ -222,12 +223,12 @@ func TestTheBinaryRotatesAndRestoresOverHTTP(t *testing.T) {
 	backup := admin.ok("POST /v1/backups").body
 	admin.ok("POST erasures", eraseAna)
 	p.stop()
-	check(t, os.Rename(filepath.Join(s.dir, "next.key"), filepath.Join(s.dir, "master.key")))
+	testkit.Check(t, os.Rename(filepath.Join(s.dir, "next.key"), filepath.Join(s.dir, "master.key")))
 
 	p = s.awaitRestore()
 	holds(t, p.refused(409, "not_empty", "POST /v1/restores", backup).body, "replace=true")
 	replacing := p.ok("POST /v1/restores?replace=true", backup)
-	equal(t, "replaced", []any{replacing.get("replaces").Bool(), p.exitCode()}, []any{true, 0})
+	testkit.Equal(t, "replaced", []any{replacing.get("replaces").Bool(), p.exitCode()}, []any{true, 0})
 	earlier := p.key
 
 	s.database = target
@@ -239,9 +240,9 @@ func TestTheBinaryRotatesAndRestoresOverHTTP(t *testing.T) {
 	}
 	p.refused(404, "not_found", "GET /v1/logs")
 	p.refused(422, "unrestorable", "POST /v1/restores", backup[:len(backup)-1])
-	equal(t, "a dry run", p.ok(checkBackup, backup).get("done").Bool(), false)
-	equal(t, "done", p.ok("POST /v1/restores", backup).get("done").Bool(), true)
-	equal(t, "the exit code", p.exitCode(), 0)
+	testkit.Equal(t, "a dry run", p.ok(checkBackup, backup).get("done").Bool(), false)
+	testkit.Equal(t, "done", p.ok("POST /v1/restores", backup).get("done").Bool(), true)
+	testkit.Equal(t, "the exit code", p.exitCode(), 0)
 	lacks(t, p.logged.String(), p.key)
 
 	restorer := p.await("listening").Get("caller").Str
@@ -250,7 +251,7 @@ func TestTheBinaryRotatesAndRestoresOverHTTP(t *testing.T) {
 	exported := admin.ok("GET export").body
 	lacks(t, exported, personal...)
 	holds(t, exported, "ben@example.org")
-	equal(t, "who restored", admin.actors("backup.restored"), restorer)
+	testkit.Equal(t, "who restored", admin.actors("backup.restored"), restorer)
 	p.stop()
 	s.run("verify")
 }
@@ -258,11 +259,11 @@ func TestTheBinaryRotatesAndRestoresOverHTTP(t *testing.T) {
 func TestARestoreTokenIsGoodOnce(t *testing.T) {
 	r := onPostgres(t).serve(server.Options{})
 	backup := r.ok("POST /v1/backups").body
-	restoring := must(server.NewRestoring(lethe.Options{Dir: r.dir, Database: r.database}, server.Options{}))(t)
+	restoring := testkit.Must(server.NewRestoring(lethe.Options{Dir: r.dir, Database: r.database}, server.Options{}))(t)
 	listening := httptest.NewServer(restoring)
 	defer listening.Close()
 	bearer := r.withKey(restoring.Token).at(newClient(t, listening.URL))
-	equal(t, "logs that its own event leaves behind", bearer.ok("POST /v1/restores?replace=true", backup).get("behind").Raw, "[]")
+	testkit.Equal(t, "logs that its own event leaves behind", bearer.ok("POST /v1/restores?replace=true", backup).get("behind").Raw, "[]")
 	bearer.refused(401, "unauthorized", "POST /v1/restores?replace=true", backup)
 	bearer.refused(401, "unauthorized", checkBackup, backup)
 }

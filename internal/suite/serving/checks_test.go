@@ -1,38 +1,16 @@
 package serving
 
 import (
-	"reflect"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // patience ends a test that would otherwise hang.
 const patience = time.Minute
-
-// must fails the test unless a call succeeded: must(call())(t).
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("unexpected error: %v", err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
-}
 
 func holds(t *testing.T, text string, parts ...string) {
 	t.Helper()
@@ -72,7 +50,7 @@ func atOnce(t *testing.T, count int, call func(i int) (answer, error)) []answer 
 	}
 	calls.Wait()
 	for _, err := range failures {
-		check(t, err)
+		testkit.Check(t, err)
 	}
 	return answers
 }

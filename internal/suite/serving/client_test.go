@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // client calls a server with one key, or with none.
@@ -48,7 +50,7 @@ func (c client) request(ctx context.Context, route string, body io.Reader) *http
 	if !strings.HasPrefix(path, "/") {
 		path = "/v1/logs/" + logName + "/" + path
 	}
-	request := must(http.NewRequestWithContext(ctx, method, c.url+path, body))(c.t)
+	request := testkit.Must(http.NewRequestWithContext(ctx, method, c.url+path, body))(c.t)
 	if request.Header = c.header.Clone(); c.key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.key)
 	}
@@ -84,7 +86,7 @@ func (c client) try(route, body string) (answer, error) {
 
 func (c client) call(route string, body ...string) answer {
 	c.t.Helper()
-	return must(c.try(route, strings.Join(body, "\n")))(c.t)
+	return testkit.Must(c.try(route, strings.Join(body, "\n")))(c.t)
 }
 
 func (c client) want(status int, route string, body ...string) answer {
@@ -105,7 +107,7 @@ func (c client) ok(route string, body ...string) answer {
 func (c client) refused(status int, code, route string, body ...string) answer {
 	c.t.Helper()
 	got := c.want(status, route, body...)
-	equal(c.t, route, []any{got.header.Get("Content-Type"), int(got.get("status").Int()), got.get("code").Str}, []any{"application/problem+json", status, code})
+	testkit.Equal(c.t, route, []any{got.header.Get("Content-Type"), int(got.get("status").Int()), got.get("code").Str}, []any{"application/problem+json", status, code})
 	return got
 }
 
@@ -132,7 +134,7 @@ type stream struct {
 // tail returns once the stream has said where it starts, which is the second result.
 func (c client) tail(parameters string) (stream, string) {
 	c.t.Helper()
-	response := must(c.http.Do(c.request(c.t.Context(), "GET tail?"+parameters, nil)))(c.t) //nolint:bodyclose // on cleanup
+	response := testkit.Must(c.http.Do(c.request(c.t.Context(), "GET tail?"+parameters, nil)))(c.t) //nolint:bodyclose // on cleanup
 	c.t.Cleanup(func() { _ = response.Body.Close() })
 	if response.StatusCode != http.StatusOK {
 		c.t.Fatalf("the tail got %d", response.StatusCode)

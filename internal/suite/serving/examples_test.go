@@ -11,13 +11,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestTheReadmesFirstCommands(t *testing.T) {
-	readme := must(os.ReadFile(projectRoot + "/README.md"))(t)
+	readme := testkit.Must(os.ReadFile(projectRoot + "/README.md"))(t)
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(readme), 2)
 	eachSite(t, func(t *testing.T, s *site) {
-		check(t, build())
+		testkit.Check(t, build())
 		shell := func(script string) *exec.Cmd {
 			command := exec.CommandContext(t.Context(), "sh", "-ec", script)
 			command.Dir, command.Env = s.dir, []string{"PATH=" + binaryDir + ":" + os.Getenv("PATH"), "LETHE_LISTEN=127.0.0.1:0"}
@@ -33,11 +34,11 @@ func TestTheReadmesFirstCommands(t *testing.T) {
 			t.Fatalf("want two calls of %s in\n%s", usual, script)
 		}
 		answers := output(t, shell(strings.ReplaceAll(blocks[1][1], usual, p.url)))
-		equal(t, "appended", gjson.Get(answers, "..0.appended").Int(), 1)
-		equal(t, "found", gjson.Get(answers, "..1.events.#.actor.email").Raw, `["ana@example.org","ana@example.org","ana@example.org"]`)
-		equal(t, "the newest", gjson.Get(answers, "..1.events.0.seq").Int(), gjson.Get(answers, "..0.last_seq").Int())
+		testkit.Equal(t, "appended", gjson.Get(answers, "..0.appended").Int(), 1)
+		testkit.Equal(t, "found", gjson.Get(answers, "..1.events.#.actor.email").Raw, `["ana@example.org","ana@example.org","ana@example.org"]`)
+		testkit.Equal(t, "the newest", gjson.Get(answers, "..1.events.0.seq").Int(), gjson.Get(answers, "..0.last_seq").Int())
 		p.stop()
-		must(os.Stat(filepath.Join(s.dir, "lethe-data", "master.key")))(t)
+		testkit.Must(os.Stat(filepath.Join(s.dir, "lethe-data", "master.key")))(t)
 	})
 }
 
@@ -52,8 +53,8 @@ func TestAGeneratedTypeScriptClient(t *testing.T) {
 		command.Dir, command.Env = dir, append(os.Environ(), "LETHE_URL="+admin.url, "LETHE_KEY="+admin.key)
 		return output(t, command)
 	}
-	must(os.Stat(dir + "/main.ts"))(t) // a change to it then outdates cached results
-	lock := must(os.Stat(dir + "/package-lock.json"))(t)
+	testkit.Must(os.Stat(dir + "/main.ts"))(t) // a change to it then outdates cached results
+	lock := testkit.Must(os.Stat(dir + "/package-lock.json"))(t)
 	if installed, err := os.Stat(dir + "/node_modules/.package-lock.json"); err != nil || installed.ModTime().Before(lock.ModTime()) {
 		npm("ci")
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -91,7 +92,7 @@ func (s *site) open(changes ...func(*lethe.Options)) *lethe.Store {
 	for _, change := range changes {
 		change(&options)
 	}
-	store := must(lethe.Open(s.t.Context(), options))(s.t)
+	store := testkit.Must(lethe.Open(s.t.Context(), options))(s.t)
 	s.t.Cleanup(func() { _ = store.Close() }) // a damaged store cannot make its last checkpoint
 	return store
 }
@@ -101,7 +102,7 @@ func (s *site) exec(statement string, args ...any) {
 	s.t.Helper()
 	db := testdb.Open(s.t, s.database)
 	defer db.Close()
-	must(db.Exec(statement, args...))(s.t)
+	testkit.Must(db.Exec(statement, args...))(s.t)
 }
 
 // text is the one value of a query.
@@ -109,7 +110,7 @@ func (s *site) text(query string, args ...any) (value string) {
 	s.t.Helper()
 	db := testdb.Open(s.t, s.database)
 	defer db.Close()
-	check(s.t, db.QueryRow(query, args...).Scan(&value))
+	testkit.Check(s.t, db.QueryRow(query, args...).Scan(&value))
 	return value
 }
 
@@ -130,18 +131,18 @@ func (s *site) serve(options server.Options, changes ...func(*lethe.Options)) *r
 	t := s.t
 	r := &replica{site: s, t: t, store: s.open(changes...), logged: &lines{}}
 	options.Logger = slog.New(slog.NewJSONHandler(r.logged, nil))
-	r.server, r.accounts = must(server.New(r.store, options))(t), must(account.New(r.store, account.Options{}))(t)
+	r.server, r.accounts = testkit.Must(server.New(r.store, options))(t), testkit.Must(account.New(r.store, account.Options{}))(t)
 	listening := httptest.NewServer(r.server)
 	t.Cleanup(listening.Close)
 	r.log, r.client = r.createLog(logName), newClient(t, listening.URL)
-	r.client = r.keyIn(must(r.store.OwnLog(t.Context()))(t), account.Admin)
+	r.client = r.keyIn(testkit.Must(r.store.OwnLog(t.Context()))(t), account.Admin)
 	return r
 }
 
 // listen runs the server as the command does, on another port, and returns the address.
 func (r *replica) listen(certificate *server.Certificate) string {
 	t := r.t
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	listener := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := r.server.Serve(t.Context(), listener, certificate); err != nil {
@@ -154,13 +155,13 @@ func (r *replica) listen(certificate *server.Certificate) string {
 
 func (r *replica) createLog(name string) *lethe.Log {
 	r.t.Helper()
-	return must(r.store.CreateLog(r.t.Context(), name))(r.t)
+	return testkit.Must(r.store.CreateLog(r.t.Context(), name))(r.t)
 }
 
 func (r *replica) keyIn(log *lethe.Log, role account.Role) client {
 	r.t.Helper()
 	made, key, err := r.accounts.Create(r.t.Context(), log, account.Spec{Name: "a-" + string(role), Role: role, AllLogs: log.Name() == lethe.StoreLog})
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	c := r.client
 	c.id, c.key = made.ID, key
 	return c
@@ -177,13 +178,13 @@ func (r *replica) withKey(key string) client {
 // size counts the events of all logs, and records nothing.
 func (r *replica) size() (events int64) {
 	r.t.Helper()
-	for _, info := range must(r.store.Logs(r.t.Context()))(r.t) {
+	for _, info := range testkit.Must(r.store.Logs(r.t.Context()))(r.t) {
 		events += info.Events
 	}
 	return events
 }
 
-func (r *replica) info() lethe.LogInfo { return must(r.log.Info(r.t.Context()))(r.t) }
+func (r *replica) info() lethe.LogInfo { return testkit.Must(r.log.Info(r.t.Context()))(r.t) }
 
 // lines is a log that is read while it is written.
 type lines struct {
@@ -251,11 +252,11 @@ func (s *site) tamper(seq int64, from, to string) {
 // damageSegment changes a byte of the first segment in the archive.
 func (s *site) damageSegment() (mend func()) {
 	s.t.Helper()
-	path := must(filepath.Glob(filepath.Join(s.dir, "archive/logs/*/1/data/*.ndjson.zst")))(s.t)[0]
-	content := must(os.ReadFile(path))(s.t)
+	path := testkit.Must(filepath.Glob(filepath.Join(s.dir, "archive/logs/*/1/data/*.ndjson.zst")))(s.t)[0]
+	content := testkit.Must(os.ReadFile(path))(s.t)
 	flip := func() {
 		content[len(content)/2] ^= 1
-		check(s.t, os.WriteFile(path, content, 0o600))
+		testkit.Check(s.t, os.WriteFile(path, content, 0o600))
 	}
 	flip()
 	return flip

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestTheServerIsAKubernetesAuditWebhook(t *testing.T) {
@@ -14,9 +15,9 @@ func TestTheServerIsAKubernetesAuditWebhook(t *testing.T) {
 			"objectRef":{"resource":"pods"},"responseStatus":{"code":200},"stageTimestamp":"2026-05-01T10:00:00.000001Z",
 			"requestReceivedTimestamp":"2026-05-01T10:00:00.000000Z"}]}`
 		const route = "POST events?format=kubernetes&timeout=30s"
-		equal(t, "appended", r.ok(route, list).get("appended").Int(), 1)
-		equal(t, "a retry", r.ok(route, list).get("duplicates").Int(), 1)
-		equal(t, "her events", len(r.search("actor:zora")), 1)
+		testkit.Equal(t, "appended", r.ok(route, list).get("appended").Int(), 1)
+		testkit.Equal(t, "a retry", r.ok(route, list).get("duplicates").Int(), 1)
+		testkit.Equal(t, "her events", len(r.search("actor:zora")), 1)
 		r.refused(400, "invalid", "POST events?format=nothing", list)
 	})
 }
@@ -27,16 +28,16 @@ func TestTheServerIsACloudEventsSink(t *testing.T) {
 			`"specversion":"1.0","subject":"a b","time":"2026-05-01T10:00:00Z","type":"order.paid"}`
 		binary := r.with("ce-specversion", "1.0").with("ce-id", "1").with("ce-source", "/shop").with("ce-type", "order.paid").
 			with("ce-subject", "a%20b").with("ce-time", "2026-05-01T10:00:00Z")
-		equal(t, "structured", r.with("Content-Type", "application/cloudevents+json").ok("POST events", structured).get("appended").Int(), 1)
+		testkit.Equal(t, "structured", r.with("Content-Type", "application/cloudevents+json").ok("POST events", structured).get("appended").Int(), 1)
 		batch := r.with("Content-Type", "application/cloudevents-batch+json").ok("POST events", "[", structured, "]")
-		equal(t, "the same in a batch", batch.get("duplicates").Int(), 1)
+		testkit.Equal(t, "the same in a batch", batch.get("duplicates").Int(), 1)
 		same := binary.with("Content-Type", "application/json").ok("POST events", `{"user":"zora@example.org","n":1.10}`)
-		equal(t, "the same in binary mode", same.get("duplicates").Int(), 1)
+		testkit.Equal(t, "the same in binary mode", same.get("duplicates").Int(), 1)
 
 		binary.with("ce-id", "2").with("Content-Type", "text/plain").ok("POST events?format=cloudevents", "ask zora@example.org")
 		binary.with("ce-id", "3").with("Content-Type", "application/octet-stream").ok("POST events", "\xff\x00")
-		equal(t, "bytes", r.search("id:3")[0].Get("data.data_base64").Str, "/wA=")
-		equal(t, "her events", len(r.search("person:zora@example.org")), 2)
+		testkit.Equal(t, "bytes", r.search("id:3")[0].Get("data.data_base64").Str, "/wA=")
+		testkit.Equal(t, "her events", len(r.search("person:zora@example.org")), 2)
 		if seen := r.as(account.Reader).ok("GET events").body; strings.Contains(seen, "zora") {
 			t.Errorf("a reader sees her: %s", seen)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const billing = `{"name":"billing","role":"writer"}`
@@ -37,11 +38,11 @@ func TestARepeatGetsTheFirstAnswer(t *testing.T) {
 			a.advance(time.Minute)
 			before := a.size()
 			again := caller.at(b.client).want(first.status, c.route, c.body)
-			equal(t, c.route, []string{again.body, again.header.Get("Idempotent-Replayed"), first.header.Get("Idempotent-Replayed")}, []string{first.body, "true", ""})
+			testkit.Equal(t, c.route, []string{again.body, again.header.Get("Idempotent-Replayed"), first.header.Get("Idempotent-Replayed")}, []string{first.body, "true", ""})
 			if c.other != "" {
 				caller.refused(422, "idempotency_key_reused", c.route, c.other)
 			}
-			equal(t, "events after "+c.route, a.size(), before)
+			testkit.Equal(t, "events after "+c.route, a.size(), before)
 		}
 		// The same key and the same id, but another request.
 		a.once("POST accounts/"+doomed.id+"/revoke").refused(422, "idempotency_key_reused", "DELETE accounts/"+doomed.id)
@@ -54,13 +55,13 @@ func TestAnAnswerLastsADayForOneCaller(t *testing.T) {
 		caller, other := r.once("k"), r.as(account.Writer).once("k")
 		lastSeq := func(c client, event string) int64 { return c.ok("POST events", event).get("last_seq").Int() }
 		caller.refused(400, "invalid", "POST events", "{}")
-		equal(t, "after a refusal, which is not kept", lastSeq(caller, anaEvent), 2)
-		equal(t, "another caller's", lastSeq(other, anaEvent), 3)
+		testkit.Equal(t, "after a refusal, which is not kept", lastSeq(caller, anaEvent), 2)
+		testkit.Equal(t, "another caller's", lastSeq(other, anaEvent), 3)
 		r.advance(day - time.Second)
-		equal(t, "within the day", lastSeq(caller, anaEvent), 2)
+		testkit.Equal(t, "within the day", lastSeq(caller, anaEvent), 2)
 		r.advance(time.Second)
-		equal(t, "after the day", lastSeq(caller, benEvent), 4)
-		equal(t, "and again", lastSeq(caller, benEvent), 4)
+		testkit.Equal(t, "after the day", lastSeq(caller, benEvent), 4)
+		testkit.Equal(t, "and again", lastSeq(caller, benEvent), 4)
 	})
 }
 
@@ -76,21 +77,21 @@ func TestRepeatsAtOnceWriteOnce(t *testing.T) {
 			})
 			for _, got := range answers {
 				const identity = "[appended,last_seq,id,seq]"
-				equal(t, c.route, []any{got.status, got.get(identity).Raw}, []any{c.status, answers[0].get(identity).Raw})
+				testkit.Equal(t, c.route, []any{got.status, got.get(identity).Raw}, []any{c.status, answers[0].get(identity).Raw})
 				if got.get("key").Exists() {
 					keys++
 				}
 			}
-			equal(t, "new events", a.size()-before, 1)
-			equal(t, "one key is shown for an account", keys == 1, c.status == 201)
-			equal(t, "no more than one", keys <= 1, true)
+			testkit.Equal(t, "new events", a.size()-before, 1)
+			testkit.Equal(t, "one key is shown for an account", keys == 1, c.status == 201)
+			testkit.Equal(t, "no more than one", keys <= 1, true)
 		}
 		// Requests with keys of their own share commits, which a repeat must not spoil.
 		before := a.size()
 		for _, got := range atOnce(t, 32, func(i int) (answer, error) { return a.once(string(rune('a'+i/2))).try("POST events", benEvent) }) {
-			equal(t, got.body, got.get("appended").Int(), 1)
+			testkit.Equal(t, got.body, got.get("appended").Int(), 1)
 		}
-		equal(t, "new events", a.size()-before, 16)
+		testkit.Equal(t, "new events", a.size()-before, 16)
 	})
 }
 
@@ -99,12 +100,12 @@ func TestAnswersHoldNoSecretAndNothingPersonal(t *testing.T) {
 		r.once("for ana@example.org").ok("POST events", anaEvent)
 		first := r.once("account").want(201, "POST accounts", billing)
 		again := r.once("account").want(201, "POST accounts", billing)
-		equal(t, "the repeat", again.get("{id,key}").Raw, first.get("{id}").Raw)
+		testkit.Equal(t, "the repeat", again.get("{id,key}").Raw, first.get("{id}").Raw)
 		key := first.get("key").Str
 		r.withKey(key).ok("POST events", benEvent)
 		r.once("erasure").ok("POST erasures", `{"alias":"ana@example.org","reason":"Ana Quist asked"}`)
 
-		equal(t, "answers", r.text(`SELECT count(*) FROM lethe_answers`), "3")
+		testkit.Equal(t, "answers", r.text(`SELECT count(*) FROM lethe_answers`), "3")
 		digest := func(text string) string { sum := sha256.Sum256([]byte(text)); return string(sum[:]) }
 		secrets := []string{key[len(key)-32:], r.key[len(r.key)-32:], digest(key), digest(anaEvent), digest("for ana@example.org")}
 		dump := string(testdb.Dump(t, r.database))

@@ -16,6 +16,7 @@ import (
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/server/gate"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // hold starts a request, and returns once the server has taken the body and waits for
@@ -36,14 +37,14 @@ func (r *replica) hold(c client, route, body string) (finish func() int) {
 		return recorder.Code
 	}
 	r.t.Cleanup(func() { finish() })
-	must(io.WriteString(writer, body))(r.t)
-	must(io.WriteString(writer, " "))(r.t)
+	testkit.Must(io.WriteString(writer, body))(r.t)
+	testkit.Must(io.WriteString(writer, " "))(r.t)
 	return finish
 }
 
 func (c client) toldToWait(status int, code, route string, body ...string) {
 	c.t.Helper()
-	equal(c.t, "Retry-After", c.refused(status, code, route, body...).header.Get("Retry-After"), "1")
+	testkit.Equal(c.t, "Retry-After", c.refused(status, code, route, body...).header.Get("Retry-After"), "1")
 }
 
 func TestRequestsAreLimitedPerAccount(t *testing.T) {
@@ -61,7 +62,7 @@ func TestRequestsAreLimitedPerAccount(t *testing.T) {
 		r.hold(busy, "POST events", benEvent)
 		busy.toldToWait(429, "rate_limited", "POST events", benEvent)
 		other.ok("POST events", benEvent)
-		equal(t, "the request under way", finish(), 200)
+		testkit.Equal(t, "the request under way", finish(), 200)
 		busy.ok("POST events", benEvent)
 	})
 }
@@ -75,8 +76,8 @@ func TestAFullServerSaysWhenToComeBack(t *testing.T) {
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
 		r.ok("GET " + path)
 	}
-	equal(t, "the request under way", finish(), 200)
-	equal(t, "the next", r.ok("POST events", benEvent).get("last_seq").Int(), 2)
+	testkit.Equal(t, "the request under way", finish(), 200)
+	testkit.Equal(t, "the next", r.ok("POST events", benEvent).get("last_seq").Int(), 2)
 }
 
 func TestBodiesShareABoundedMemory(t *testing.T) {
@@ -87,8 +88,8 @@ func TestBodiesShareABoundedMemory(t *testing.T) {
 	r.toldToWait(503, "overloaded", "POST events", gzipped(t, large))
 	r.toldToWait(503, "overloaded", "POST erasures", `{"alias":"a","reason":"`+strings.Repeat("-", 60<<10)+`"}`)
 	r.ok("POST events", benEvent)
-	equal(t, "the request under way", finish(), 200)
-	equal(t, "one request alone always fits", r.ok("POST events", large, large, large).get("last_seq").Int(), 5)
+	testkit.Equal(t, "the request under way", finish(), 200)
+	testkit.Equal(t, "one request alone always fits", r.ok("POST events", large, large, large).get("last_seq").Int(), 5)
 }
 
 func TestSlowWorkDoesNotCrowdOutAppends(t *testing.T) {
@@ -98,7 +99,7 @@ func TestSlowWorkDoesNotCrowdOutAppends(t *testing.T) {
 	r.toldToWait(503, "overloaded", "GET doctor")
 	r.ok("POST events", benEvent)
 	r.ok("GET events")
-	equal(t, "the request under way", finish(), 200)
+	testkit.Equal(t, "the request under way", finish(), 200)
 	r.ok("GET doctor")
 }
 
@@ -107,8 +108,8 @@ func TestMetricsAndLogLinesNameNobody(t *testing.T) {
 		r.createLog("tenant-7")
 		r.ok("POST /v1/logs/tenant-7/events", anaEvent)
 		r.ok("GET /v1/logs/tenant-7/events?q=actor:ana@example.org")
-		equal(t, "appends timed", r.metric("lethe_append_duration_seconds_count"), "1")
-		equal(t, "a write waits for its checkpoint", r.metric("lethe_checkpoint_age_seconds") != "0", true)
+		testkit.Equal(t, "appends timed", r.metric("lethe_append_duration_seconds_count"), "1")
+		testkit.Equal(t, "a write waits for its checkpoint", r.metric("lethe_checkpoint_age_seconds") != "0", true)
 
 		r.server.Handle(gate.Route{Method: "GET", Path: "/panic", Role: account.Admin}, func(*gate.Call, *http.Request) error { panic("Ana Quist") })
 		lacks(t, r.refused(500, "internal", "GET /panic").body, personal...)
@@ -135,12 +136,12 @@ func TestReadinessFollowsTheDatabaseAndTheShutdown(t *testing.T) {
 		a.toldToWait(503, "stopping", "GET /readyz")
 		a.ok("GET /healthz")
 
-		equal(t, "up", b.metric("lethe_database_up"), "1")
-		check(t, b.store.Close())
+		testkit.Equal(t, "up", b.metric("lethe_database_up"), "1")
+		testkit.Check(t, b.store.Close())
 		b.toldToWait(503, "unavailable", "GET /readyz")
 		b.toldToWait(503, "unavailable", "GET events") // and not 401, for which a caller would give up
 		b.ok("GET /healthz")
-		equal(t, "up", b.metric("lethe_database_up"), "0")
+		testkit.Equal(t, "up", b.metric("lethe_database_up"), "0")
 	})
 }
 
@@ -152,8 +153,8 @@ func TestAClientThatHangsUpCostsNoConnection(t *testing.T) {
 	db := testdb.Open(t, s.database)
 	for route, body := range map[string]string{"GET events": "", "GET export": "", "GET retention": "", "POST events": benEvent, "POST erasures": eraseAna} {
 		// With the table locked, the request is in the middle of a statement when its client leaves.
-		lock := must(db.Begin())(t)
-		must(lock.Exec(`LOCK TABLE lethe_heads`))(t)
+		lock := testkit.Must(db.Begin())(t)
+		testkit.Must(lock.Exec(`LOCK TABLE lethe_heads`))(t)
 		ctx, hangUp := context.WithCancel(t.Context())
 		var serving sync.WaitGroup
 		serving.Go(func() { r.server.ServeHTTP(httptest.NewRecorder(), r.request(ctx, route, strings.NewReader(body))) })
@@ -162,13 +163,13 @@ func TestAClientThatHangsUpCostsNoConnection(t *testing.T) {
 			return db.QueryRow(`SELECT pid FROM pg_stat_activity WHERE application_name = $1 AND wait_event_type = 'Lock'`, name).Scan(&pid) == nil
 		})
 		hangUp()
-		check(t, lock.Rollback())
+		testkit.Check(t, lock.Rollback())
 		serving.Wait()
 		eventually(t, route+" has left its connection", func() bool {
 			return s.text(`SELECT count(*) FROM pg_stat_activity WHERE pid = $1 AND state <> 'idle'`, pid) == "0"
 		})
 		r.ok("GET retention")
-		equal(t, "the connection of "+route, s.text(`SELECT count(*) FROM pg_stat_activity WHERE pid = $1`, pid), "1")
+		testkit.Equal(t, "the connection of "+route, s.text(`SELECT count(*) FROM pg_stat_activity WHERE pid = $1`, pid), "1")
 	}
 	lacks(t, r.logged.String(), "ERROR")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // pages follows the cursor to the end, and returns the sequence numbers.
@@ -42,10 +43,10 @@ func TestPagingDuringWritesAndAPruneGivesEachEventOnce(t *testing.T) {
 		seqs := pages(r.client, "limit=4&q=action:tick", func(page int) {
 			r.ok("POST events", eventsAt(start, 3))
 			if page == 4 {
-				equal(t, "pruned", r.ok("POST prune").get("pruned").Int(), 25)
+				testkit.Equal(t, "pruned", r.ok("POST prune").get("pruned").Int(), 25)
 			}
 		})
-		equal(t, "events", seqs, descending(40))
+		testkit.Equal(t, "events", seqs, descending(40))
 
 		cursor := r.ok("GET events?limit=1").get("next_cursor").Str
 		r.createLog("other")
@@ -57,8 +58,8 @@ func TestAPageOfLargeEventsEndsEarly(t *testing.T) {
 	r := onPostgres(t).serve(server.Options{})
 	r.ok("POST events", slices.Repeat([]string{`{"action":"a","data":"` + strings.Repeat("-", 900_000) + `"}`}, 6)...)
 	count := 0
-	equal(t, "events", pages(r.client, "limit=50", func(int) { count++ }), descending(6))
-	equal(t, "pages", count, 2)
+	testkit.Equal(t, "events", pages(r.client, "limit=50", func(int) { count++ }), descending(6))
+	testkit.Equal(t, "pages", count, 2)
 }
 
 func TestADamagedEventIsNeverPassedOver(t *testing.T) {
@@ -66,14 +67,14 @@ func TestADamagedEventIsNeverPassedOver(t *testing.T) {
 		large := `{"action":"large","data":"` + strings.Repeat("-", 70_000) + `"}`
 		r.ok("POST events", large, anaEvent, benEvent)
 		r.tamper(2, "p_9", "p_8")
-		equal(t, "the page", r.ok("GET events").get("[events.#.seq,faults.#.seq]").Raw, "[[3,1],[2]]")
+		testkit.Equal(t, "the page", r.ok("GET events").get("[events.#.seq,faults.#.seq]").Raw, "[[3,1],[2]]")
 		tail, _ := r.tail("after=1")
-		equal(t, "the tail", []string{tail.next()["event"], tail.next()["id"]}, []string{"fault", "3"})
+		testkit.Equal(t, "the tail", []string{tail.next()["event"], tail.next()["id"]}, []string{"fault", "3"})
 		r.refused(500, "damaged", "GET export?q=action:member.*")
 		if got, err := r.try("GET export", ""); err == nil {
 			t.Errorf("part of an export passed for the whole: %d bytes", len(got.body))
 		}
-		equal(t, "verified", r.ok("POST verify").get("[ok,faults.0.seq]").Raw, "[false,2]")
+		testkit.Equal(t, "verified", r.ok("POST verify").get("[ok,faults.0.seq]").Raw, "[false,2]")
 	})
 }
 
@@ -83,15 +84,15 @@ func TestATailResumes(t *testing.T) {
 		reader := a.as(account.Reader)
 		a.ok("POST events", benEvent)
 		tail, from := reader.tail("q=action:member.*")
-		equal(t, "the start", from, "2")
+		testkit.Equal(t, "the start", from, "2")
 		want := func(seq int) {
 			t.Helper()
 			message := tail.next()
-			equal(t, "the message", []string{message["id"], gjson.Get(message["data"], "seq").Raw}, []string{strconv.Itoa(seq), strconv.Itoa(seq)})
+			testkit.Equal(t, "the message", []string{message["id"], gjson.Get(message["data"], "seq").Raw}, []string{strconv.Itoa(seq), strconv.Itoa(seq)})
 		}
 		b.ok("POST events", eventsAt(start, 1), benEvent)
 		want(4)
-		check(t, tail.Close())
+		testkit.Check(t, tail.Close())
 		b.ok("POST events", benEvent, benEvent)
 		tail, _ = reader.at(b.client).with("Last-Event-ID", "4").tail("after=0&q=action:member.*")
 		want(5)
@@ -99,7 +100,7 @@ func TestATailResumes(t *testing.T) {
 
 		b.server.Drain()
 		rest, err := io.ReadAll(tail.lines)
-		check(t, err)
+		testkit.Check(t, err)
 		lacks(t, string(rest), "problem")
 	})
 }
@@ -112,7 +113,7 @@ func TestRevokingEndsATail(t *testing.T) {
 		b.ok("POST accounts/" + auditor.id + "/revoke")
 		b.ok("POST events", anaEvent)
 		message := tail.next()
-		equal(t, "the message", []string{message["event"], gjson.Get(message["data"], "code").Str}, []string{"problem", "unauthorized"})
-		equal(t, "what follows", tail.next(), nil)
+		testkit.Equal(t, "the message", []string{message["event"], gjson.Get(message["data"], "code").Str}, []string{"problem", "unauthorized"})
+		testkit.Equal(t, "what follows", tail.next(), nil)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -20,7 +21,7 @@ func TestTheTwoRolesBackUpAndRecover(t *testing.T) {
 	application, maintenance := s.withRoles()
 	deleting := func(o *lethe.Options) { o.Archive = s.archive.Archive }
 	nextKey := masterkey.File(filepath.Join(s.dir, "next.key"))
-	must(nextKey.Open(t.Context(), true))(t)
+	testkit.Must(nextKey.Open(t.Context(), true))(t)
 	alone := s.serve(server.Options{}, withInviters, deleting, as(application, ""))
 	r := s.serve(server.Options{Rotation: lethe.RotateOptions{To: nextKey}}, withInviters, deleting, as(application, maintenance))
 	leaver := r.as(account.Reader)
@@ -39,7 +40,7 @@ func TestTheTwoRolesBackUpAndRecover(t *testing.T) {
 		r.ok("GET checkpoint")
 		r.ok("POST prune")
 	}
-	equal(t, "some have expired", r.info().Expired > 0, true)
+	testkit.Equal(t, "some have expired", r.info().Expired > 0, true)
 	r.ok("POST erasures", eraseAna)
 	r.ok("POST accounts/" + leaver.id + "/revoke")
 	r.ok("POST signing-key")
@@ -60,14 +61,14 @@ func TestTheTwoRolesBackUpAndRecover(t *testing.T) {
 	}
 	before := heads()
 	holds(t, alone.refused(400, "invalid", "POST /v1/recoveries", `{}`).body, "may not delete events")
-	equal(t, "the head after the refusal", heads(), before)
+	testkit.Equal(t, "the head after the refusal", heads(), before)
 
 	r.ok("POST /v1/recoveries")
-	equal(t, "the projection", s.text(`SELECT string_agg(name, ' ' ORDER BY seq) FROM inviters`), "[redacted] Ben [redacted]")
-	equal(t, "holds", r.ok("GET holds").get("holds.#.id").Raw, `["`+held+`"]`)
+	testkit.Equal(t, "the projection", s.text(`SELECT string_agg(name, ' ' ORDER BY seq) FROM inviters`), "[redacted] Ben [redacted]")
+	testkit.Equal(t, "holds", r.ok("GET holds").get("holds.#.id").Raw, `["`+held+`"]`)
 	leaver.at(r.client).refused(401, "unauthorized", "GET events")
 	r.ok("POST events", benEvent)
-	equal(t, "verify", r.ok("POST verify").get("ok").Bool(), true)
+	testkit.Equal(t, "verify", r.ok("POST verify").get("ok").Bool(), true)
 }
 
 func TestOnlyTheOwnerDestroysALogAgain(t *testing.T) {
@@ -81,6 +82,6 @@ func TestOnlyTheOwnerDestroysALogAgain(t *testing.T) {
 
 	holds(t, r.refused(400, "invalid", "POST /v1/recoveries").body, "owns the tables")
 	lacks(t, r.call("GET export").body, personal...)
-	equal(t, "destroyed", owner.ok("POST /v1/recoveries").get("recoveries.0.destroyed").Bool(), true)
-	equal(t, "logs", r.ok("GET /v1/logs").get("logs.#.name").Raw, `["lethe"]`)
+	testkit.Equal(t, "destroyed", owner.ok("POST /v1/recoveries").get("recoveries.0.destroyed").Bool(), true)
+	testkit.Equal(t, "logs", r.ok("GET /v1/logs").get("logs.#.name").Raw, `["lethe"]`)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func uniqueName(start string) string { return start + "_" + strings.ToLower(rand.Text()) }
@@ -26,7 +27,7 @@ func (s *site) newRole(purpose string) (name, database string) {
 	name, password := uniqueName(purpose), rand.Text()
 	s.exec("CREATE ROLE " + name + " LOGIN PASSWORD '" + password + "'")
 	s.t.Cleanup(func() { s.grant("DROP OWNED BY " + name + "; DROP ROLE " + name) })
-	place := must(url.Parse(s.database))(s.t)
+	place := testkit.Must(url.Parse(s.database))(s.t)
 	place.User = url.UserPassword(name, password)
 	return name, place.String()
 }
@@ -44,7 +45,7 @@ type relay struct {
 }
 
 func newRelay(t *testing.T, database string) *relay {
-	place, listener := must(url.Parse(database))(t), must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	place, listener := testkit.Must(url.Parse(database))(t), testkit.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	t.Cleanup(func() { _ = listener.Close() })
 	address, query := net.JoinHostPort(place.Hostname(), cmp.Or(place.Port(), "5432")), place.Query()
 	query.Set("sslmode", "disable") // or a refused attempt at TLS would count
@@ -84,8 +85,8 @@ func (s *site) withRoles() (application, maintenance string) {
 	applicationRole, application := s.newRole("app")
 	maintenanceRole, maintenance := s.newRole("maintenance")
 	owner := s.open(withInviters)
-	s.grant(must(owner.Grants(s.t.Context(), applicationRole, maintenanceRole))(s.t))
-	check(s.t, owner.Close())
+	s.grant(testkit.Must(owner.Grants(s.t.Context(), applicationRole, maintenanceRole))(s.t))
+	testkit.Check(s.t, owner.Close())
 	return application, maintenance
 }
 
@@ -102,44 +103,44 @@ func TestTheTwoRolesAreEnoughForEverything(t *testing.T) {
 	r.once("d").want(204, "DELETE accounts/"+writer.id)
 	r.want(201, "POST /v1/logs", `{"name":"other"}`)
 	r.ok("PATCH retention", `{"keep":"1d"}`)
-	tx := must(r.store.DB().Begin())(t)
-	check(t, r.log.AppendTx(t.Context(), tx, lethe.Event{Action: "queued"}))
-	check(t, tx.Commit())
-	equal(t, "from the inbox", len(r.search("action:queued")), 1)
+	tx := testkit.Must(r.store.DB().Begin())(t)
+	testkit.Check(t, r.log.AppendTx(t.Context(), tx, lethe.Event{Action: "queued"}))
+	testkit.Check(t, tx.Commit())
+	testkit.Equal(t, "from the inbox", len(r.search("action:queued")), 1)
 	r.round()
 	r.ok("POST prune")
-	equal(t, "connections with nothing to prune", relay.made.Load(), 0)
+	testkit.Equal(t, "connections with nothing to prune", relay.made.Load(), 0)
 
 	r.advance(3 * day)
 	r.once("k").ok("POST events", benEvent)
 	r.ok("GET checkpoint")
 	holds(t, alone.call("POST prune").body+alone.logged.String(), "may not delete events")
-	equal(t, "pruned by the application's role alone", r.info().Pruned, 0)
+	testkit.Equal(t, "pruned by the application's role alone", r.info().Pruned, 0)
 	r.round()
-	equal(t, "pruned", r.info().Pruned, 7)
-	equal(t, "connections for the prune", relay.made.Load(), 1)
+	testkit.Equal(t, "pruned", r.info().Pruned, 7)
+	testkit.Equal(t, "connections for the prune", relay.made.Load(), 1)
 	eventually(t, "that connection is closed", func() bool { return relay.open.Load() == 0 })
 
-	equal(t, "the erasure", r.once("e").ok("POST erasures", eraseAna).get("state").Str, "complete")
+	testkit.Equal(t, "the erasure", r.once("e").ok("POST erasures", eraseAna).get("state").Str, "complete")
 	names := func() string { return s.text(`SELECT string_agg(name, ' ' ORDER BY seq) FROM inviters`) }
-	equal(t, "the projection", names(), "[redacted] Ben")
+	testkit.Equal(t, "the projection", names(), "[redacted] Ben")
 	for _, body := range []string{`{}`, `{"from_archive":true}`} {
 		r.ok("POST rebuild", body)
-		equal(t, "the projection, rebuilt", names(), "[redacted] Ben")
+		testkit.Equal(t, "the projection, rebuilt", names(), "[redacted] Ben")
 	}
 	r.advance(3 * day)
 	r.ok("POST events", benEvent)
 	r.ok("GET checkpoint")
 	restarted := s.serve(server.Options{}, withInviters, as(application, maintenance))
-	equal(t, "a prune after the erasure", restarted.ok("POST prune").get("pruned").Int() > 0, true)
+	testkit.Equal(t, "a prune after the erasure", restarted.ok("POST prune").get("pruned").Int() > 0, true)
 	r.advance(40 * day) // past the late window, and the periods of the operational tables
 	r.round()
 	for _, route := range []string{"POST repair", "GET doctor", "POST verify"} {
-		equal(t, route, r.ok(route).get("ok").Bool(), true)
+		testkit.Equal(t, route, r.ok(route).get("ok").Bool(), true)
 	}
 	lacks(t, r.ok("GET export").body, personal...)
 	lacks(t, r.logged.String(), "ERROR", "WARN")
-	check(t, r.store.Close())
+	testkit.Check(t, r.store.Close())
 }
 
 func TestEachRoleCanDoNoMore(t *testing.T) {

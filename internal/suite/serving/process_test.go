@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	_ "github.com/lethe/lethe/command" // so that a change to the command outdates cached results
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // projectRoot is the top of the repository.
@@ -45,7 +46,7 @@ func TestMain(m *testing.M) {
 // command is the built command, on the site's store and the real clock.
 func (s *site) command(args ...string) *exec.Cmd {
 	s.t.Helper()
-	check(s.t, build())
+	testkit.Check(s.t, build())
 	command := exec.CommandContext(s.t.Context(), filepath.Join(binaryDir, "lethe"), args...)
 	command.Dir, command.Env = s.dir, []string{"LETHE_DATA=" + s.dir, "LETHE_DATABASE=" + s.database}
 	return command
@@ -85,7 +86,7 @@ func launch(t *testing.T, command *exec.Cmd) *process {
 	t.Helper()
 	p := &process{t: t, command: command, logged: &lines{}, ended: make(chan struct{})}
 	command.Stderr = p.logged
-	check(t, command.Start())
+	testkit.Check(t, command.Start())
 	go func() {
 		_ = command.Wait() // see exitCode
 		close(p.ended)
@@ -135,8 +136,8 @@ func (p *process) exitCode() int {
 
 func (p *process) stop() {
 	p.t.Helper()
-	check(p.t, p.command.Process.Signal(syscall.SIGTERM))
-	equal(p.t, "the exit code after "+p.logged.String(), p.exitCode(), 0)
+	testkit.Check(p.t, p.command.Process.Signal(syscall.SIGTERM))
+	testkit.Equal(p.t, "the exit code after "+p.logged.String(), p.exitCode(), 0)
 }
 
 // admin makes a key for all logs with the command.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // aboutAna puts her in the archive and in the database, also by way of another system's
@@ -16,7 +17,7 @@ func aboutAna(r *replica) (subject string) {
 	r.ok("PATCH retention", `{"keep":"1d"}`)
 	r.ok("GET checkpoint")
 	r.advance(2 * day)
-	equal(r.t, "segments", r.ok("POST prune").get("segments").Int(), 1)
+	testkit.Equal(r.t, "segments", r.ok("POST prune").get("segments").Int(), 1)
 	r.ok("POST events", anaEvent, `{"action":"mail.sent","id":"ana@example.org","outcome":"ana@example.org","data":{"ana@example.org":1}}`)
 	r.ok("POST events?format=cloudevents", `{"specversion":"1.0","id":"1","source":"shop","type":"sale","data":{"buyer":"Ana Quist"}}`)
 	r.ok("POST erasures", `{"alias":"ben@example.org","reason":"Ana Quist asked"}`)
@@ -49,7 +50,7 @@ func TestAReaderGetsNoPersonalValue(t *testing.T) {
 			holds(t, text, personal...)
 		}
 		lacks(t, reader.ok("GET events").body, personal...)
-		equal(t, "found by her pseudonym", len(reader.search("actor:"+subject)), 2)
+		testkit.Equal(t, "found by her pseudonym", len(reader.search("actor:"+subject)), 2)
 	})
 }
 

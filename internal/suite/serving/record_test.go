@@ -9,6 +9,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // recorded returns the events that some work causes in the default log.
@@ -17,7 +18,7 @@ func (r *replica) recorded(work func()) (events []gjson.Result) {
 	after := r.info().Events
 	work()
 	for event, err := range r.log.Search(r.t.Context(), lethe.Query{After: after, OldestFirst: true}) {
-		check(r.t, err)
+		testkit.Check(r.t, err)
 		events = append(events, gjson.ParseBytes(event.JSON))
 	}
 	return events
@@ -48,7 +49,7 @@ func TestWhatIsDoneNamesTheCaller(t *testing.T) {
 			if len(events) != 1 {
 				t.Fatalf("%s recorded %v", c.route, events)
 			}
-			equal(t, c.route, events[0].Get("[action,actor.type,actor.id]").Raw, `["lethe.`+c.action+`","account","`+admin.id+`"]`)
+			testkit.Equal(t, c.route, events[0].Get("[action,actor.type,actor.id]").Raw, `["lethe.`+c.action+`","account","`+admin.id+`"]`)
 			holds(t, events[0].Raw, c.has)
 			lacks(t, events[0].Raw, append([]string{"typed-word", "Quist", "note", "[redacted]", admin.key}, personal...)...)
 		}
@@ -58,9 +59,9 @@ func TestWhatIsDoneNamesTheCaller(t *testing.T) {
 			reader.ok("GET export")
 			admin.ok("GET events?q=action:lethe.account.*")
 		})
-		equal(t, "of reads that show nothing personal, only the export", len(events), 1)
-		equal(t, "the export's", events[0].Get("[actor.id,data.pseudonyms]").Raw, `["`+reader.id+`",true]`)
-		equal(t, "verified", r.ok("POST verify").get("ok").Bool(), true)
+		testkit.Equal(t, "of reads that show nothing personal, only the export", len(events), 1)
+		testkit.Equal(t, "the export's", events[0].Get("[actor.id,data.pseudonyms]").Raw, `["`+reader.id+`",true]`)
+		testkit.Equal(t, "verified", r.ok("POST verify").get("ok").Bool(), true)
 	})
 }
 
@@ -92,10 +93,10 @@ func TestARejectedRequestAppendsNothing(t *testing.T) {
 		} {
 			parts := append(strings.SplitN(request, " ", 3), "")
 			got := r.call(parts[0]+" "+parts[1], parts[2])
-			equal(t, request, got.get("[status,code]").Raw, `[400,"invalid"]`)
+			testkit.Equal(t, request, got.get("[status,code]").Raw, `[400,"invalid"]`)
 			lacks(t, got.body, personal...)
 		}
-		equal(t, "events", r.size(), before)
+		testkit.Equal(t, "events", r.size(), before)
 		lacks(t, r.logged.String(), personal...)
 	})
 }
@@ -105,17 +106,17 @@ func TestErasingAgainWritesNothing(t *testing.T) {
 		r.ok("POST events", anaEvent, benEvent)
 		privacy := r.as(account.Privacy)
 		first := privacy.ok("POST erasures", eraseAna)
-		equal(t, "state", first.get("state").Str, "complete")
+		testkit.Equal(t, "state", first.get("state").Str, "complete")
 		before := r.size()
 		r.archive.beforePut(func(name string) error {
 			t.Errorf("wrote %s", name)
 			return nil
 		})
 		r.advance(day)
-		equal(t, "the receipt", privacy.ok("POST erasures", first.get("{subjects}").Raw).body, first.body)
+		testkit.Equal(t, "the receipt", privacy.ok("POST erasures", first.get("{subjects}").Raw).body, first.body)
 		privacy.refused(404, "not_found", "POST erasures", eraseAna)
 		r.archive.mend()
-		equal(t, "events", r.size(), before)
+		testkit.Equal(t, "events", r.size(), before)
 		exported := r.ok("GET export").body
 		lacks(t, exported, personal...)
 		holds(t, exported, "ben@example.org")
@@ -128,9 +129,9 @@ func TestAnAmbiguousNameErasesNobody(t *testing.T) {
 		before := r.size()
 		got := r.refused(409, "ambiguous", "POST erasures", `{"alias":"u_ana17"}`)
 		lacks(t, got.body, personal...)
-		equal(t, "subjects and new events", []int64{got.get("subjects.#").Int(), r.size() - before}, []int64{2, 0})
+		testkit.Equal(t, "subjects and new events", []int64{got.get("subjects.#").Int(), r.size() - before}, []int64{2, 0})
 		r.ok("POST erasures", `{"alias":"u_ana17","source":"shop"}`)
-		equal(t, "who is left", r.ok("GET events?q=action:a").get("events.#.actor.id").Raw, `["u_ana17","[redacted]"]`)
+		testkit.Equal(t, "who is left", r.ok("GET events?q=action:a").get("events.#.actor.id").Raw, `["u_ana17","[redacted]"]`)
 	})
 }
 
@@ -142,7 +143,7 @@ func TestNothingIsShownUnrecorded(t *testing.T) {
 			`ALTER TABLE lethe_events ADD CONSTRAINT refuse CHECK (false) NOT VALID`))
 		for route, body := range map[string]string{"GET events": "", "GET export": "", "GET tail?after=0": "", "POST subjects/search": `{"alias":"u_ana17"}`} {
 			got := r.refused(503, "unavailable", route, body)
-			equal(t, "Retry-After", got.header.Get("Retry-After"), "1")
+			testkit.Equal(t, "Retry-After", got.header.Get("Retry-After"), "1")
 			lacks(t, got.body, personal...)
 		}
 		lacks(t, r.logged.String(), personal...)
@@ -156,7 +157,7 @@ func TestAnIDThatLooksLikeASubjectsIsNotRecorded(t *testing.T) {
 		r.ok("POST events", `{"action":"a","actor":{"id":"`+known+`"}}`, benEvent)
 		ben := r.search("actor:u_ben")[0].Get("actor.subject").Str
 		reader, route := r.as(account.Reader), "GET export?q=actor:"+known+","+unknown+","+ben
-		equal(t, "a reader's", r.recorded(func() { reader.ok(route) })[0].Get("data.subjects").Raw, `["`+ben+`"]`)
+		testkit.Equal(t, "a reader's", r.recorded(func() { reader.ok(route) })[0].Get("data.subjects").Raw, `["`+ben+`"]`)
 		lacks(t, r.recorded(func() { r.ok(route) })[0].Raw, known, unknown)
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/lethe/lethe/internal/index"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // twoProcesses start at once, and each is returned with a client for it.
@@ -96,10 +97,10 @@ func wantStored(c client, writers [][]string) {
 		}
 		if len(ids) > 0 {
 			found := c.search("id:" + ids[len(ids)-1])
-			equal(c.t, "a writer's last event is found, and readable", len(found) == 1 && strings.HasPrefix(found[0].Get("actor.id").Str, "user-"), true)
+			testkit.Equal(c.t, "a writer's last event is found, and readable", len(found) == 1 && strings.HasPrefix(found[0].Get("actor.id").Str, "user-"), true)
 		}
 	}
-	equal(c.t, "faults", c.ok("POST verify").get("faults").Raw, "[]")
+	testkit.Equal(c.t, "faults", c.ok("POST verify").get("faults").Raw, "[]")
 }
 
 func TestTwoProcessesServeOneStore(t *testing.T) {
@@ -112,7 +113,7 @@ func TestTwoProcessesServeOneStore(t *testing.T) {
 	holds(t, b.search("actor:u_ana17")[0].Raw, personal...)
 	a.ok("POST erasures", eraseAna)
 	lacks(t, b.search("action:member.invited")[0].Raw, personal...)
-	equal(t, "found by her id", len(b.search("actor:u_ana17")), 0)
+	testkit.Equal(t, "found by her id", len(b.search("actor:u_ana17")), 0)
 
 	writer := b.newWriter()
 	writer.ok("POST events", benEvent)
@@ -122,7 +123,7 @@ func TestTwoProcessesServeOneStore(t *testing.T) {
 	loads[0].await(t, 100)
 	loads[1].await(t, 100)
 	wantStored(a, append(loads[0].stop(), loads[1].stop()...))
-	equal(t, "the checkpoint", b.ok("GET checkpoint").body, a.ok("GET checkpoint").body)
+	testkit.Equal(t, "the checkpoint", b.ok("GET checkpoint").body, a.ok("GET checkpoint").body)
 }
 
 func TestAKillUnderLoadLosesNothing(t *testing.T) {
@@ -132,7 +133,7 @@ func TestAKillUnderLoadLosesNothing(t *testing.T) {
 		for victim := range 2 {
 			doomed, survivor := startLoad(clients[victim]), startLoad(clients[1-victim])
 			doomed.await(t, 100)
-			check(t, processes[victim].command.Process.Kill())
+			testkit.Check(t, processes[victim].command.Process.Kill())
 			survivor.await(t, 100)
 			acknowledged = append(append(acknowledged, doomed.stop()...), survivor.stop()...)
 			wantStored(clients[1-victim], acknowledged)
@@ -145,7 +146,7 @@ func TestAKillUnderLoadLosesNothing(t *testing.T) {
 func (s *site) write(name, content string) string {
 	s.t.Helper()
 	path := filepath.Join(s.dir, name)
-	check(s.t, os.WriteFile(path, []byte(content), 0o600))
+	testkit.Check(s.t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -156,15 +157,15 @@ func TestOneOfTwoProcessesPrunesAFullSegment(t *testing.T) {
 		// They are old, and none is a day overdue.
 		s.run("import", s.write("old.ndjson", eventsAt(time.Now().Add(-25*time.Hour), segment.MaxEvents+100)))
 		off.stop()
-		equal(t, "logs visited with the work switched off", s.text(`SELECT count(*) FROM lethe_upkeep`), "0")
+		testkit.Equal(t, "logs visited with the work switched off", s.text(`SELECT count(*) FROM lethe_upkeep`), "0")
 
 		processes, clients := s.twoProcesses()
 		logged := func() string { return processes[0].logged.String() + processes[1].logged.String() }
 		eventually(t, "one has pruned", func() bool { return strings.Contains(logged(), `"msg":"pruned"`) })
-		equal(t, "verified", clients[0].ok("POST verify").get("[ok,segments,archived]").Raw, fmt.Sprintf("[true,1,%d]", segment.MaxEvents))
+		testkit.Equal(t, "verified", clients[0].ok("POST verify").get("[ok,segments,archived]").Raw, fmt.Sprintf("[true,1,%d]", segment.MaxEvents))
 		processes[0].stop()
 		processes[1].stop()
-		equal(t, "prunes", strings.Count(logged(), `"msg":"pruned"`), 1)
+		testkit.Equal(t, "prunes", strings.Count(logged(), `"msg":"pruned"`), 1)
 		lacks(t, logged(), "ERROR")
 	})
 }
@@ -201,10 +202,10 @@ func TestAnImportAndABusyServerShareSQLite(t *testing.T) {
 	path, admin := s.write("large.ndjson", eventsAt(start, imported)), s.admin(s.start())
 	busy := startLoad(admin)
 	busy.await(t, 50)
-	equal(t, "imported while the writers go on", gjson.Get(s.run("import", "--json", path), "appended").Int(), imported)
+	testkit.Equal(t, "imported while the writers go on", gjson.Get(s.run("import", "--json", path), "appended").Int(), imported)
 	busy.await(t, 50)
 	busy.stop()
-	equal(t, "verified", admin.ok("POST verify").get("[ok,events]").Raw, fmt.Sprintf("[true,%d]", imported+busy.acknowledged.Load()))
+	testkit.Equal(t, "verified", admin.ok("POST verify").get("[ok,events]").Raw, fmt.Sprintf("[true,%d]", imported+busy.acknowledged.Load()))
 
 	// A starved server would have its events only before and after the import's.
 	turns, last := 0, int64(0)

@@ -11,6 +11,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/server/gate"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 var parameter = regexp.MustCompile(`\{[^}]*\}`)
@@ -53,13 +54,13 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 				}
 			}
 		}
-		equal(t, "events after the refusals", r.size(), before)
+		testkit.Equal(t, "events after the refusals", r.size(), before)
 
 		for _, route := range guarded(r) {
 			for role := range strings.FieldsSeq(holders[route.Role]) {
 				caller := callers[account.Role(role)]
 				if route.AllLogs {
-					caller = r.keyIn(must(r.store.OwnLog(t.Context()))(t), account.Role(role))
+					caller = r.keyIn(testkit.Must(r.store.OwnLog(t.Context()))(t), account.Role(role))
 				}
 				if got := caller.call(fill(route, logName)); got.status == 401 || got.status == 403 {
 					t.Errorf("%s %s refuses the role %s: %s", route.Method, route.Path, role, got.body)
@@ -86,9 +87,9 @@ func TestALogOutOfScopeIsOneThatDoesNotExist(t *testing.T) {
 			}
 			r.want(400, fill(route, "a%20b"))
 		}
-		equal(t, "events", r.size(), before)
-		equal(t, "the logs of a key for one", admin.ok("GET /v1/logs").get("logs.#.name").Raw, `["default"]`)
-		equal(t, "the logs of a key for all", r.ok("GET /v1/logs").get("logs.#.name").Raw, `["default","lethe","other"]`)
+		testkit.Equal(t, "events", r.size(), before)
+		testkit.Equal(t, "the logs of a key for one", admin.ok("GET /v1/logs").get("logs.#.name").Raw, `["default"]`)
+		testkit.Equal(t, "the logs of a key for all", r.ok("GET /v1/logs").get("logs.#.name").Raw, `["default","lethe","other"]`)
 	})
 }
 
@@ -96,7 +97,7 @@ func wantSame(t *testing.T, what string, got, want answer) {
 	t.Helper()
 	got.header.Del("Date")
 	want.header.Del("Date")
-	equal(t, what, got, want)
+	testkit.Equal(t, what, got, want)
 }
 
 func TestAnotherLogsPersonOrAccountDoesNotExist(t *testing.T) {
@@ -117,7 +118,7 @@ func TestAnotherLogsPersonOrAccountDoesNotExist(t *testing.T) {
 			lacks(t, admin.refused(400, "invalid", route, body).body, personal...)
 		}
 		admin.refused(400, "invalid", "GET proofs/inclusion/first")
-		equal(t, "events", r.size(), before)
+		testkit.Equal(t, "events", r.size(), before)
 	})
 }
 
@@ -158,13 +159,13 @@ func TestRoutesHaveThePromisedRoles(t *testing.T) {
 	}
 	for role, routes := range promised {
 		for _, route := range routes {
-			equal(t, route, roles[route], role)
+			testkit.Equal(t, route, roles[route], role)
 		}
 	}
 	for _, route := range storeWide {
-		equal(t, route, roles[route], account.Admin)
+		testkit.Equal(t, route, roles[route], account.Admin)
 		r.as(account.Admin).refused(403, "forbidden", route)
-		r.keyIn(must(r.store.OwnLog(t.Context()))(t), account.Privacy).refused(403, "forbidden", route)
+		r.keyIn(testkit.Must(r.store.OwnLog(t.Context()))(t), account.Privacy).refused(403, "forbidden", route)
 	}
 }
 
@@ -175,9 +176,9 @@ func TestTheDocumentHasEveryRoute(t *testing.T) {
 	for _, route := range guarded(r) {
 		if strings.HasPrefix(route.Path, "/v1") {
 			operation := paths[route.Path].Get(strings.ToLower(route.Method))
-			equal(t, route.Path, operation.Get("x-role").Str, string(route.Role))
+			testkit.Equal(t, route.Path, operation.Get("x-role").Str, string(route.Role))
 			holds(t, page.body, `id="`+operation.Get("operationId").Str+`"`)
-			equal(t, route.Path+" has problems", operation.Get("responses.default").Type, gjson.JSON)
+			testkit.Equal(t, route.Path+" has problems", operation.Get("responses.default").Type, gjson.JSON)
 		}
 	}
 	lacks(t, page.body, "<script", "src=", "<link", "@import", "url(", `href="http`)
@@ -187,5 +188,5 @@ func TestTheDocumentHasEveryRoute(t *testing.T) {
 	}
 	holds(t, anyone.ok("GET /").body, "Sign in to Lethe")
 	anyone.refused(404, "not_found", "GET /v2")
-	equal(t, "Allow", anyone.refused(405, "method_not_allowed", "PUT events").header.Get("Allow"), "GET, POST")
+	testkit.Equal(t, "Allow", anyone.refused(405, "method_not_allowed", "PUT events").header.Get("Allow"), "GET, POST")
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestTheFirstStartNamesTheCommandForAKey(t *testing.T) {
@@ -28,11 +29,11 @@ func TestTheFirstStartNamesTheCommandForAKey(t *testing.T) {
 		admin := first.client
 		admin.key = s.run(strings.Fields(first.await("there is no key yet").Get("command").Str)[1:]...)
 		const logs = `[["default",0],["lethe",1],["sample",500]]`
-		equal(t, "logs", admin.ok("GET /v1/logs").get("logs.#.[name,events]").Raw, logs)
+		testkit.Equal(t, "logs", admin.ok("GET /v1/logs").get("logs.#.[name,events]").Raw, logs)
 		first.stop()
 
 		second := s.start("--sample")
-		equal(t, "logs after a restart", admin.at(second.client).ok("GET /v1/logs").get("logs.#.[name,events]").Raw, logs)
+		testkit.Equal(t, "logs after a restart", admin.at(second.client).ok("GET /v1/logs").get("logs.#.[name,events]").Raw, logs)
 		second.stop()
 		lacks(t, second.logged.String(), "no key yet")
 		lacks(t, first.logged.String()+second.logged.String(), "WARN", "ERROR", admin.key)
@@ -44,7 +45,7 @@ func TestADamagedLogDoesNotStopTheStart(t *testing.T) {
 		s.run("import", s.write("events.ndjson", benEvent))
 		s.exec(`DELETE FROM lethe_keys`)
 		p := s.start("--sample")
-		equal(t, "the log named", p.await("a log does not open").Get("log").Str, logName)
+		testkit.Equal(t, "the log named", p.await("a log does not open").Get("log").Str, logName)
 		admin := s.admin(p)
 		admin.refused(500, "key_lost", "GET events")
 		admin.ok("POST /v1/logs/sample/events", benEvent)
@@ -57,14 +58,14 @@ func TestAStartChecksTheAddressAndTheArchive(t *testing.T) {
 		refused := func(says string, flags ...string) {
 			t.Helper()
 			p := s.launch(flags...)
-			equal(t, "the exit code", p.exitCode(), 1)
+			testkit.Equal(t, "the exit code", p.exitCode(), 1)
 			holds(t, p.logged.String(), says)
 			lacks(t, p.logged.String(), `"listening"`)
 		}
-		taken := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+		taken := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 		defer taken.Close()
 		refused("choose another address with --listen", "--listen", taken.Addr().String())
-		check(t, os.Symlink(filepath.Join(s.dir, "unmounted", "disk"), filepath.Join(s.dir, "nowhere")))
+		testkit.Check(t, os.Symlink(filepath.Join(s.dir, "unmounted", "disk"), filepath.Join(s.dir, "nowhere")))
 		refused("the archive cannot be written", "--archive", filepath.Join(s.dir, "nowhere"))
 		refused("archive", "--archive", filepath.Join(s.write("file", ""), "archive"))
 		s.start().stop()
@@ -89,16 +90,16 @@ func TestAShutdownDrains(t *testing.T) {
 			answered <- got
 		}()
 		<-reading
-		check(t, p.command.Process.Signal(syscall.SIGTERM))
+		testkit.Check(t, p.command.Process.Signal(syscall.SIGTERM))
 		p.await("stopping")
-		must(io.ReadAll(tail.lines))(t)
+		testkit.Must(io.ReadAll(tail.lines))(t)
 		eventually(t, "new requests are refused", func() bool { _, err := admin.try("GET /healthz", ""); return err != nil })
 
-		must(io.WriteString(sender, anaEvent))(t)
-		check(t, sender.Close())
-		equal(t, "the request under way", (<-answered).get("[appended,last_seq]").Raw, "[1,2]")
-		equal(t, "the exit code", p.exitCode(), 0)
-		equal(t, "the last checkpoint", gjson.Get(s.run("doctor", "--json"), "[events,checkpoint]").Raw, "[2,2]")
+		testkit.Must(io.WriteString(sender, anaEvent))(t)
+		testkit.Check(t, sender.Close())
+		testkit.Equal(t, "the request under way", (<-answered).get("[appended,last_seq]").Raw, "[1,2]")
+		testkit.Equal(t, "the exit code", p.exitCode(), 0)
+		testkit.Equal(t, "the last checkpoint", gjson.Get(s.run("doctor", "--json"), "[events,checkpoint]").Raw, "[2,2]")
 	})
 }
 
@@ -106,13 +107,13 @@ func TestAShutdownDrains(t *testing.T) {
 func (s *site) certify() (certFile, keyFile string, trusting *http.Client) {
 	t := s.t
 	public, private, err := ed25519.GenerateKey(rand.Reader)
-	check(t, err)
+	testkit.Check(t, err)
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(day)}
-	der := must(x509.CreateCertificate(rand.Reader, template, template, public, private))(t)
+	der := testkit.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))(t)
 	roots := x509.NewCertPool()
-	roots.AddCert(must(x509.ParseCertificate(der))(t))
+	roots.AddCert(testkit.Must(x509.ParseCertificate(der))(t))
 	return s.write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))),
-		s.write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))(t)}))),
+		s.write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(private))(t)}))),
 		&http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, DisableKeepAlives: true}}
 }
 
@@ -137,7 +138,7 @@ func TestTLS(t *testing.T) {
 func TestARenewedCertificateNeedsNoRestart(t *testing.T) {
 	r := onPostgres(t).serve(server.Options{NoBackground: true})
 	certFile, keyFile, first := r.certify()
-	c := newClient(t, "https://"+r.listen(must(server.LoadCertificate(certFile, keyFile))(t)))
+	c := newClient(t, "https://"+r.listen(testkit.Must(server.LoadCertificate(certFile, keyFile))(t)))
 	c.http = first
 	c.ok("GET /healthz")
 

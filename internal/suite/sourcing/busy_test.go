@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // A writer that has had a log to itself for a while stops asking what it expects to know.
@@ -51,11 +52,11 @@ func TestABusyWriterThatExpectsWronglyTriesAgain(t *testing.T) {
 	}
 	eachCase(t, map[string]surprise{
 		"nothing": {overtakings: "0", after: func(f *fixture) {
-			equal(f.t, "an event that is a little late", f.append(visit("visitor-1", 3)).Appended, 1)
+			testkit.Equal(f.t, "an event that is a little late", f.append(visit("visitor-1", 3)).Appended, 1)
 			f.hasTallies(fmt.Sprint("visits|", warmUp+1))
 		}},
 		"its own event again": {overtakings: "1", after: func(f *fixture) {
-			equal(f.t, "duplicates", f.append(visit("visitor-1", 2)).Duplicates, 1)
+			testkit.Equal(f.t, "duplicates", f.append(visit("visitor-1", 2)).Duplicates, 1)
 			f.hasTallies(fmt.Sprint("visits|", warmUp))
 		}},
 		"its own event, which it no longer remembers": {overtakings: "1", after: func(f *fixture) {
@@ -64,16 +65,16 @@ func TestABusyWriterThatExpectsWronglyTriesAgain(t *testing.T) {
 				more = append(more, visit("visitor-1", 100+n))
 			}
 			f.append(more...)
-			equal(f.t, "duplicates", f.append(visit("visitor-1", 2)).Duplicates, 1)
+			testkit.Equal(f.t, "duplicates", f.append(visit("visitor-1", 2)).Duplicates, 1)
 		}},
 		"an event from before it began": {
 			overtakings: "1",
 			before:      func(f *fixture) { f.open(members(), tallies()).append(visit("visitor-1", 3)) },
-			after:       func(f *fixture) { equal(f.t, "duplicates", f.append(visit("visitor-1", 3)).Duplicates, 1) },
+			after:       func(f *fixture) { testkit.Equal(f.t, "duplicates", f.append(visit("visitor-1", 3)).Duplicates, 1) },
 		},
 		"another writer's event": {overtakings: "1", after: func(f *fixture) {
 			f.open(members(), tallies()).append(visit("visitor-1", 3))
-			equal(f.t, "the append", f.append(visit("visitor-1", 3), visit("visitor-1", 5)), lethe.Appended{Appended: 1, Duplicates: 1, LastSeq: warmUp + 2})
+			testkit.Equal(f.t, "the append", f.append(visit("visitor-1", 3), visit("visitor-1", 5)), lethe.Appended{Appended: 1, Duplicates: 1, LastSeq: warmUp + 2})
 			f.hasTallies(fmt.Sprint("visits|", warmUp+2))
 		}},
 		"someone who is no stranger": {
@@ -81,22 +82,24 @@ func TestABusyWriterThatExpectsWronglyTriesAgain(t *testing.T) {
 			before:      func(f *fixture) { f.open(members(), tallies()).append(visit("regular", -1)) },
 			after: func(f *fixture) {
 				last := f.append(visit("regular", 1000)).LastSeq
-				equal(f.t, "the subject", f.event(last).Actor.Subject, f.event(1).Actor.Subject)
+				testkit.Equal(f.t, "the subject", f.event(last).Actor.Subject, f.event(1).Actor.Subject)
 			},
 		},
 		"a stream that has events": {
 			overtakings: "1",
 			before:      func(f *fixture) { f.join(ana) },
-			after:       func(f *fixture) { equal(f.t, "the version", f.append(ana.becomes("Ana Roth")).StreamVersion, 2) },
+			after: func(f *fixture) {
+				testkit.Equal(f.t, "the version", f.append(ana.becomes("Ana Roth")).StreamVersion, 2)
+			},
 		},
 		"an erasure elsewhere": {overtakings: "1", after: func(f *fixture) {
 			f.open(members(), tallies()).erase(person{id: "visitor-1"})
-			equal(f.t, "the late event's actor", f.event(f.append(visit("visitor-1", 3)).LastSeq).Actor.ID, lethe.Redacted)
+			testkit.Equal(f.t, "the late event's actor", f.event(f.append(visit("visitor-1", 3)).LastSeq).Actor.ID, lethe.Redacted)
 		}},
 		"a newer version of a projection": {overtakings: "1", after: func(f *fixture) {
 			newer := f.open(members(), atVersion(2, talliesBy(10)))
 			f.append(visit("visitor-1", 1000))
-			check(f.t, newer.log.CatchUp(f.ctx))
+			testkit.Check(f.t, newer.log.CatchUp(f.ctx))
 			f.hasTallies(fmt.Sprint("visits|", 10*(warmUp+1)))
 			*f = *newer
 		}},
@@ -123,7 +126,7 @@ func TestABusyWriterDoesNotTakeSomeoneWhoSharedAnAddressForTheErased(t *testing.
 		f.append(atDesk("leaver", -3), atDesk("stayer", -2))
 		f.erase(person{id: f.event(1).Actor.Subject})
 		f.getBusy()
-		equal(t, "the actor", f.event(f.append(atDesk("stayer", -1)).LastSeq).Actor.ID, "stayer")
+		testkit.Equal(t, "the actor", f.event(f.append(atDesk("stayer", -1)).LastSeq).Actor.ID, "stayer")
 	})
 }
 
@@ -155,9 +158,9 @@ func TestAppendTxTakesNobodyWhoseKeyIsLostForAStranger(t *testing.T) {
 		f.open(members(), tallies()).append(visit("regular", -1))
 		f.exec("DELETE FROM lethe_keys WHERE purpose = 'subject'")
 		f.getBusy()
-		tx := must(f.store.DB().BeginTx(f.ctx, nil))(t)
+		tx := testkit.Must(f.store.DB().BeginTx(f.ctx, nil))(t)
 		failsWith(t, f.log.AppendTx(f.ctx, tx, visit("regular", 1000)), lethe.ErrKeyLost)
-		check(t, tx.Rollback())
+		testkit.Check(t, tx.Rollback())
 		failsWith(t, errOf(f.log.Append(f.ctx, visit("regular", 1000))), lethe.ErrKeyLost)
 	})
 }

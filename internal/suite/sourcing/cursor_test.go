@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestAProcessWithoutTheCodeAppendsVerifiesAndRedactsButDoesNotPrune(t *testing.T) {
@@ -16,7 +17,7 @@ func TestAProcessWithoutTheCodeAppendsVerifiesAndRedactsButDoesNotPrune(t *testi
 		bare.erase(ana, cleo)
 		f.hasMembers(ana.erased(), ben)
 		f.storeHides(ana.values()...)
-		equal(t, "verification passes", must(bare.log.Verify(f.ctx, lethe.VerifyOptions{}))(t).OK, true)
+		testkit.Equal(t, "verification passes", testkit.Must(bare.log.Verify(f.ctx, lethe.VerifyOptions{}))(t).OK, true)
 		last := bare.age()
 		f.changesNothing(func() {
 			failsWith(t, bare.tryPrune(), lethe.ErrMissingProjection, "members")
@@ -24,8 +25,8 @@ func TestAProcessWithoutTheCodeAppendsVerifiesAndRedactsButDoesNotPrune(t *testi
 		})
 		bare.in("other").pruneAll()
 
-		check(t, f.tryPrune())
-		equal(t, "pruned events", f.info().Pruned, last)
+		testkit.Check(t, f.tryPrune())
+		testkit.Equal(t, "pruned events", f.info().Pruned, last)
 		f.hasMembers(ana.erased(), ben, cleo.erased())
 		f.hasTallies("a|1")
 		f.rebuildsTheSame()
@@ -34,9 +35,9 @@ func TestAProcessWithoutTheCodeAppendsVerifiesAndRedactsButDoesNotPrune(t *testi
 
 func TestAProjectionThatIsBehindIsCriticalUntilItCatchesUp(t *testing.T) {
 	eachCase(t, map[string]func(*fixture){
-		"CatchUp":   func(f *fixture) { check(f.t, f.log.CatchUp(f.ctx)) },
+		"CatchUp":   func(f *fixture) { testkit.Check(f.t, f.log.CatchUp(f.ctx)) },
 		"an append": func(f *fixture) { f.join(ana) },
-		"an update": func(f *fixture) { check(f.t, register(f.ctx, f.log, ana)) },
+		"an update": func(f *fixture) { testkit.Check(f.t, register(f.ctx, f.log, ana)) },
 		"a repair":  func(f *fixture) { f.repair() },
 		"a rebuild": func(f *fixture) { f.rebuild() },
 	}, func(t *testing.T, s *site, catchUp func(*fixture)) {
@@ -55,21 +56,21 @@ func TestAProjectionThatIsFarBehindGetsEachEventOnce(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.open().append(slices.Repeat([]lethe.Event{count("a")}, 4200)...) // more than one transaction applies
 		f.append(count("a"))
-		check(t, f.log.CatchUp(f.ctx))
+		testkit.Check(t, f.log.CatchUp(f.ctx))
 		f.hasTallies("a|4201")
 	})
 }
 
 func TestAQueuedEventIsAlwaysAppendedAndAProjectionThatFailsStopsAtItsCursor(t *testing.T) {
 	eachCase(t, map[string]func(*fixture){
-		"CatchUp":   func(f *fixture) { check(f.t, f.log.CatchUp(f.ctx)) },
+		"CatchUp":   func(f *fixture) { testkit.Check(f.t, f.log.CatchUp(f.ctx)) },
 		"a repair":  func(f *fixture) { f.repair() },
 		"a rebuild": func(f *fixture) { f.rebuild("tallies") },
 	}, func(t *testing.T, s *site, resume func(*fixture)) {
 		broken, mend := brittle()
 		f := s.open(members(), broken)
 		f.enqueue(count("a"), ana.joins(), count(poison), count("a"), ben.joins())
-		equal(t, "events", len(f.search("")), 5)
+		testkit.Equal(t, "events", len(f.search("")), 5)
 		f.append(count("a"), cleo.joins())
 		f.erase(ana)
 		f.hasTallies("a|1")
@@ -80,7 +81,7 @@ func TestAQueuedEventIsAlwaysAppendedAndAProjectionThatFailsStopsAtItsCursor(t *
 		failsOn(t, f.log.Update(f.ctx, func(context.Context, *lethe.Tx) error { return nil }), "tallies", 3)
 		f.age()
 		failsOn(t, f.tryPrune(), "tallies", 3)
-		equal(t, "pruned events", f.info().Pruned, 0)
+		testkit.Equal(t, "pruned events", f.info().Pruned, 0)
 
 		mend()
 		resume(f)
@@ -113,7 +114,7 @@ func TestAProjectionThatCatchesUpWhileAKeyIsAwayHasThePersonOnceItIsBack(t *test
 		fault.spoil(s, bare.subject(ana))
 		f.append(count("a"))
 		restore()
-		check(t, f.log.CatchUp(f.ctx))
+		testkit.Check(t, f.log.CatchUp(f.ctx))
 		f.hasMembers(ana)
 		f.isSound()
 	})

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // people declares the column name personal, in a table with some more definitions.
@@ -83,7 +84,7 @@ func TestAProjectionThatCouldNotBeRebuiltOrRedactedIsRefused(t *testing.T) {
 func TestPostgresSchemaTakesThePlaceOfSchemaThere(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		p := lethe.Projection{Name: "p", Log: logName, Schema: "CREATE TABLE plain (n INTEGER)", PostgresSchema: "CREATE TABLE special (n jsonb)"}
-		equal(t, "tables", s.open(p).projected(), map[string][]string{s.dialect("plain", "special"): nil})
+		testkit.Equal(t, "tables", s.open(p).projected(), map[string][]string{s.dialect("plain", "special"): nil})
 		p.Schema, p.PostgresSchema = s.dialect("CREATE TABLE plain (m INTEGER)", p.Schema), "CREATE TABLE special (m jsonb)"
 		failsWith(t, s.refusalOf(p), lethe.ErrInvalid, "Version")
 	})
@@ -115,7 +116,7 @@ func TestAChangedDeclarationNeedsAHigherVersion(t *testing.T) {
 			failsWith(t, s.refusalOf(wider), lethe.ErrInvalid, "above 2")
 			failsWith(t, s.refusalOf(careless), lethe.ErrInvalid, "above 2")
 			failsWith(t, s.refusalOf(members()), lethe.ErrInvalid, "version 2")
-			check(t, s.refusalOf(reformatted))
+			testkit.Check(t, s.refusalOf(reformatted))
 		})
 	})
 }
@@ -163,7 +164,7 @@ func TestAProcessWithTheOldVersionLeavesTheNewTablesAlone(t *testing.T) {
 func TestProcessesThatStartTogetherMakeANewVersionOnce(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.append(count("a"))
-		check(t, errors.Join(together(3, func(int) error { return f.refusalOf(atVersion(2, talliesBy(10))) })...))
+		testkit.Check(t, errors.Join(together(3, func(int) error { return f.refusalOf(atVersion(2, talliesBy(10))) })...))
 		f.hasTallies("a|10")
 	})
 }
@@ -176,7 +177,7 @@ func TestDroppingAProjectionLetsItsLogBePrunedAgain(t *testing.T) {
 		f.reopen()
 		failsWith(t, f.store.DropProjection(f.ctx, "absent"), lethe.ErrInvalid, "absent")
 		failsSaying(t, f.store.DropProjection(f.ctx, "members"), "badges")
-		check(t, errors.Join(f.store.DropProjection(f.ctx, "badges"), f.store.DropProjection(f.ctx, "members")))
+		testkit.Check(t, errors.Join(f.store.DropProjection(f.ctx, "badges"), f.store.DropProjection(f.ctx, "members")))
 		hides(t, "the tables", strings.Join(f.tables(), " "), "members", "badges")
 		f.pruneAll()
 		f.isSound()
@@ -189,7 +190,7 @@ func TestTheSnapshotOfADroppedProjectionIsNotTakenForAnotherOfItsName(t *testing
 		f.append(count("a"))
 		f.pruneAll()
 		f.reopen()
-		check(t, f.store.DropProjection(f.ctx, "tallies"))
+		testkit.Check(t, f.store.DropProjection(f.ctx, "tallies"))
 		f.reopen(tallies())
 		f.hasTallies("a|1")
 	})

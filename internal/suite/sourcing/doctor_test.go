@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -22,16 +23,16 @@ func codesOf(health lethe.Health) (codes []string) {
 func TestTheDoctorReportsTheLogsFigures(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		f := s.open(tallies())
-		equal(t, "an empty log", f.doctor(), lethe.Health{OK: true, Findings: []lethe.Finding{}, Log: logName, CheckedAt: start})
+		testkit.Equal(t, "an empty log", f.doctor(), lethe.Health{OK: true, Findings: []lethe.Finding{}, Log: logName, CheckedAt: start})
 		f.append(count("a"))
 		last := f.pruneAll()
 		prunedAt := f.now()
 		f.advance(time.Hour)
 		size := f.append(count("a")).LastSeq
-		must(f.log.Checkpoint(f.ctx))(t)
+		testkit.Must(f.log.Checkpoint(f.ctx))(t)
 		health := f.doctor()
-		equal(t, "the checkpoint has no time", health.CheckpointAt.IsZero(), false)
-		equal(t, "the figures", health, lethe.Health{
+		testkit.Equal(t, "the checkpoint has no time", health.CheckpointAt.IsZero(), false)
+		testkit.Equal(t, "the figures", health, lethe.Health{
 			OK: true, Findings: []lethe.Finding{}, Log: logName, CheckedAt: f.now(), Events: size, OldestLive: prunedAt,
 			Keep: lethe.Day, Pruned: last, PrunedAt: prunedAt, Checkpoint: size, CheckpointAt: health.CheckpointAt,
 		})
@@ -39,7 +40,7 @@ func TestTheDoctorReportsTheLogsFigures(t *testing.T) {
 		backdated := count("a")
 		backdated.Time = start.Add(-100 * day)
 		f.append(backdated)
-		equal(t, "the oldest live event, out of order", f.doctor().OldestLive, backdated.Time)
+		testkit.Equal(t, "the oldest live event, out of order", f.doctor().OldestLive, backdated.Time)
 	})
 }
 
@@ -48,15 +49,15 @@ func TestWithoutRepairTheDoctorChangesNothingAndQuotesNobody(t *testing.T) {
 		f.join(ana, ben)
 		f.loseKey(f.subject(ben))
 		f.archive.failNext(erasureNoticeFile)
-		must(f.log.Erase(f.ctx, who(ana.id), ""))(t)
+		testkit.Must(f.log.Erase(f.ctx, who(ana.id), ""))(t)
 		f.archive.failNext(erasureNoticeFile) // a process that starts tries again
 		f.leaveInInbox(cleo.joins())
 		f.changesNothing(func() {
 			health := f.doctor()
-			equal(t, "findings, the worst first", codesOf(health), []string{"key_lost", "erasure_pending", "inbox_waiting", "encrypt_disk"})
-			hides(t, "the findings", must(json.Marshal(health))(t), slices.Concat(ana.values(), ben.values(), cleo.values())...)
+			testkit.Equal(t, "findings, the worst first", codesOf(health), []string{"key_lost", "erasure_pending", "inbox_waiting", "encrypt_disk"})
+			hides(t, "the findings", testkit.Must(json.Marshal(health))(t), slices.Concat(ana.values(), ben.values(), cleo.values())...)
 			reader := f.openReadOnly()
-			equal(t, "the findings of a read-only store", reader.doctor(), health)
+			testkit.Equal(t, "the findings of a read-only store", reader.doctor(), health)
 			failsWith(t, errOf(reader.log.Doctor(f.ctx, lethe.DoctorOptions{Repair: true})), lethe.ErrReadOnly)
 		})
 	})
@@ -83,11 +84,11 @@ func TestABadKeyIsCriticalAndStopsPruningUntilItIsRestored(t *testing.T) {
 		restore := f.backUp("lethe_keys")
 		fault.spoil(s, subject)
 		finding := f.diagnoses(lethe.SeverityCritical, fault.code)
-		equal(t, "subjects", finding.Subjects, []string{subject})
+		testkit.Equal(t, "subjects", finding.Subjects, []string{subject})
 		contains(t, finding.Fix, "lethe ", "acknowledge-loss")
 		failsWith(t, f.tryPrune(), fault.err, subject)
-		equal(t, "OK after a repair", f.repair().OK, false)
-		equal(t, "pruned events", f.info().Pruned, pruned)
+		testkit.Equal(t, "OK after a repair", f.repair().OK, false)
+		testkit.Equal(t, "pruned events", f.info().Pruned, pruned)
 
 		restore()
 		f.isSound()
@@ -107,14 +108,14 @@ func TestAnAcknowledgedLossKeepsTheMarkAndLiftsTheRest(t *testing.T) {
 		fault.spoil(s, subject)
 		failsWith(t, errOf(f.log.Append(f.ctx, ana.becomes("Ana Roth"))), fault.err)
 
-		receipt := must(f.log.AcknowledgeLoss(f.ctx, []string{subject}, "the backup is gone"))(t)
-		equal(t, "the event", f.event(receipt.Seq).Action, "lethe.loss_acknowledged")
+		receipt := testkit.Must(f.log.AcknowledgeLoss(f.ctx, []string{subject}, "the backup is gone"))(t)
+		testkit.Equal(t, "the event", f.event(receipt.Seq).Action, "lethe.loss_acknowledged")
 		f.hasMembers(ana.erased(), ben)
 		f.isSound()
 		f.pruneAll()
 		f.rebuildsTheSame()
 		event := f.event(1)
-		equal(t, "lost, erased", [2]bool{event.KeyLost, event.Erased}, [2]bool{true, false})
+		testkit.Equal(t, "lost, erased", [2]bool{event.KeyLost, event.Erased}, [2]bool{true, false})
 		f.append(ana.becomes("Ana Roth"))
 		f.hasMembers(ana.erased().called("Ana Roth"), ben)
 		f.isSound()
@@ -133,7 +134,7 @@ func TestTheDoctorTriesEveryKey(t *testing.T) {
 		ends := []string{subjects[0], subjects[len(subjects)-1]}
 		f.corruptKey(ends[0])
 		f.corruptKey(ends[1])
-		equal(t, "subjects", f.diagnoses(lethe.SeverityCritical, "key_damaged").Subjects, ends)
+		testkit.Equal(t, "subjects", f.diagnoses(lethe.SeverityCritical, "key_damaged").Subjects, ends)
 	})
 }
 
@@ -141,8 +142,8 @@ func TestASubjectWhoseKeyAndAliasesAreBothGoneIsCritical(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.append(booked.New(Booking{Host: ana.id, Wish: "a window seat"}))
 		f.exec("DELETE FROM lethe_keys WHERE purpose = 'subject'; DELETE FROM lethe_aliases")
-		equal(t, "the event is marked", f.event(1).KeyLost, true)
-		equal(t, "OK", f.doctor().OK, false)
+		testkit.Equal(t, "the event is marked", f.event(1).KeyLost, true)
+		testkit.Equal(t, "OK", f.doctor().OK, false)
 	})
 }
 
@@ -157,16 +158,16 @@ func TestAKeyThatIsBackIsCriticalUntilARepairDestroysItAgain(t *testing.T) {
 		subject, restore := f.subject(ana), f.backUp(tables...)
 		f.erase(ana)
 		pruned := f.pruneAll()
-		equal(t, "the erasure event is archived", f.event(3).Archived, true)
+		testkit.Equal(t, "the erasure event is archived", f.event(3).Archived, true)
 		f.age()
 		restore()
 		finding := f.diagnoses(lethe.SeverityCritical, "key_resurrected")
-		equal(t, "the finding", [2]string{finding.Subjects[0], finding.Fix}, [2]string{subject, "lethe doctor --repair"})
+		testkit.Equal(t, "the finding", [2]string{finding.Subjects[0], finding.Fix}, [2]string{subject, "lethe doctor --repair"})
 		failsWith(t, f.tryPrune(), lethe.ErrDamaged, subject)
-		equal(t, "pruned events", f.info().Pruned, pruned)
+		testkit.Equal(t, "pruned events", f.info().Pruned, pruned)
 
-		equal(t, "repairs", len(f.repair().Repaired) > 0, true)
-		equal(t, "the name", decode(f, joined, 1).Value.Name, lethe.Redacted)
+		testkit.Equal(t, "repairs", len(f.repair().Repaired) > 0, true)
+		testkit.Equal(t, "the name", decode(f, joined, 1).Value.Name, lethe.Redacted)
 		f.hasMembers(ana.erased(), ben)
 		f.isSound()
 		f.pruneAll()
@@ -177,13 +178,13 @@ func TestARepairFinishesPendingErasuresAndDrainsTheInbox(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.join(ana)
 		f.archive.failNext(erasureNoticeFile)
-		equal(t, "state", must(f.log.Erase(f.ctx, who(ana.id), ""))(t).State, lethe.ReceiptPending)
+		testkit.Equal(t, "state", testkit.Must(f.log.Erase(f.ctx, who(ana.id), ""))(t).State, lethe.ReceiptPending)
 		f.hasMembers(ana.erased())
 		f.archive.failNext(erasureNoticeFile) // a process that starts tries again
 		f.leaveInInbox(ben.joins())
 		f.diagnoses(lethe.SeverityWarning, "erasure_pending")
-		equal(t, "findings", codesOf(f.repair()), []string{"encrypt_disk"})
-		equal(t, "notices", len(f.files(erasureNoticeFile)), 1)
+		testkit.Equal(t, "findings", codesOf(f.repair()), []string{"encrypt_disk"})
+		testkit.Equal(t, "notices", len(f.files(erasureNoticeFile)), 1)
 		f.hasMembers(ana.erased(), ben)
 		f.storeHides(ana.values()...)
 	})
@@ -198,10 +199,10 @@ func TestADatabaseBehindItsArchiveIsCritical(t *testing.T) {
 		f.erase(ana)
 		f.close()
 		restore()
-		store := must(f.tryOpen(f.options(members(), tallies())))(t)
-		f = &fixture{f.site, store, must(store.Log(f.ctx, logName))(t)}
+		store := testkit.Must(f.tryOpen(f.options(members(), tallies())))(t)
+		f = &fixture{f.site, store, testkit.Must(store.Log(f.ctx, logName))(t)}
 		f.diagnoses(lethe.SeverityCritical, "behind_archive")
-		equal(t, "OK after a repair", f.repair().OK, false)
+		testkit.Equal(t, "OK after a repair", f.repair().OK, false)
 		failsWith(t, f.tryRebuild(), lethe.ErrBehindArchive)
 		failsWith(t, errOf(collect(f.log.ReadStream(f.ctx, ana.stream(), 0))), lethe.ErrBehindArchive)
 	})
@@ -227,12 +228,12 @@ func TestTheDoctorWarnsOfWhatIsOverdueAndNamesTheLog(t *testing.T) {
 		f = f.in("acme")
 		f.append(count("a"))
 		f.advance(time.Hour)
-		equal(t, "the fix", f.diagnoses(lethe.SeverityWarning, "checkpoint_overdue").Fix, "lethe --log acme checkpoint")
+		testkit.Equal(t, "the fix", f.diagnoses(lethe.SeverityWarning, "checkpoint_overdue").Fix, "lethe --log acme checkpoint")
 		f.advance(10 * day)
 		f.age()
-		equal(t, "the fix", f.diagnoses(lethe.SeverityWarning, "prune_overdue").Fix, "lethe --log acme prune")
+		testkit.Equal(t, "the fix", f.diagnoses(lethe.SeverityWarning, "prune_overdue").Fix, "lethe --log acme prune")
 		f.pruneAll()
-		equal(t, "findings", codesOf(f.doctor()), nil)
+		testkit.Equal(t, "findings", codesOf(f.doctor()), nil)
 	})
 }
 
@@ -244,9 +245,9 @@ func TestTheDoctorWarnsOfAMasterKeyBesideTheDatabase(t *testing.T) {
 			options.MasterKey = masterkey.File(filepath.Join(filepath.Dir(s.database), "master.key"))
 			want = []string{"master_key_beside_database", "encrypt_disk"}
 		}
-		f := (&fixture{site: s, store: must(s.tryOpen(options))(t)}).in(logName)
+		f := (&fixture{site: s, store: testkit.Must(s.tryOpen(options))(t)}).in(logName)
 		health := f.doctor()
-		equal(t, "findings", codesOf(health), want)
-		equal(t, "OK", health.OK, true)
+		testkit.Equal(t, "findings", codesOf(health), want)
+		testkit.Equal(t, "OK", health.OK, true)
 	})
 }

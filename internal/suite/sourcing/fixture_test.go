@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -111,7 +111,7 @@ func (s *site) refusalOf(projections ...lethe.Projection) error {
 
 func (s *site) open(projections ...lethe.Projection) *fixture {
 	s.t.Helper()
-	f := &fixture{site: s, store: must(s.tryOpen(s.options(projections...)))(s.t)}
+	f := &fixture{site: s, store: testkit.Must(s.tryOpen(s.options(projections...)))(s.t)}
 	return f.in(logName)
 }
 
@@ -119,19 +119,19 @@ func (s *site) openReadOnly(projections ...lethe.Projection) *fixture {
 	s.t.Helper()
 	options := s.options(projections...)
 	options.ReadOnly = true
-	store := must(s.tryOpen(options))(s.t)
-	return &fixture{s, store, must(store.Log(s.ctx, logName))(s.t)}
+	store := testkit.Must(s.tryOpen(options))(s.t)
+	return &fixture{s, store, testkit.Must(store.Log(s.ctx, logName))(s.t)}
 }
 
 // in returns the fixture of another log of the store, which it creates.
 func (f *fixture) in(name string) *fixture {
 	f.t.Helper()
-	return &fixture{f.site, f.store, must(f.store.CreateLog(f.ctx, name))(f.t)}
+	return &fixture{f.site, f.store, testkit.Must(f.store.CreateLog(f.ctx, name))(f.t)}
 }
 
 func (f *fixture) close() {
 	f.t.Helper()
-	check(f.t, f.store.Close())
+	testkit.Check(f.t, f.store.Close())
 }
 
 func (f *fixture) reopen(projections ...lethe.Projection) {
@@ -140,31 +140,8 @@ func (f *fixture) reopen(projections ...lethe.Projection) {
 	*f = *f.open(projections...)
 }
 
-// must fails the test unless a call succeeded: must(call())(t).
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
 // errOf keeps the error of a call.
 func errOf[T any](_ T, err error) error { return err }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("unexpected error: %v", err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
-}
 
 func contains(t *testing.T, text string, parts ...string) {
 	t.Helper()

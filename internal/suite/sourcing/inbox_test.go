@@ -9,6 +9,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // onPostgres runs a test of what SQLite, with its one writer, cannot do.
@@ -22,17 +23,17 @@ func TestAppendTxAppendsIfAndOnlyIfTheCallerCommits(t *testing.T) {
 		f.exec(createOrders)
 		f.changesNothing(func() {
 			tx := f.begin(ben.joins())
-			must(tx.ExecContext(f.ctx, "INSERT INTO orders VALUES (1)"))(t)
-			check(t, tx.Rollback())
-			equal(t, "events", f.search(""), nil)
+			testkit.Must(tx.ExecContext(f.ctx, "INSERT INTO orders VALUES (1)"))(t)
+			testkit.Check(t, tx.Rollback())
+			testkit.Equal(t, "events", f.search(""), nil)
 		})
 
-		tx := must(f.store.DB().BeginTx(f.ctx, nil))(t)
-		must(tx.ExecContext(f.ctx, "INSERT INTO orders VALUES (2)"))(t)
-		check(t, f.log.AppendTx(f.ctx, tx, ana.joins(), count("a")))
-		check(t, f.log.AppendTx(f.ctx, tx, ana.becomes("Ana Roth")))
-		check(t, tx.Commit())
-		equal(t, "versions", versionsOf(f.search("")), []int64{1, 0, 2})
+		tx := testkit.Must(f.store.DB().BeginTx(f.ctx, nil))(t)
+		testkit.Must(tx.ExecContext(f.ctx, "INSERT INTO orders VALUES (2)"))(t)
+		testkit.Check(t, f.log.AppendTx(f.ctx, tx, ana.joins(), count("a")))
+		testkit.Check(t, f.log.AppendTx(f.ctx, tx, ana.becomes("Ana Roth")))
+		testkit.Check(t, tx.Commit())
+		testkit.Equal(t, "versions", versionsOf(f.search("")), []int64{1, 0, 2})
 		f.selects("SELECT * FROM orders", "2")
 		f.hasMembers(ana.called("Ana Roth"))
 		f.selects("SELECT * FROM lethe_inbox")
@@ -42,14 +43,14 @@ func TestAppendTxAppendsIfAndOnlyIfTheCallerCommits(t *testing.T) {
 
 func TestAppendTxTakesAPgxTransaction(t *testing.T) {
 	onPostgres(t, func(f *fixture) {
-		conn := must(pgx.Connect(f.ctx, f.database))(t)
-		defer func() { check(t, conn.Close(f.ctx)) }()
+		conn := testkit.Must(pgx.Connect(f.ctx, f.database))(t)
+		defer func() { testkit.Check(t, conn.Close(f.ctx)) }()
 		failsWith(t, pgx.BeginFunc(f.ctx, conn, func(tx pgx.Tx) error {
-			check(t, f.log.AppendTx(f.ctx, tx, ben.joins()))
+			testkit.Check(t, f.log.AppendTx(f.ctx, tx, ben.joins()))
 			return errChangedMind
 		}), errChangedMind)
-		check(t, pgx.BeginFunc(f.ctx, conn, func(tx pgx.Tx) error { return f.log.AppendTx(f.ctx, tx, ana.joins()) }))
-		equal(t, "events", len(f.search("")), 1)
+		testkit.Check(t, pgx.BeginFunc(f.ctx, conn, func(tx pgx.Tx) error { return f.log.AppendTx(f.ctx, tx, ana.joins()) }))
+		testkit.Equal(t, "events", len(f.search("")), 1)
 		f.hasMembers(ana)
 	})
 }
@@ -64,8 +65,8 @@ func TestOnPostgreSQLASlowTransactionHoldsUpNoOtherWriter(t *testing.T) {
 		f.rebuild()
 		f.hasMembers(ben.erased(), cleo)
 		// Its row is older than one that has been drained, and must not be passed over.
-		check(t, slow.Commit())
-		equal(t, "the slow events", len(f.stream(ana.stream(), 0)), 1)
+		testkit.Check(t, slow.Commit())
+		testkit.Equal(t, "the slow events", len(f.stream(ana.stream(), 0)), 1)
 		f.hasTallies("a|2")
 		f.isSound()
 	})
@@ -86,8 +87,8 @@ func TestAppendTxRefusesAtOnceWhatCouldNotBeAppended(t *testing.T) {
 		failsWith(t, f.log.AppendTx(f.ctx, f.sql(), count("a")), lethe.ErrInvalid, "*sql.DB")
 		failsWith(t, f.log.AppendTx(f.ctx, foreign, count("a")), lethe.ErrInvalid, "another store")
 		failsWith(t, reader.log.AppendTx(f.ctx, tx, count("a")), lethe.ErrReadOnly)
-		check(t, tx.Commit())
-		equal(t, "events", len(f.search("")), 1)
+		testkit.Check(t, tx.Commit())
+		testkit.Equal(t, "events", len(f.search("")), 1)
 	})
 }
 
@@ -97,14 +98,14 @@ func TestTheInboxIsSealedAndAnyProcessDrainsItOnce(t *testing.T) {
 		s.storeHides(append(ana.values(), "member.joined")...)
 		readers := []*fixture{s.open(members(), tallies()), s.open(members(), tallies())}
 		f := readers[0]
-		equal(t, "queued", f.info().Queued, 1)
+		testkit.Equal(t, "queued", f.info().Queued, 1)
 		f.diagnoses(lethe.SeverityWarning, "inbox_waiting")
 		for _, err := range together(6, func(n int) error {
 			events, err := collect(readers[n%2].log.Search(s.ctx, lethe.Query{}))
-			equal(t, "events found", len(events), 3)
+			testkit.Equal(t, "events found", len(events), 3)
 			return err
 		}) {
-			check(t, err)
+			testkit.Check(t, err)
 		}
 		f.hasMembers(ana)
 		f.hasTallies("a|2")
@@ -117,7 +118,7 @@ func TestACommittedEventEntersTheLogWithNoFurtherCall(t *testing.T) {
 		heard := make(chan string, 1)
 		s.listeners = []lethe.Listener{lethe.Listen(joined, func(_ context.Context, e lethe.Typed[Joined]) { heard <- e.Value.Name })}
 		s.open(members()).enqueue(ana.joins())
-		equal(t, "the name heard", receive(s, heard), ana.name)
+		testkit.Equal(t, "the name heard", receive(s, heard), ana.name)
 		s.hasMembers(ana)
 	})
 }
@@ -139,7 +140,7 @@ func TestAnEventCommittedAfterAnErasureThatItPrecededIsStoredRedacted(t *testing
 		event.Time = when
 		// SQLite has no erasure while a transaction is open, so its row is held back by hand.
 		tx := f.beginInStoppedProcess(event)
-		commit := func() { check(t, tx.Commit()) }
+		commit := func() { testkit.Check(t, tx.Commit()) }
 		if !f.isPostgres() {
 			commit()
 			commit = f.backUp("lethe_inbox")
@@ -149,7 +150,7 @@ func TestAnEventCommittedAfterAnErasureThatItPrecededIsStoredRedacted(t *testing
 		f.erase(ana)
 		f.advance(time.Second)
 		commit()
-		equal(t, "the value", decode(f, joined, 3).Value, Joined{lethe.Redacted, lethe.Redacted, 0, "basic"})
+		testkit.Equal(t, "the value", decode(f, joined, 3).Value, Joined{lethe.Redacted, lethe.Redacted, 0, "basic"})
 		f.hasMembers(ana.erased())
 		failsWith(t, errOf(f.log.Person(f.ctx, who(ana.email))), lethe.ErrUnknownPerson)
 		f.isSound()
@@ -166,8 +167,8 @@ func TestAQueuedEventIsStoredAsAnAppendWouldStoreIt(t *testing.T) {
 		native.ID, native.Time, typed.ID, typed.Time = "e-1", start, "e-2", start
 		f.enqueue(native, typed)
 		f.enqueue(typed)
-		equal(t, "events", len(f.search("")), 2)
-		equal(t, "duplicates", f.append(native, typed).Duplicates, 2)
+		testkit.Equal(t, "events", len(f.search("")), 2)
+		testkit.Equal(t, "duplicates", f.append(native, typed).Duplicates, 2)
 		f.storeHides("192.0.2.7", "a window seat", ana.name, ben.name, ben.email)
 	})
 }
@@ -184,9 +185,9 @@ func TestARowOfTheInboxThatCannotBeAppendedWaitsAndHoldsUpNoOther(t *testing.T) 
 		f.leaveInInbox(ana.becomes("Ana Roth"))
 		spoil(f)
 		f.enqueue(count("a"))
-		equal(t, "events", len(f.search("")), 2)
+		testkit.Equal(t, "events", len(f.search("")), 2)
 		f.hasTallies("a|1")
-		equal(t, "queued", f.info().Queued, 1)
+		testkit.Equal(t, "queued", f.info().Queued, 1)
 		f.diagnoses(lethe.SeverityWarning, "inbox_waiting")
 	})
 }
@@ -201,8 +202,8 @@ func TestAnErasureReachesAQueuedEventThatWaitsForSomeoneElsesKey(t *testing.T) {
 		f.advance(time.Second)
 		f.erase(ana)
 		f.advance(40 * day)
-		check(t, f.tryPrune()) // ends the late window
-		must(f.log.AcknowledgeLoss(f.ctx, []string{lost}, ""))(t)
+		testkit.Check(t, f.tryPrune()) // ends the late window
+		testkit.Must(f.log.AcknowledgeLoss(f.ctx, []string{lost}, ""))(t)
 		for _, event := range f.search("") {
 			hides(t, "an event", []byte(event.JSON), ana.values()...)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // installAround starts to install a new version. It stops in its replay, at the log's
@@ -44,10 +45,10 @@ func TestANewVersionLosesNoRowOfALogCreatedDuringItsReplay(t *testing.T) {
 	appended := inBackground(func() error { return errOf(fresh.log.Append(s.ctx, count("a"))) })
 	s.untilABackendWaitsForALock()
 	swapping.resume()
-	check(t, receive(s, installed))
-	check(t, receive(s, appended))
+	testkit.Check(t, receive(s, installed))
+	testkit.Check(t, receive(s, appended))
 
-	check(t, s.open(atVersion(2, seen)).in("fresh").log.CatchUp(s.ctx))
+	testkit.Check(t, s.open(atVersion(2, seen)).in("fresh").log.CatchUp(s.ctx))
 	s.selects("SELECT * FROM seen", "default|1", "default|2", "fresh|1", "fresh|2", "fresh|3")
 }
 
@@ -56,8 +57,8 @@ func (s *site) untilAWriterWaitsAtTheGate() {
 	s.t.Helper()
 	gate := flock.New(s.database + "-gate.lock")
 	s.until(func() bool {
-		free := must(gate.TryLock())(s.t)
-		check(s.t, gate.Unlock())
+		free := testkit.Must(gate.TryLock())(s.t)
+		testkit.Check(s.t, gate.Unlock())
 		return !free
 	})
 }
@@ -87,8 +88,8 @@ func TestAScrubKeepsTheColumnsOfAVersionInstalledWhileItWaited(t *testing.T) {
 	beforeScrub.resume()
 	s.untilAWriterWaitsAtTheGate()
 	swapping.resume()
-	check(t, receive(s, installed))
-	check(t, receive(s, erased))
+	testkit.Check(t, receive(s, installed))
+	testkit.Check(t, receive(s, erased))
 
 	s.selects("SELECT name, extra FROM members", ben.name+"|kept", lethe.Redacted+"|kept")
 	s.selects("SELECT complete FROM lethe_erasures", "1")

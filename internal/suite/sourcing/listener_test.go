@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // listen adds a listener, and returns the way to the events that it has heard.
@@ -35,10 +36,10 @@ func TestAListenerHearsEachCommittedEventOnceWhicheverWayItCame(t *testing.T) {
 		f.append(retried, count("a"))
 		f.append(retried)
 		failsOn(t, errOf(f.log.Append(f.ctx, ana.joins())), "members", 3)
-		check(t, register(f.ctx, f.log, ben))
+		testkit.Check(t, register(f.ctx, f.log, ben))
 		f.leaveInInbox(cleo.joins())
-		check(t, f.log.CatchUp(f.ctx))
-		equal(t, "events heard", heard(), []int64{1, 3, 4})
+		testkit.Check(t, f.log.CatchUp(f.ctx))
+		testkit.Equal(t, "events heard", heard(), []int64{1, 3, 4})
 	})
 }
 
@@ -47,11 +48,11 @@ func TestAListenerRunsAfterTheCommitAndMayAppend(t *testing.T) {
 		var f *fixture
 		s.listeners = []lethe.Listener{lethe.Listen(joined, func(ctx context.Context, e lethe.Typed[Joined]) {
 			s.selects("SELECT name FROM members WHERE subject = '"+e.Subject+"'", e.Value.Name)
-			must(f.log.Append(ctx, count("welcomes")))(t)
+			testkit.Must(f.log.Append(ctx, count("welcomes")))(t)
 		})}
 		f = s.open(members(), tallies())
 		f.join(ana)
-		check(t, register(f.ctx, f.log, ben))
+		testkit.Check(t, register(f.ctx, f.log, ben))
 		f.leaveInInbox(cleo.joins())
 		f.search("")
 		f.hasTallies("welcomes|3")
@@ -65,14 +66,14 @@ func TestNoReplayCallsAListener(t *testing.T) {
 		heard := s.listen("member.*")
 		f := s.open(members())
 		unheard.join(ben)
-		check(t, f.log.CatchUp(f.ctx))
+		testkit.Check(t, f.log.CatchUp(f.ctx))
 		f.rebuild()
 		f.pruneAll()
 		f.rebuildsTheSame()
 		f.reopen(atVersion(2, members()))
 		f.hasMembers(ana, ben)
-		equal(t, "events heard", heard(), nil)
-		equal(t, "events heard once one is appended", []int64{f.append(cleo.joins()).LastSeq}, heard())
+		testkit.Equal(t, "events heard", heard(), nil)
+		testkit.Equal(t, "events heard once one is appended", []int64{f.append(cleo.joins()).LastSeq}, heard())
 	})
 }
 
@@ -93,15 +94,15 @@ func TestASubscriptionResumesInOrderAtTheEventThatFailed(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		const query = "action:thing.counted"
 		f.append(count("a"), ana.joins(), count("a"), count("a"), count("a"))
-		equal(t, "at first", f.subscribe("mailer", query, 3), []int64{1, 3})
+		testkit.Equal(t, "at first", f.subscribe("mailer", query, 3), []int64{1, 3})
 		f.pruneAll()
 		f.reopen(members(), tallies())
 		last := f.append(count("a"), count("a")).LastSeq
-		equal(t, "after a prune and a restart", f.subscribe("mailer", query, last-1), []int64{4, 5, last - 1})
-		equal(t, "under another name", f.subscribe("indexer", "", 2), []int64{1, 2})
+		testkit.Equal(t, "after a prune and a restart", f.subscribe("mailer", query, last-1), []int64{4, 5, last - 1})
+		testkit.Equal(t, "under another name", f.subscribe("indexer", "", 2), []int64{1, 2})
 		other := f.in("other")
 		other.append(count("a"), count("a"))
-		equal(t, "in another log", other.subscribe("mailer", query, 1), []int64{1})
+		testkit.Equal(t, "in another log", other.subscribe("mailer", query, 1), []int64{1})
 	})
 }
 
@@ -109,8 +110,8 @@ func TestASubscriptionThatCrashesSkipsNothing(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.append(slices.Repeat([]lethe.Event{count("a")}, 300)...)
 		func() {
-			defer func() { equal(t, "the crash", recover() != nil, true) }()
-			check(t, f.log.Subscribe(f.ctx, "mailer", "", func(_ context.Context, event lethe.StoredEvent) error {
+			defer func() { testkit.Equal(t, "the crash", recover() != nil, true) }()
+			testkit.Check(t, f.log.Subscribe(f.ctx, "mailer", "", func(_ context.Context, event lethe.StoredEvent) error {
 				if event.Seq == 290 {
 					panic("a crash")
 				}
@@ -121,7 +122,7 @@ func TestASubscriptionThatCrashesSkipsNothing(t *testing.T) {
 		if len(again) < 10 || len(again) == 299 {
 			t.Fatalf("%d events are delivered after the crash, want the last 10 and not all", len(again))
 		}
-		equal(t, "the order", again, span(again[0], 299))
+		testkit.Equal(t, "the order", again, span(again[0], 299))
 	})
 }
 
@@ -145,7 +146,7 @@ func TestASubscriptionHasOneSubscriberAndAnotherTakesOver(t *testing.T) {
 		}
 		reaches := func(subscriber int64) {
 			seq := f.append(count("a")).LastSeq
-			equal(t, "the delivery", receive(f.site, deliveries), delivery{subscriber, seq})
+			testkit.Equal(t, "the delivery", receive(f.site, deliveries), delivery{subscriber, seq})
 		}
 		stopFirst := follow(1)
 		reaches(1)

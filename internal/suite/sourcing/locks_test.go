@@ -9,6 +9,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // moreThanThePool is a number of callers that PostgreSQL's connections do not suffice for.
@@ -48,9 +49,9 @@ func TestRowsLeftOpenInAnUpdateHoldNothingAfterIt(t *testing.T) {
 func TestAnUpdateTakesNoStatementWhileItsRowsAreOpen(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.append(count("a"), count("b"))
-		check(t, f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error {
+		testkit.Check(t, f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error {
 			rows, err := tx.QueryContext(ctx, "SELECT counter FROM tallies")
-			check(t, err)
+			testkit.Check(t, err)
 			rows.Next()
 			failsWith(t, errOf(tx.Append(ctx, count("a"))), lethe.ErrInvalid, "must be closed")
 			failsWith(t, errOf(tx.ExecContext(ctx, "DELETE FROM tallies")), lethe.ErrInvalid, "must be closed")
@@ -65,7 +66,7 @@ func TestNoWriteOfTheStoreWaitsForTheUpdateThatItIsIn(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.open(tallies()).in("unopened").close()
 		f := s.open()
-		check(t, f.log.Update(f.ctx, func(ctx context.Context, _ *lethe.Tx) error {
+		testkit.Check(t, f.log.Update(f.ctx, func(ctx context.Context, _ *lethe.Tx) error {
 			failsWith(t, errOf(f.store.CreateLog(ctx, "new")), lethe.ErrInvalid, "inside Update")
 			failsWith(t, f.store.DropProjection(ctx, "tallies"), lethe.ErrInvalid, "inside Update")
 			failsWith(t, errOf(f.log.Prune(ctx, lethe.PruneOptions{})), lethe.ErrInvalid, "inside Update")
@@ -86,10 +87,10 @@ func TestCloseWaitsForAnUpdateAndCoversItWithACheckpoint(t *testing.T) {
 		closed := inBackground(f.store.Close)
 		f.until(func() bool { return errors.Is(errOf(f.store.Log(f.ctx, logName)), lethe.ErrClosed) })
 		inside.resume()
-		check(t, receive(f.site, updated))
-		check(t, receive(f.site, closed))
+		testkit.Check(t, receive(f.site, updated))
+		testkit.Check(t, receive(f.site, closed))
 
-		equal(t, "the checkpoint's size", f.openReadOnly().doctor().Checkpoint, 1)
+		testkit.Equal(t, "the checkpoint's size", f.openReadOnly().doctor().Checkpoint, 1)
 		failsWith(t, f.log.Update(f.ctx, work), lethe.ErrClosed)
 	})
 }
@@ -112,11 +113,11 @@ func TestWaitingUpdatesLeaveConnectionsForReads(t *testing.T) {
 				})
 			})
 			receive(f.site, inside.reached)
-			equal(t, "an append to another log", f.append(count("a")).LastSeq, 1)
-			equal(t, "a read of it", f.info().Events, 1)
+			testkit.Equal(t, "an append to another log", f.append(count("a")).LastSeq, 1)
+			testkit.Equal(t, "a read of it", f.info().Events, 1)
 			inside.resume()
 			for _, update := range updates {
-				check(t, receive(f.site, update))
+				testkit.Check(t, receive(f.site, update))
 			}
 		})
 	}
@@ -151,7 +152,7 @@ func TestACommitThatPostgreSQLHoldsUpEndsAfterItsContext(t *testing.T) {
 	})
 	f.untilABackendWaitsForALock()
 	cancel()
-	equal(t, "ids", errorAs[*lethe.UnknownCommitError](t, receive(f.site, updated)).IDs, []string{event.ID})
+	testkit.Equal(t, "ids", errorAs[*lethe.UnknownCommitError](t, receive(f.site, updated)).IDs, []string{event.ID})
 
 	unlock()
 	f.append(event)
@@ -161,23 +162,23 @@ func TestACommitThatPostgreSQLHoldsUpEndsAfterItsContext(t *testing.T) {
 func TestOnSQLiteNoWriteComesBetweenATransactionsReadAndItsAppendTx(t *testing.T) {
 	t.Parallel()
 	f := newSite(t, testdb.SQLite(t)).open(tallies())
-	rival := must(f.sql().Conn(f.ctx))(t)
+	rival := testkit.Must(f.sql().Conn(f.ctx))(t)
 	defer rival.Close()
-	must(rival.ExecContext(f.ctx, "PRAGMA busy_timeout = 0"))(t)
+	testkit.Must(rival.ExecContext(f.ctx, "PRAGMA busy_timeout = 0"))(t)
 	read := func(options *sql.TxOptions) *sql.Tx {
-		tx := must(f.store.DB().BeginTx(f.ctx, options))(t)
-		check(t, tx.QueryRowContext(f.ctx, "SELECT count(*) FROM tallies").Scan(new(int)))
+		tx := testkit.Must(f.store.DB().BeginTx(f.ctx, options))(t)
+		testkit.Check(t, tx.QueryRowContext(f.ctx, "SELECT count(*) FROM tallies").Scan(new(int)))
 		return tx
 	}
 
 	tx := read(nil)
 	failsSaying(t, errOf(rival.ExecContext(f.ctx, "CREATE TABLE rival (n INTEGER)")), "locked")
-	check(t, f.log.AppendTx(f.ctx, tx, count("a")))
-	check(t, tx.Commit())
+	testkit.Check(t, f.log.AppendTx(f.ctx, tx, count("a")))
+	testkit.Check(t, tx.Commit())
 
 	// One that only reads holds up no writer.
 	tx = read(&sql.TxOptions{ReadOnly: true})
 	f.append(count("a"))
-	check(t, tx.Rollback())
+	testkit.Check(t, tx.Rollback())
 	f.hasTallies("a|2")
 }

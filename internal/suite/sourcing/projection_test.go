@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestAProjectionHoldsPlaintextAsSoonAsTheAppendReturns(t *testing.T) {
@@ -56,7 +57,7 @@ func TestAFailingProjectionFailsThatAppendAlone(t *testing.T) {
 		// Appends that arrive while an update has the lock share the next commit.
 		const writers, culprit = 9, 4
 		outcome, arrived := make(chan []error), make(chan struct{}, writers)
-		check(t, f.log.Update(f.ctx, func(context.Context, *lethe.Tx) error {
+		testkit.Check(t, f.log.Update(f.ctx, func(context.Context, *lethe.Tx) error {
 			go func() {
 				outcome <- together(writers, func(n int) error {
 					events := []lethe.Event{on("cart", count("a"))}
@@ -72,12 +73,12 @@ func TestAFailingProjectionFailsThatAppendAlone(t *testing.T) {
 			return nil
 		}))
 		errs := <-outcome
-		equal(t, "the projection blamed", errorAs[*lethe.ProjectionError](t, errs[culprit]).Projection, "tallies")
+		testkit.Equal(t, "the projection blamed", errorAs[*lethe.ProjectionError](t, errs[culprit]).Projection, "tallies")
 		hides(t, "the error", errs[culprit].Error(), ana.values()...)
-		check(t, errors.Join(slices.Delete(errs, culprit, culprit+1)...))
+		testkit.Check(t, errors.Join(slices.Delete(errs, culprit, culprit+1)...))
 		f.hasTallies("a|8")
 		f.hasMembers()
-		equal(t, "versions", versionsOf(f.search("")), span(1, writers-1))
+		testkit.Equal(t, "versions", versionsOf(f.search("")), span(1, writers-1))
 		failsWith(t, errOf(f.log.Person(f.ctx, who(ana.id))), lethe.ErrUnknownPerson)
 		f.isSound()
 	})
@@ -212,7 +213,7 @@ func TestAProjectionOverManyLogsKeepsThemApart(t *testing.T) {
 		acme.pruneAll()
 
 		f.exec("UPDATE roster SET name = 'damaged'")
-		equal(t, "rebuilt", acme.rebuild().Projections, []string{"roster"})
+		testkit.Equal(t, "rebuilt", acme.rebuild().Projections, []string{"roster"})
 		f.selects(query, "acme|Ana Müller", "default|damaged", "later|damaged")
 		f.reopen(atVersion(2, roster()), tallies())
 		f.selects(query, want...)

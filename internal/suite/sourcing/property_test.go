@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // history runs random steps on a store and on a plain model of the club.
@@ -56,7 +57,7 @@ func (h *history) write(event lethe.Event) {
 	case way == 0:
 		h.enqueue(event)
 	case way == 1:
-		check(h.t, h.log.Update(h.ctx, func(ctx context.Context, tx *lethe.Tx) error { return errOf(tx.Append(ctx, event)) }))
+		testkit.Check(h.t, h.log.Update(h.ctx, func(ctx context.Context, tx *lethe.Tx) error { return errOf(tx.Append(ctx, event)) }))
 	case event.Stream != "":
 		h.appendTo(event.Stream, version, event)
 	default:
@@ -110,15 +111,15 @@ func (h *history) pruneSome() {
 		failsWith(h.t, h.tryPrune(), lethe.ErrMissingProjection)
 		h.useCode()
 	}
-	check(h.t, h.tryPrune())
-	equal(h.t, "pruned events", h.info().Pruned, last)
+	testkit.Check(h.t, h.tryPrune())
+	testkit.Equal(h.t, "pruned events", h.info().Pruned, last)
 }
 
 func (h *history) damageAndRebuild() {
 	h.useCode()
-	check(h.t, h.log.CatchUp(h.ctx))
+	testkit.Check(h.t, h.log.CatchUp(h.ctx))
 	h.exec("UPDATE tallies SET total = -1; DELETE FROM members")
-	must(h.log.Rebuild(h.ctx, lethe.RebuildOptions{FromArchive: h.random.IntN(3) == 0}))(h.t)
+	testkit.Must(h.log.Rebuild(h.ctx, lethe.RebuildOptions{FromArchive: h.random.IntN(3) == 0}))(h.t)
 	h.compare()
 }
 
@@ -141,7 +142,7 @@ func (h *history) useCode() {
 
 func (h *history) compare() {
 	h.useCode()
-	check(h.t, h.log.CatchUp(h.ctx))
+	testkit.Check(h.t, h.log.CatchUp(h.ctx))
 	h.hasMembers(h.members...)
 	var totals []string
 	for _, counter := range slices.Sorted(maps.Keys(h.totals)) {
@@ -152,11 +153,11 @@ func (h *history) compare() {
 		var names []string
 		for _, event := range h.stream(stream, 0) {
 			if joined.Is(event) {
-				names = append(names, must(joined.Decode(event))(h.t).Value.Name)
+				names = append(names, testkit.Must(joined.Decode(event))(h.t).Value.Name)
 			} else {
-				names = append(names, must(renamed.Decode(event))(h.t).Value.Name)
+				names = append(names, testkit.Must(renamed.Decode(event))(h.t).Value.Name)
 			}
 		}
-		equal(h.t, "the names on "+stream, names, want)
+		testkit.Equal(h.t, "the names on "+stream, names, want)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // runningTotals notes the tallies' sum at each event, so it shows what state of them it read.
@@ -29,7 +30,7 @@ func TestARebuildTakesAlongAProjectionThatReadsTheOneRebuilt(t *testing.T) {
 		f := s.open(tallies(), runningTotals())
 		f.append(count("a"))
 		s.open().append(count("a"), count("a"))
-		equal(t, "dependents", f.rebuild("tallies").Dependents, []string{"running"})
+		testkit.Equal(t, "dependents", f.rebuild("tallies").Dependents, []string{"running"})
 		f.hasRunTo3()
 	})
 }
@@ -50,7 +51,7 @@ func TestAProcessWithAnOldVersionLeavesItsReadersAloneToo(t *testing.T) {
 		f := s.open(atVersion(2, tallies()), runningTotals())
 		old.append(count("a"), count("a"))
 		f.selects("SELECT * FROM running", "1|1")
-		check(t, f.log.CatchUp(f.ctx))
+		testkit.Check(t, f.log.CatchUp(f.ctx))
 		f.hasRunTo3()
 	})
 }
@@ -74,7 +75,7 @@ func TestAProjectionIsNotDroppedBeforeOneThatReadsIt(t *testing.T) {
 		s.open(tallies(), runningTotals()).close()
 		f := s.open()
 		failsWith(t, f.store.DropProjection(f.ctx, "tallies"), lethe.ErrInvalid, "running")
-		check(t, f.store.DropProjection(f.ctx, "running"))
-		check(t, f.store.DropProjection(f.ctx, "tallies"))
+		testkit.Check(t, f.store.DropProjection(f.ctx, "running"))
+		testkit.Check(t, f.store.DropProjection(f.ctx, "tallies"))
 	})
 }

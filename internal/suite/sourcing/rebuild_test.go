@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // histories say how much of what a test has appended is in the archive.
@@ -29,8 +30,8 @@ func TestWithKeysIntactARebuildGivesTheSameRows(t *testing.T) {
 
 		f.exec("DELETE FROM badges; UPDATE members SET plan = 'damaged'; INSERT INTO tallies VALUES ('stray', 1)")
 		rebuilt, info := f.rebuild(), f.info()
-		equal(t, "the tables", f.projected(), live)
-		equal(t, "the outcome", rebuilt, lethe.Rebuilt{Projections: []string{"members", "tallies", "badges"}, Snapshot: info.Pruned, Events: info.Events - info.Pruned})
+		testkit.Equal(t, "the tables", f.projected(), live)
+		testkit.Equal(t, "the outcome", rebuilt, lethe.Rebuilt{Projections: []string{"members", "tallies", "badges"}, Snapshot: info.Pruned, Events: info.Events - info.Pruned})
 		f.rebuildsTheSame()
 		f.isSound()
 	})
@@ -70,7 +71,7 @@ func TestWithEveryKeyRemovedARebuildFinishesWithEveryoneRedacted(t *testing.T) {
 		f.exec("DELETE FROM lethe_keys WHERE purpose = 'subject'")
 		f.rebuild()
 		f.hasMembers(ana.erased(), ben.erased())
-		equal(t, "lost subjects", len(f.diagnoses(lethe.SeverityCritical, "key_lost").Subjects), 2)
+		testkit.Equal(t, "lost subjects", len(f.diagnoses(lethe.SeverityCritical, "key_lost").Subjects), 2)
 	})
 }
 
@@ -94,7 +95,7 @@ func TestOnlyARebuildFromTheArchiveTakesAMendedHandlerToPrunedEvents(t *testing.
 		f.hasTallies("a|201")
 		rebuilt := f.rebuildFromArchive()
 		f.hasTallies("a|3")
-		equal(t, "the snapshot used and the events replayed", [2]int64{rebuilt.Snapshot, rebuilt.Events}, [2]int64{0, f.info().Events})
+		testkit.Equal(t, "the snapshot used and the events replayed", [2]int64{rebuilt.Snapshot, rebuilt.Events}, [2]int64{0, f.info().Events})
 	})
 }
 
@@ -119,13 +120,13 @@ func TestARebuildOfOneProjectionTakesAlongThoseThatAForeignKeyWouldEmpty(t *test
 		f.append(ana.joins(), ana.earns("gold"), count("a"))
 		f.exec("UPDATE tallies SET total = 99")
 		rebuilt := f.rebuild("members")
-		equal(t, "rebuilt", rebuilt.Projections, []string{"members", "badges"})
-		equal(t, "dependents", rebuilt.Dependents, []string{"badges"})
+		testkit.Equal(t, "rebuilt", rebuilt.Projections, []string{"members", "badges"})
+		testkit.Equal(t, "dependents", rebuilt.Dependents, []string{"badges"})
 		f.selects("SELECT * FROM badges", "m1|gold")
 		f.hasTallies("a|99")
 
 		f.exec("UPDATE members SET plan = 'damaged'; DELETE FROM badges")
-		equal(t, "rebuilt", f.rebuild("badges").Projections, []string{"badges"})
+		testkit.Equal(t, "rebuilt", f.rebuild("badges").Projections, []string{"badges"})
 		f.selects("SELECT badge, plan FROM badges, members", "gold|damaged")
 	})
 }
@@ -156,8 +157,8 @@ func (f *fixture) rebuildAround(work func() error) {
 	f.t.Helper()
 	outcome := errors.New("the rebuild reported no progress")
 	var once sync.Once
-	must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{Progress: func(_, _ int64) { once.Do(func() { outcome = work() }) }}))(f.t)
-	check(f.t, outcome)
+	testkit.Must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{Progress: func(_, _ int64) { once.Do(func() { outcome = work() }) }}))(f.t)
+	testkit.Check(f.t, outcome)
 }
 
 func TestWhatHappensDuringARebuildIsInItsResult(t *testing.T) {
@@ -185,7 +186,7 @@ func TestALongRebuildGoesOnWhenAPruneTakesTheEventsAheadOfIt(t *testing.T) {
 		f.append(slices.Repeat([]lethe.Event{count("a")}, events)...)
 		last := f.age()
 		f.rebuildAround(f.tryPrune)
-		equal(t, "pruned events", f.info().Pruned, last)
+		testkit.Equal(t, "pruned events", f.info().Pruned, last)
 		f.hasTallies(fmt.Sprintf("a|%d", events))
 	})
 }
@@ -200,13 +201,13 @@ func TestReadersSeeAllTheOldRowsOrAllTheNewDuringARebuild(t *testing.T) {
 		for len(done) == 0 && !t.Failed() {
 			f.selects("SELECT (SELECT count(*) FROM members), (SELECT sum(total) FROM tallies)", "4|4")
 		}
-		check(t, <-done)
+		testkit.Check(t, <-done)
 	})
 }
 
 func TestRebuildsAndAppendsAtTheSameMomentCountEachEventOnce(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
-		check(t, errors.Join(together(6, func(n int) (err error) {
+		testkit.Check(t, errors.Join(together(6, func(n int) (err error) {
 			for range 5 {
 				if n < 2 {
 					err = errors.Join(err, f.tryRebuild())

@@ -11,6 +11,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/segment"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestASnapshotEqualsAReplayEvenWhenTheLiveTableWasDamaged(t *testing.T) {
@@ -21,11 +22,11 @@ func TestASnapshotEqualsAReplayEvenWhenTheLiveTableWasDamaged(t *testing.T) {
 			// The live table is now both ahead of the segment and wrong.
 			f.append(count("a"))
 			f.exec("UPDATE tallies SET total = total + 1000")
-			check(t, f.tryPrune())
-			equal(t, "the snapshot used", f.rebuild().Snapshot, last)
+			testkit.Check(t, f.tryPrune())
+			testkit.Equal(t, "the snapshot used", f.rebuild().Snapshot, last)
 			f.hasTallies(fmt.Sprintf("a|%d", 3*round))
 		}
-		equal(t, "snapshots", len(f.files(snapshotFile)), 3)
+		testkit.Equal(t, "snapshots", len(f.files(snapshotFile)), 3)
 		f.isSound()
 	})
 }
@@ -87,7 +88,7 @@ func TestAnErasedPersonsProjectedValuesAreInNoFile(t *testing.T) {
 		f.erase(crowd[0])
 		dump := string(testdb.Dump(t, f.database))
 		target := slices.MaxFunc(crowd, func(a, b person) int { return strings.Count(dump, a.name) - strings.Count(dump, b.name) })
-		equal(t, "someone who is not erased is found", strings.Contains(dump, target.name), true)
+		testkit.Equal(t, "someone who is not erased is found", strings.Contains(dump, target.name), true)
 		f.erase(target)
 		f.storeHides(slices.Concat(crowd[0].values(), target.values())...)
 	})
@@ -100,7 +101,7 @@ func TestAnErasedPersonIsInNoFileAfterTheirProjectionWasReplacedOrDropped(t *tes
 		f.erase(ana)
 		f.storeHides(ana.values()...)
 		f.reopen()
-		check(t, f.store.DropProjection(f.ctx, "members"))
+		testkit.Check(t, f.store.DropProjection(f.ctx, "members"))
 		f.erase(ben)
 		f.storeHides(ben.values()...)
 	})
@@ -114,11 +115,11 @@ func TestASnapshotOfAnotherVersionIsNeverUsedSilently(t *testing.T) {
 		f.reopen(atVersion(2, talliesBy(10)))
 		f.hasTallies("a|20")
 		rebuilt := f.rebuild()
-		equal(t, "the snapshot used", rebuilt.Snapshot, 0)
+		testkit.Equal(t, "the snapshot used", rebuilt.Snapshot, 0)
 		contains(t, rebuilt.Note, "tallies", "version 2")
 
 		last := f.pruneAll()
-		equal(t, "the snapshot used after another prune", f.rebuild().Snapshot, last)
+		testkit.Equal(t, "the snapshot used after another prune", f.rebuild().Snapshot, last)
 		f.hasTallies("a|20")
 	})
 }
@@ -133,13 +134,13 @@ func TestInABacklogOnlyTheLastSegmentHasASnapshot(t *testing.T) {
 		last := f.age()
 		f.archive.failNext(snapshotFile)
 		failsWith(t, f.tryPrune(), errOutage)
-		equal(t, "segments before the outage", len(f.files(manifestFile)), 1)
-		equal(t, "the snapshot used when no segment has one", f.rebuild().Snapshot, 0)
+		testkit.Equal(t, "segments before the outage", len(f.files(manifestFile)), 1)
+		testkit.Equal(t, "the snapshot used when no segment has one", f.rebuild().Snapshot, 0)
 		f.hasTallies(fmt.Sprintf("a|%d", events))
 
-		check(t, f.tryPrune())
-		equal(t, "segments and snapshots", [2]int{len(f.files(manifestFile)), len(f.files(snapshotFile))}, [2]int{2, 1})
-		equal(t, "the snapshot used", f.rebuild().Snapshot, last)
+		testkit.Check(t, f.tryPrune())
+		testkit.Equal(t, "segments and snapshots", [2]int{len(f.files(manifestFile)), len(f.files(snapshotFile))}, [2]int{2, 1})
+		testkit.Equal(t, "the snapshot used", f.rebuild().Snapshot, last)
 		f.hasTallies(fmt.Sprintf("a|%d", events))
 	})
 }
@@ -151,9 +152,9 @@ func TestAPruneThatStoppedAroundItsSnapshotIsFinishedByTheNext(t *testing.T) {
 		last := f.age()
 		f.archive.failNext(file)
 		failsWith(t, f.tryPrune(), errOutage)
-		equal(t, "pruned events", f.info().Pruned, 0)
-		check(t, f.tryPrune())
-		equal(t, "the snapshot used", f.rebuild().Snapshot, last)
+		testkit.Equal(t, "pruned events", f.info().Pruned, 0)
+		testkit.Check(t, f.tryPrune())
+		testkit.Equal(t, "the snapshot used", f.rebuild().Snapshot, last)
 		f.hasMembers(ana)
 		f.hasTallies("a|1")
 		f.isSound()
@@ -174,12 +175,12 @@ func TestADamagedSnapshotIsNamedAndTheArchiveStillRebuilds(t *testing.T) {
 		f.join(ana)
 		f.pruneAll()
 		for path := range f.files(snapshotFile) {
-			check(t, damage(path))
+			testkit.Check(t, damage(path))
 		}
 		failsWith(t, f.tryRebuild(), lethe.ErrDamaged, snapshotFile)
 		f.hasMembers(ana)
-		contains(t, fmt.Sprint(must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(t).Faults), snapshotFile)
-		contains(t, fmt.Sprint(must(lethe.VerifyArchive(f.ctx, f.archive, lethe.VerifyOptions{PublicKey: f.log.PublicKey()}))(t).Faults), snapshotFile)
+		contains(t, fmt.Sprint(testkit.Must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(t).Faults), snapshotFile)
+		contains(t, fmt.Sprint(testkit.Must(lethe.VerifyArchive(f.ctx, f.archive, lethe.VerifyOptions{PublicKey: f.log.PublicKey()}))(t).Faults), snapshotFile)
 		f.exec("DELETE FROM members")
 		f.rebuildFromArchive()
 		f.hasMembers(ana)
@@ -265,10 +266,10 @@ func TestEveryColumnTypeComesThroughASnapshotExactlyOrRedacted(t *testing.T) {
 			f.selects(fmt.Sprintf(`SELECT count(DISTINCT CAST("Secret" AS TEXT)), count(*) - count("Secret") FROM %s WHERE subject = '%s'`, table, erased), "1|0")
 		}
 		live := exactly()
-		equal(t, "the snapshot used", f.rebuild().Snapshot, last)
-		equal(t, "rows from the snapshot", exactly(), live)
+		testkit.Equal(t, "the snapshot used", f.rebuild().Snapshot, last)
+		testkit.Equal(t, "rows from the snapshot", exactly(), live)
 		f.rebuildFromArchive()
-		equal(t, "rows from the events", exactly(), live)
+		testkit.Equal(t, "rows from the events", exactly(), live)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestAConstraintThatWouldFailOnlyAtTheCommitIsRefused(t *testing.T) {
@@ -22,7 +23,7 @@ func TestAPanicAmidAQuerysRowsStallsOnlyItsProjection(t *testing.T) {
 		})))
 		f.enqueue(count("a"))
 		f.join(ana)
-		equal(t, "events", len(f.search("")), 2)
+		testkit.Equal(t, "events", len(f.search("")), 2)
 		f.erase(ana)
 		f.hasMembers(ana.erased())
 		f.hasTallies()
@@ -36,11 +37,11 @@ func TestALockTimeoutDoesNotStallAProjection(t *testing.T) {
 	f := s.open(tallies())
 	s.leaveInInbox(count("a"))
 	unlock := s.lockTable("tallies")
-	equal(t, "events", len(f.search("")), 1)
+	testkit.Equal(t, "events", len(f.search("")), 1)
 	f.hasTallies()
 
 	unlock()
 	// An update catches up, but does not try a stalled projection again.
-	check(t, f.log.Update(f.ctx, func(context.Context, *lethe.Tx) error { return nil }))
+	testkit.Check(t, f.log.Update(f.ctx, func(context.Context, *lethe.Tx) error { return nil }))
 	f.hasTallies("a|1")
 }

@@ -5,25 +5,26 @@ import (
 	"iter"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (f *fixture) append(events ...lethe.Event) lethe.Appended {
 	f.t.Helper()
-	return must(f.log.Append(f.ctx, events...))(f.t)
+	return testkit.Must(f.log.Append(f.ctx, events...))(f.t)
 }
 
 // enqueue commits events through AppendTx.
 func (f *fixture) enqueue(events ...lethe.Event) {
 	f.t.Helper()
-	check(f.t, f.begin(events...).Commit())
+	testkit.Check(f.t, f.begin(events...).Commit())
 }
 
 // begin returns an open transaction of the application that has appended events.
 func (f *fixture) begin(events ...lethe.Event) *sql.Tx {
 	f.t.Helper()
-	tx := must(f.sql().BeginTx(f.ctx, nil))(f.t)
+	tx := testkit.Must(f.sql().BeginTx(f.ctx, nil))(f.t)
 	f.t.Cleanup(func() { _ = tx.Rollback() })
-	check(f.t, f.log.AppendTx(f.ctx, tx, events...))
+	testkit.Check(f.t, f.log.AppendTx(f.ctx, tx, events...))
 	return tx
 }
 
@@ -31,7 +32,7 @@ func (f *fixture) begin(events ...lethe.Event) *sql.Tx {
 // so that they wait until another drains them. The inbox must be empty before.
 func (s *site) leaveInInbox(events ...lethe.Event) {
 	s.t.Helper()
-	check(s.t, s.beginInStoppedProcess(events...).Commit())
+	testkit.Check(s.t, s.beginInStoppedProcess(events...).Commit())
 }
 
 func (s *site) beginInStoppedProcess(events ...lethe.Event) *sql.Tx {
@@ -44,7 +45,7 @@ func (s *site) beginInStoppedProcess(events ...lethe.Event) *sql.Tx {
 
 func (f *fixture) info() lethe.LogInfo {
 	f.t.Helper()
-	return must(f.log.Info(f.ctx))(f.t)
+	return testkit.Must(f.log.Info(f.ctx))(f.t)
 }
 
 func collect(from iter.Seq2[lethe.StoredEvent, error]) (events []lethe.StoredEvent, err error) {
@@ -60,7 +61,7 @@ func collect(from iter.Seq2[lethe.StoredEvent, error]) (events []lethe.StoredEve
 // search returns what matches, oldest first.
 func (f *fixture) search(text string) []lethe.StoredEvent {
 	f.t.Helper()
-	return must(collect(f.log.Search(f.ctx, lethe.Query{Text: text, OldestFirst: true})))(f.t)
+	return testkit.Must(collect(f.log.Search(f.ctx, lethe.Query{Text: text, OldestFirst: true})))(f.t)
 }
 
 func (f *fixture) event(seq int64) lethe.StoredEvent {
@@ -74,7 +75,7 @@ func (f *fixture) event(seq int64) lethe.StoredEvent {
 
 func decode[T any](f *fixture, eventType *lethe.Type[T], seq int64) lethe.Typed[T] {
 	f.t.Helper()
-	return must(eventType.Decode(f.event(seq)))(f.t)
+	return testkit.Must(eventType.Decode(f.event(seq)))(f.t)
 }
 
 func who(name string) lethe.Who { return lethe.Who{Names: []string{name}} }
@@ -82,7 +83,7 @@ func who(name string) lethe.Who { return lethe.Who{Names: []string{name}} }
 // subject returns the pseudonym of someone who is one subject.
 func (f *fixture) subject(p person) string {
 	f.t.Helper()
-	subjects := must(f.log.Person(f.ctx, who(p.id)))(f.t).Subjects
+	subjects := testkit.Must(f.log.Person(f.ctx, who(p.id)))(f.t).Subjects
 	if len(subjects) != 1 {
 		f.t.Fatalf("%s leads to %d subjects, want 1", p.id, len(subjects))
 	}
@@ -92,7 +93,7 @@ func (f *fixture) subject(p person) string {
 func (f *fixture) erase(people ...person) {
 	f.t.Helper()
 	for _, p := range people {
-		if receipt := must(f.log.Erase(f.ctx, who(p.id), ""))(f.t); receipt.State != lethe.ReceiptComplete {
+		if receipt := testkit.Must(f.log.Erase(f.ctx, who(p.id), ""))(f.t); receipt.State != lethe.ReceiptComplete {
 			f.t.Fatalf("the erasure is %s: %s", receipt.State, receipt.Waiting)
 		}
 	}
@@ -101,12 +102,12 @@ func (f *fixture) erase(people ...person) {
 // age makes every event so far ready to be pruned, and returns the last of them.
 func (f *fixture) age() int64 {
 	f.t.Helper()
-	check(f.t, f.log.SetRetention(f.ctx, lethe.Retention{Keep: lethe.Day}))
+	testkit.Check(f.t, f.log.SetRetention(f.ctx, lethe.Retention{Keep: lethe.Day}))
 	// A prune event at the end would stay.
 	f.append(lethe.Event{Action: "clock.stopped"})
 	f.advance(2 * day)
 	size := f.append(lethe.Event{Action: "clock.moved"}).LastSeq
-	must(f.log.Checkpoint(f.ctx))(f.t)
+	testkit.Must(f.log.Checkpoint(f.ctx))(f.t)
 	return size - 1
 }
 
@@ -116,8 +117,8 @@ func (f *fixture) tryPrune() error { return errOf(f.log.Prune(f.ctx, lethe.Prune
 func (f *fixture) pruneAll() int64 {
 	f.t.Helper()
 	last := f.age()
-	check(f.t, f.tryPrune())
-	equal(f.t, "pruned events", f.info().Pruned, last)
+	testkit.Check(f.t, f.tryPrune())
+	testkit.Equal(f.t, "pruned events", f.info().Pruned, last)
 	return last
 }
 
@@ -125,19 +126,19 @@ func (f *fixture) tryRebuild() error { return errOf(f.log.Rebuild(f.ctx, lethe.R
 
 func (f *fixture) rebuild(names ...string) lethe.Rebuilt {
 	f.t.Helper()
-	return must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{Projections: names}))(f.t)
+	return testkit.Must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{Projections: names}))(f.t)
 }
 
 func (f *fixture) rebuildFromArchive() lethe.Rebuilt {
 	f.t.Helper()
-	return must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true}))(f.t)
+	return testkit.Must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true}))(f.t)
 }
 
 // projected returns every column of every row of the projections' tables.
 func (f *fixture) projected() map[string][]string {
 	f.t.Helper()
 	rows := map[string][]string{}
-	for _, table := range must(f.store.Tables(f.ctx))(f.t) {
+	for _, table := range testkit.Must(f.store.Tables(f.ctx))(f.t) {
 		if table.Projection != "" {
 			rows[table.Name] = f.rows(`SELECT * FROM "` + table.Name + `"`)
 		}
@@ -150,19 +151,19 @@ func (f *fixture) rebuildsTheSame() {
 	f.t.Helper()
 	live := f.projected()
 	f.rebuild()
-	equal(f.t, "the tables after a rebuild", f.projected(), live)
+	testkit.Equal(f.t, "the tables after a rebuild", f.projected(), live)
 	f.rebuildFromArchive()
-	equal(f.t, "the tables after a rebuild from the archive", f.projected(), live)
+	testkit.Equal(f.t, "the tables after a rebuild from the archive", f.projected(), live)
 }
 
 func (f *fixture) doctor() lethe.Health {
 	f.t.Helper()
-	return must(f.log.Doctor(f.ctx, lethe.DoctorOptions{}))(f.t)
+	return testkit.Must(f.log.Doctor(f.ctx, lethe.DoctorOptions{}))(f.t)
 }
 
 func (f *fixture) repair() lethe.Health {
 	f.t.Helper()
-	return must(f.log.Doctor(f.ctx, lethe.DoctorOptions{Repair: true}))(f.t)
+	return testkit.Must(f.log.Doctor(f.ctx, lethe.DoctorOptions{Repair: true}))(f.t)
 }
 
 // diagnoses returns a finding that the doctor must have.
@@ -187,7 +188,7 @@ func (f *fixture) isSound() {
 	if health := f.doctor(); !health.OK {
 		f.t.Errorf("the doctor finds %+v", health.Findings)
 	}
-	if report := must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(f.t); !report.OK {
+	if report := testkit.Must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(f.t); !report.OK {
 		f.t.Errorf("verification finds %+v", report.Faults)
 	}
 }

@@ -5,16 +5,17 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func (f *fixture) appendTo(stream string, expected int64, events ...lethe.Event) lethe.Appended {
 	f.t.Helper()
-	return must(f.log.AppendStream(f.ctx, stream, expected, events...))(f.t)
+	return testkit.Must(f.log.AppendStream(f.ctx, stream, expected, events...))(f.t)
 }
 
 func (f *fixture) stream(name string, after int64) []lethe.StoredEvent {
 	f.t.Helper()
-	return must(collect(f.log.ReadStream(f.ctx, name, after)))(f.t)
+	return testkit.Must(collect(f.log.ReadStream(f.ctx, name, after)))(f.t)
 }
 
 func versionsOf(events []lethe.StoredEvent) (versions []int64) {
@@ -33,14 +34,14 @@ func span(first, last int64) (numbers []int64) {
 
 func TestAStreamAtAnotherVersionIsAConflictAndStoresNothing(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
-		equal(t, "the outcome", f.appendTo("cart", 0, count("a"), count("a")), lethe.Appended{Appended: 2, LastSeq: 2, StreamVersion: 2})
+		testkit.Equal(t, "the outcome", f.appendTo("cart", 0, count("a"), count("a")), lethe.Appended{Appended: 2, LastSeq: 2, StreamVersion: 2})
 		for _, expected := range []int64{0, 1, 3} {
 			f.changesNothing(func() {
 				err := errOf(f.log.AppendStream(f.ctx, "cart", expected, count("a"), booked.New(Booking{Host: ana.id})))
-				equal(t, "the conflict", *errorAs[*lethe.ConflictError](t, err), lethe.ConflictError{Stream: "cart", Expected: expected, Actual: 2})
+				testkit.Equal(t, "the conflict", *errorAs[*lethe.ConflictError](t, err), lethe.ConflictError{Stream: "cart", Expected: expected, Actual: 2})
 			})
 		}
-		equal(t, "the next version", f.appendTo("cart", 2, count("a")).StreamVersion, 3)
+		testkit.Equal(t, "the next version", f.appendTo("cart", 2, count("a")).StreamVersion, 3)
 		f.hasTallies("a|3")
 	})
 }
@@ -48,10 +49,10 @@ func TestAStreamAtAnotherVersionIsAConflictAndStoresNothing(t *testing.T) {
 func TestThirtyTwoWritersWithNoExpectationAllSucceed(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		logs := []*lethe.Log{f.log, f.open(members(), tallies()).log}
-		check(t, errors.Join(together(32, func(n int) error {
+		testkit.Check(t, errors.Join(together(32, func(n int) error {
 			return errOf(logs[n%2].AppendStream(f.ctx, "cart", lethe.AnyVersion, count("a")))
 		})...))
-		equal(t, "versions", versionsOf(f.stream("cart", 0)), span(1, 32))
+		testkit.Equal(t, "versions", versionsOf(f.stream("cart", 0)), span(1, 32))
 		f.hasTallies("a|32")
 		f.isSound()
 	})
@@ -63,11 +64,11 @@ func TestOfWritersWhoExpectTheSameVersionExactlyOneSucceeds(t *testing.T) {
 		conflicts := 0
 		for _, err := range together(16, func(n int) error { return errOf(logs[n%2].AppendStream(f.ctx, "cart", 0, count("a"))) }) {
 			if err != nil {
-				equal(t, "the actual version", errorAs[*lethe.ConflictError](t, err).Actual, 1)
+				testkit.Equal(t, "the actual version", errorAs[*lethe.ConflictError](t, err).Actual, 1)
 				conflicts++
 			}
 		}
-		equal(t, "conflicts", conflicts, 15)
+		testkit.Equal(t, "conflicts", conflicts, 15)
 		f.hasTallies("a|1")
 	})
 }
@@ -79,9 +80,9 @@ func TestARetryOfAStoredAppendIsADuplicateAndNoConflict(t *testing.T) {
 		join.ID, join.Time, other.ID, other.Time = "e-1", start, "e-2", start
 		f.appendTo(ana.stream(), 0, join, other)
 		settle(f)
-		equal(t, "the retry", f.appendTo(ana.stream(), 0, join, other), lethe.Appended{Duplicates: 2, LastSeq: f.info().Events, StreamVersion: 2})
+		testkit.Equal(t, "the retry", f.appendTo(ana.stream(), 0, join, other), lethe.Appended{Duplicates: 2, LastSeq: f.info().Events, StreamVersion: 2})
 		err := errOf(f.log.AppendStream(f.ctx, ana.stream(), 0, join, count("a")))
-		equal(t, "the version that a partial retry meets", errorAs[*lethe.ConflictError](t, err).Actual, 2)
+		testkit.Equal(t, "the version that a partial retry meets", errorAs[*lethe.ConflictError](t, err).Actual, 2)
 		f.hasTallies("a|1")
 	})
 }
@@ -94,13 +95,13 @@ func TestVersionsCarryOnAfterAPruneAndReadingReachesTheArchive(t *testing.T) {
 			f.pruneAll()
 		}
 		f.reopen(members(), tallies())
-		equal(t, "the version of a pruned stream", errorAs[*lethe.ConflictError](t, errOf(f.log.AppendStream(f.ctx, "cart", 0, count("a")))).Actual, 4)
+		testkit.Equal(t, "the version of a pruned stream", errorAs[*lethe.ConflictError](t, errOf(f.log.AppendStream(f.ctx, "cart", 0, count("a")))).Actual, 4)
 		f.appendTo("cart", 4, count("a"))
 		for after := range int64(7) {
-			equal(t, "versions", versionsOf(f.stream("cart", after)), span(after+1, 5))
+			testkit.Equal(t, "versions", versionsOf(f.stream("cart", after)), span(after+1, 5))
 		}
 		events := f.stream("cart", 3)
-		equal(t, "archived", [2]bool{events[0].Archived, events[1].Archived}, [2]bool{true, false})
+		testkit.Equal(t, "archived", [2]bool{events[0].Archived, events[1].Archived}, [2]bool{true, false})
 		f.isSound()
 	})
 }
@@ -113,15 +114,15 @@ func TestStreamsAreToldApartByTheirExactNameAndTheirLog(t *testing.T) {
 				f.appendTo(name, version, count(name))
 			}
 		}
-		equal(t, "the version in another log", f.in("other").appendTo("cart", 0, count("a")).StreamVersion, 1)
+		testkit.Equal(t, "the version in another log", f.in("other").appendTo("cart", 0, count("a")).StreamVersion, 1)
 		for _, name := range names {
 			var counters []string
 			for _, event := range f.stream(name, 0) {
-				counters = append(counters, must(counted.Decode(event))(t).Value.Counter)
+				counters = append(counters, testkit.Must(counted.Decode(event))(t).Value.Counter)
 			}
-			equal(t, "the events of "+name, counters, []string{name, name})
+			testkit.Equal(t, "the events of "+name, counters, []string{name, name})
 		}
-		equal(t, "the events of an unknown stream", f.stream("absent\x00", 0), nil)
+		testkit.Equal(t, "the events of an unknown stream", f.stream("absent\x00", 0), nil)
 	})
 }
 
@@ -154,7 +155,7 @@ func TestVerifyFindsAStreamWhoseVersionWasChanged(t *testing.T) {
 			"DELETE FROM lethe_streams",
 		} {
 			f.exec(tampering)
-			equal(t, "verification passes after "+tampering, must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(t).OK, false)
+			testkit.Equal(t, "verification passes after "+tampering, testkit.Must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(t).OK, false)
 		}
 	})
 }
@@ -171,14 +172,14 @@ func TestLoadStreamGivesTheStateAndTheVersionToExpect(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		var names []string
 		load := func() int64 {
-			return must(f.log.LoadStream(f.ctx, ana.stream(),
+			return testkit.Must(f.log.LoadStream(f.ctx, ana.stream(),
 				lethe.When(joined, func(e lethe.Typed[Joined]) { names = append(names, e.Value.Name) }),
 				lethe.When(renamed, func(e lethe.Typed[Renamed]) { names = append(names, e.Value.Name) })))(t)
 		}
 		f.appendTo(ana.stream(), load(), ana.joins())
 		f.pruneAll()
 		f.appendTo(ana.stream(), 1, ana.becomes("Ana Roth"), count("no step takes this"))
-		equal(t, "the version", load(), 3)
-		equal(t, "the names", names, []string{ana.name, "Ana Roth"})
+		testkit.Equal(t, "the version", load(), 3)
+		testkit.Equal(t, "the names", names, []string{ana.name, "Ana Roth"})
 	})
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // sql is a way into the database that does not go through Lethe.
@@ -46,15 +47,15 @@ func (s *site) exec(statement string, args ...any) {
 func (s *site) rows(query string) (lines []string) {
 	s.t.Helper()
 	rows, err := s.sql().QueryContext(s.ctx, query)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	defer rows.Close()
-	values := make([]sql.NullString, len(must(rows.Columns())(s.t)))
+	values := make([]sql.NullString, len(testkit.Must(rows.Columns())(s.t)))
 	targets := make([]any, len(values))
 	for i := range values {
 		targets[i] = &values[i]
 	}
 	for rows.Next() {
-		check(s.t, rows.Scan(targets...))
+		testkit.Check(s.t, rows.Scan(targets...))
 		texts := make([]string, len(values))
 		for i, value := range values {
 			if texts[i] = value.String; !value.Valid {
@@ -63,14 +64,14 @@ func (s *site) rows(query string) (lines []string) {
 		}
 		lines = append(lines, strings.Join(texts, "|"))
 	}
-	check(s.t, rows.Err())
+	testkit.Check(s.t, rows.Err())
 	slices.Sort(lines)
 	return lines
 }
 
 func (s *site) selects(query string, want ...string) {
 	s.t.Helper()
-	equal(s.t, query, s.rows(query), want)
+	testkit.Equal(s.t, query, s.rows(query), want)
 }
 
 func (s *site) tables() []string {
@@ -101,7 +102,7 @@ func (s *site) changesNothing(work func()) {
 			s.t.Errorf("%s was written", name)
 		}
 	}
-	equal(s.t, "tables and files", len(after), len(before))
+	testkit.Equal(s.t, "tables and files", len(after), len(before))
 }
 
 // backUp copies some tables, and returns the way to put their rows back.
@@ -128,7 +129,7 @@ func (s *site) loseKey(subject string) {
 func (s *site) corruptKey(subject string) {
 	s.t.Helper()
 	var wrapped []byte
-	check(s.t, s.sql().QueryRowContext(s.ctx, "SELECT wrapped FROM lethe_keys WHERE subject = $1", subject).Scan(&wrapped))
+	testkit.Check(s.t, s.sql().QueryRowContext(s.ctx, "SELECT wrapped FROM lethe_keys WHERE subject = $1", subject).Scan(&wrapped))
 	wrapped[len(wrapped)-1] ^= 1
 	s.exec("UPDATE lethe_keys SET wrapped = $1 WHERE subject = $2", wrapped, subject)
 }
@@ -143,10 +144,10 @@ const (
 // files returns the archive's files of one kind by path, with any compression undone.
 func (s *site) files(suffix string) map[string]string {
 	s.t.Helper()
-	decoder := must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)))(s.t)
+	decoder := testkit.Must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)))(s.t)
 	defer decoder.Close()
 	files := map[string]string{}
-	check(s.t, filepath.WalkDir(s.archiveDir(), func(path string, entry fs.DirEntry, err error) error {
+	testkit.Check(s.t, filepath.WalkDir(s.archiveDir(), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || !strings.HasSuffix(path, suffix) {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 type Address struct {
@@ -69,17 +70,17 @@ func TestATaggedFieldOfAnyTypeIsSealedAtAnyDepth(t *testing.T) {
 		f.storeHides(hidden...)
 
 		read := decode(f, profiled, 1)
-		equal(t, "the value", read.Value, given)
-		equal(t, "the subject", read.Subject, f.subject(ana))
+		testkit.Equal(t, "the value", read.Value, given)
+		testkit.Equal(t, "the subject", read.Subject, f.subject(ana))
 
 		f.erase(ana)
 		read = decode(f, profiled, 1)
-		equal(t, "the erased value", read.Value, profile(lethe.Redacted))
+		testkit.Equal(t, "the erased value", read.Value, profile(lethe.Redacted))
 		hides(t, "the erased event", []byte(read.JSON), hidden...)
 		for _, path := range []string{"home.street", "office.street", "earlier.1.street", "named.summer.house.street", "whole", "motto", "born", "pin", "smokes", "photo", "phones", "answers"} {
-			equal(t, path+" is redacted", read.IsRedacted(path), true)
+			testkit.Equal(t, path+" is redacted", read.IsRedacted(path), true)
 		}
-		equal(t, "a clear field is redacted", read.IsRedacted("home.country"), false)
+		testkit.Equal(t, "a clear field is redacted", read.IsRedacted("home.country"), false)
 	})
 }
 
@@ -89,13 +90,13 @@ func TestOneEventHasSeveralOwnersOnAnyStream(t *testing.T) {
 		subject := f.subject(ben)
 		f.erase(ben)
 		read := decode(f, booked, 1)
-		equal(t, "the value", read.Value, Booking{ana.id, "a window seat", []Guest{{ben.id, lethe.Redacted, 0}, {cleo.id, cleo.name, 0}, {}}})
-		equal(t, "which zero is an erasure", [2]bool{read.IsRedacted("guests.0.age"), read.IsRedacted("guests.1.age")}, [2]bool{true, false})
-		equal(t, "owners", [3]string{read.SubjectOf("wish"), read.SubjectOf("guests.0.name"), read.SubjectOf("guests.1.name")}, [3]string{f.subject(ana), subject, f.subject(cleo)})
+		testkit.Equal(t, "the value", read.Value, Booking{ana.id, "a window seat", []Guest{{ben.id, lethe.Redacted, 0}, {cleo.id, cleo.name, 0}, {}}})
+		testkit.Equal(t, "which zero is an erasure", [2]bool{read.IsRedacted("guests.0.age"), read.IsRedacted("guests.1.age")}, [2]bool{true, false})
+		testkit.Equal(t, "owners", [3]string{read.SubjectOf("wish"), read.SubjectOf("guests.0.name"), read.SubjectOf("guests.1.name")}, [3]string{f.subject(ana), subject, f.subject(cleo)})
 
 		f.erase(ana)
 		read = decode(f, booked, 1)
-		equal(t, "what is left", [2]string{read.Value.Wish, read.Value.Guests[1].Name}, [2]string{lethe.Redacted, cleo.name})
+		testkit.Equal(t, "what is left", [2]string{read.Value.Wish, read.Value.Guests[1].Name}, [2]string{lethe.Redacted, cleo.name})
 		f.isSound()
 	})
 }
@@ -105,8 +106,8 @@ func TestAValueThatOnlyLooksRedactedIsNotPassedOffAsAnErasure(t *testing.T) {
 		given := Booking{"[sealed:0.0]", lethe.Redacted, nil}
 		f.append(booked.New(given))
 		read := decode(f, booked, 1)
-		equal(t, "the value", read.Value, given)
-		equal(t, "erased", read.Erased || read.IsRedacted("wish"), false)
+		testkit.Equal(t, "the value", read.Value, given)
+		testkit.Equal(t, "erased", read.Erased || read.IsRedacted("wish"), false)
 	})
 }
 
@@ -118,16 +119,16 @@ func TestUntaggedFieldsStayUnchangedAfterAnErasure(t *testing.T) {
 		f.append(event)
 		f.erase(ana)
 		read := decode(f, awarded, 1)
-		equal(t, "the value", read.Value, given)
-		equal(t, "the actor", read.Actor.Name, lethe.Redacted)
+		testkit.Equal(t, "the value", read.Value, given)
+		testkit.Equal(t, "the actor", read.Actor.Name, lethe.Redacted)
 	})
 }
 
 func TestATaggedAddressLeadsToItsOwner(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.join(ana, ben)
-		equal(t, "events found by the address", len(f.search("target:"+ana.email)), 1)
-		must(f.log.Erase(f.ctx, who("ANA@example.org"), ""))(t)
+		testkit.Equal(t, "events found by the address", len(f.search("target:"+ana.email)), 1)
+		testkit.Must(f.log.Erase(f.ctx, who("ANA@example.org"), ""))(t)
 		f.hasMembers(ana.erased(), ben)
 	})
 }
@@ -147,10 +148,10 @@ func TestAnEventWhosePersonalValuesWouldHaveNoOwnerIsRefused(t *testing.T) {
 			if err == nil {
 				t.Fatalf("an event with %s is appended", name)
 			}
-			equal(t, "the item with "+name, errorAs[*lethe.EventError](t, err).Item, 2)
+			testkit.Equal(t, "the item with "+name, errorAs[*lethe.EventError](t, err).Item, 2)
 			hides(t, "the error", err.Error(), ana.values()...)
 		}
-		equal(t, "events", f.info().Events, 0)
+		testkit.Equal(t, "events", f.info().Events, 0)
 	})
 }
 
@@ -193,8 +194,8 @@ func TestALostKeyReadsRedactedAndIsMarked(t *testing.T) {
 		f.join(ana)
 		f.loseKey(f.subject(ana))
 		read := decode(f, joined, 1)
-		equal(t, "the value", read.Value, Joined{lethe.Redacted, lethe.Redacted, 0, "basic"})
-		equal(t, "lost, erased, redacted", [3]bool{read.KeyLost, read.Erased, read.IsRedacted("age")}, [3]bool{true, false, true})
+		testkit.Equal(t, "the value", read.Value, Joined{lethe.Redacted, lethe.Redacted, 0, "basic"})
+		testkit.Equal(t, "lost, erased, redacted", [3]bool{read.KeyLost, read.Erased, read.IsRedacted("age")}, [3]bool{true, false, true})
 	})
 }
 
@@ -206,7 +207,7 @@ func TestALateTypedEventIsProjectedRedacted(t *testing.T) {
 		late.Time = start.Add(-time.Hour)
 		seq := f.append(late).LastSeq
 		f.hasMembers(ana.erased())
-		equal(t, "the subject", decode(f, joined, seq).Subject, "")
+		testkit.Equal(t, "the subject", decode(f, joined, seq).Subject, "")
 		f.pruneAll()
 		f.rebuildsTheSame()
 		f.storeHides(ana.values()...)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 var errChangedMind = errors.New("the caller changed its mind")
@@ -24,12 +25,12 @@ func order(ctx context.Context, tx *lethe.Tx, events ...lethe.Event) error {
 func TestUpdateCommitsTheCallersSQLWithItsAppends(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.exec(createOrders)
-		check(t, f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error {
-			check(t, order(ctx, tx, ana.joins(), count("a")))
-			equal(t, "the outcome", must(tx.AppendStream(ctx, ana.stream(), 1, ana.becomes("Ana Roth")))(t), lethe.Appended{Appended: 1, LastSeq: 3, StreamVersion: 2})
+		testkit.Check(t, f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error {
+			testkit.Check(t, order(ctx, tx, ana.joins(), count("a")))
+			testkit.Equal(t, "the outcome", testkit.Must(tx.AppendStream(ctx, ana.stream(), 1, ana.becomes("Ana Roth")))(t), lethe.Appended{Appended: 1, LastSeq: 3, StreamVersion: 2})
 			var name string
-			check(t, tx.QueryRowContext(ctx, "SELECT name FROM members WHERE id = $1", ana.id).Scan(&name))
-			equal(t, "the name inside the transaction", name, "Ana Roth")
+			testkit.Check(t, tx.QueryRowContext(ctx, "SELECT name FROM members WHERE id = $1", ana.id).Scan(&name))
+			testkit.Equal(t, "the name inside the transaction", name, "Ana Roth")
 			f.hasMembers()
 			return nil
 		}))
@@ -63,24 +64,24 @@ func TestAnUpdateThatFailsLeavesNothing(t *testing.T) {
 		f.changesNothing(func() {
 			defer func() { _ = recover() }()
 			if f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error {
-				check(t, order(ctx, tx, ana.joins(), count("a")))
+				testkit.Check(t, order(ctx, tx, ana.joins(), count("a")))
 				return fail(ctx, tx)
 			}) == nil {
 				t.Error("the update succeeds")
 			}
 		})
-		equal(t, "events heard", heard(), nil)
+		testkit.Equal(t, "events heard", heard(), nil)
 		// The key that was made and rolled back must not be used again.
 		f.appendTo(ana.stream(), 0, ana.joins())
 		f.reopen(members(), broken)
-		equal(t, "the name", decode(f, joined, 1).Value.Name, ana.name)
+		testkit.Equal(t, "the name", decode(f, joined, 1).Value.Name, ana.name)
 		f.isSound()
 	})
 }
 
 func TestAnUpdateGoesOnAfterARefusal(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
-		check(t, f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error {
+		testkit.Check(t, f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error {
 			conflict := errorAs[*lethe.ConflictError](t, errOf(tx.AppendStream(ctx, ana.stream(), 7, ana.joins())))
 			failsWith(t, errOf(tx.Append(ctx, lethe.Event{})), lethe.ErrInvalid)
 			return errOf(tx.AppendStream(ctx, ana.stream(), conflict.Actual, ana.joins()))
@@ -106,7 +107,7 @@ func register(ctx context.Context, log *lethe.Log, p person) error {
 func TestACheckMadeInAnUpdateStillHoldsAtItsCommit(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		logs := []*lethe.Log{f.log, f.open(members(), tallies()).log}
-		check(t, errors.Join(together(12, func(n int) error {
+		testkit.Check(t, errors.Join(together(12, func(n int) error {
 			return register(f.ctx, logs[n%2], person{fmt.Sprint("m", n), ana.name, ana.email, ana.age})
 		})...))
 		f.selects("SELECT email FROM members", ana.email)
@@ -120,8 +121,8 @@ func TestAnUpdateSeesWhatOtherProcessesHaveCommitted(t *testing.T) {
 	}, func(t *testing.T, s *site, commit func(*site)) {
 		f := s.open(members())
 		commit(s)
-		check(t, register(f.ctx, f.log, person{"m9", "Another Ana", ana.email, 20}))
-		check(t, f.log.CatchUp(f.ctx))
+		testkit.Check(t, register(f.ctx, f.log, person{"m9", "Another Ana", ana.email, 20}))
+		testkit.Check(t, f.log.CatchUp(f.ctx))
 		f.hasMembers(ana)
 	})
 }
@@ -129,7 +130,7 @@ func TestAnUpdateSeesWhatOtherProcessesHaveCommitted(t *testing.T) {
 func TestUsingTheStoreInsideAnUpdateIsAnErrorAndNoDeadlock(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.join(ana)
-		check(t, f.log.Update(f.ctx, func(ctx context.Context, _ *lethe.Tx) error {
+		testkit.Check(t, f.log.Update(f.ctx, func(ctx context.Context, _ *lethe.Tx) error {
 			for _, err := range []error{
 				errOf(f.log.Append(ctx, count("a"))),
 				errOf(f.log.Erase(ctx, who(ana.id), "")),
@@ -141,7 +142,7 @@ func TestUsingTheStoreInsideAnUpdateIsAnErrorAndNoDeadlock(t *testing.T) {
 			}
 			return nil
 		}))
-		equal(t, "events", f.info().Events, 1)
+		testkit.Equal(t, "events", f.info().Events, 1)
 	})
 }
 
@@ -155,19 +156,19 @@ func TestAStoreOpensOnTheApplicationsDatabaseWithNoNameInCommon(t *testing.T) {
 		f.append(on("cart", count("a")))
 		f.pruneAll()
 		f.rebuild()
-		for _, table := range must(f.store.Tables(f.ctx))(t) {
+		for _, table := range testkit.Must(f.store.Tables(f.ctx))(t) {
 			switch {
 			case own[table.Name]:
 				f.selects("SELECT * FROM "+table.Name, "7")
-				equal(t, "the class of "+table.Name, table.Class, "")
+				testkit.Equal(t, "the class of "+table.Name, table.Class, "")
 			case table.Name == "tallies":
-				equal(t, "the projection's table", table, lethe.Table{Name: "tallies", Class: lethe.ClassDerived, Projection: "tallies", Columns: []string{"counter", "total"}})
+				testkit.Equal(t, "the projection's table", table, lethe.Table{Name: "tallies", Class: lethe.ClassDerived, Projection: "tallies", Columns: []string{"counter", "total"}})
 			default:
-				equal(t, "the start of "+table.Name, table.Name[:6], "lethe_")
+				testkit.Equal(t, "the start of "+table.Name, table.Name[:6], "lethe_")
 			}
 		}
 		var total int
-		check(t, f.store.DB().QueryRowContext(f.ctx, "SELECT total * n FROM tallies, events").Scan(&total))
-		equal(t, "a join through the store's connections", total, 7)
+		testkit.Check(t, f.store.DB().QueryRowContext(f.ctx, "SELECT total * n FROM tallies, events").Scan(&total))
+		testkit.Equal(t, "a join through the store's connections", total, 7)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // ownBackends selects the connections of a site from postgresSite.
@@ -31,7 +32,7 @@ func inBackground(work func() error) <-chan error {
 func (s *site) until(reached func() bool) {
 	s.t.Helper()
 	for !reached() {
-		check(s.t, s.ctx.Err())
+		testkit.Check(s.t, s.ctx.Err())
 		runtime.Gosched()
 	}
 }
@@ -44,9 +45,9 @@ func (s *site) untilABackendWaitsForALock() {
 // lockTable keeps PostgreSQL from writing to a table, as CREATE INDEX does.
 func (s *site) lockTable(name string) (unlock func()) {
 	s.t.Helper()
-	tx := must(s.sql().BeginTx(s.ctx, nil))(s.t)
-	must(tx.ExecContext(s.ctx, "LOCK TABLE "+name+" IN SHARE MODE"))(s.t)
-	return func() { check(s.t, tx.Rollback()) }
+	tx := testkit.Must(s.sql().BeginTx(s.ctx, nil))(s.t)
+	testkit.Must(tx.ExecContext(s.ctx, "LOCK TABLE "+name+" IN SHARE MODE"))(s.t)
+	return func() { testkit.Check(s.t, tx.Rollback()) }
 }
 
 // stop is a point at which another goroutine waits for the test, the first time only.

@@ -7,6 +7,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/directory"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const benClaims = `{"sub":"sub-okafor","email":"ben.okafor@example.org","email_verified":true}`
@@ -15,14 +16,14 @@ func (r *replica) group(name string, role account.Role, members ...string) strin
 	r.t.Helper()
 	change := directory.GroupChange{Name: &name, Role: &role}
 	change.Add(members...)
-	return must(r.users.CreateGroup(r.t.Context(), change))(r.t).ID
+	return testkit.Must(r.users.CreateGroup(r.t.Context(), change))(r.t).ID
 }
 
 // faults is what Verify finds, a line each.
 func (r *replica) faults() string {
 	r.t.Helper()
 	var lines []string
-	for _, fault := range must(r.log.Verify(r.t.Context(), lethe.VerifyOptions{}))(r.t).Faults {
+	for _, fault := range testkit.Must(r.log.Verify(r.t.Context(), lethe.VerifyOptions{}))(r.t).Faults {
 		lines = append(lines, fault.Problem)
 	}
 	return strings.Join(lines, "\n")
@@ -57,10 +58,10 @@ func TestAnAddressThatSCIMChangedFindsNobody(t *testing.T) {
 	r.appends(confirm, "user_changed")
 	r.appends(confirm)
 	scim.ok("PUT Users/"+id, resource("another", strings.ToUpper(ana.Email)))
-	equal(t, "her role", r.signIn(200, anaClaims).Get("role").Str, "admin")
+	testkit.Equal(t, "her role", r.signIn(200, anaClaims).Get("role").Str, "admin")
 
 	made := scim.want(201, "POST Users", resource(ben.Login, ben.Email)).id()
-	equal(t, "the user whom SCIM made", r.signIn(200, benClaims).Get("user").Str, made)
+	testkit.Equal(t, "the user whom SCIM made", r.signIn(200, benClaims).Get("user").Str, made)
 }
 
 func TestAForgedRowGivesNoRole(t *testing.T) {
@@ -69,7 +70,7 @@ func TestAForgedRowGivesNoRole(t *testing.T) {
 		r.addProvider(admin, `"trusted_domains":["example.org"],"default_role":"reader"`)
 		admins, staff := r.group("Admins", account.Admin, her), r.group("Staff", "", him)
 		signedIn := r.with(r.signIn(200, benClaims).Get("token").Str)
-		equal(t, "faults", r.faults(), "")
+		testkit.Equal(t, "faults", r.faults(), "")
 		for _, forgery := range []struct {
 			table, change string
 			try           func()
@@ -95,19 +96,19 @@ func TestAForgedRowGivesNoRole(t *testing.T) {
 			r.exec(`UPDATE lethe_directory_` + forgery.table + ` SET ` + forgery.change)
 			forgery.try()
 			r.findsFault("lethe_directory_" + forgery.table)
-			must(r.log.Rebuild(t.Context(), lethe.RebuildOptions{}))(t)
+			testkit.Must(r.log.Rebuild(t.Context(), lethe.RebuildOptions{}))(t)
 		}
 		signedIn.want(403, "GET providers")
-		equal(t, "faults after a rebuild", r.faults(), "")
+		testkit.Equal(t, "faults after a rebuild", r.faults(), "")
 
-		check(t, r.log.SetRetention(t.Context(), lethe.Retention{Keep: 30 * lethe.Day}))
+		testkit.Check(t, r.log.SetRetention(t.Context(), lethe.Retention{Keep: 30 * lethe.Day}))
 		r.advance(100 * day)
-		must(r.log.Prune(t.Context(), lethe.PruneOptions{}))(t)
-		equal(t, "pruned", must(r.log.Info(t.Context()))(t).Pruned > 0, true)
-		must(r.users.DeleteUser(t.Context(), him, ""))(t)
-		equal(t, "faults with a snapshot", r.faults(), "")
-		must(r.log.Rebuild(t.Context(), lethe.RebuildOptions{}))(t)
-		equal(t, "her role, from the snapshot", r.signIn(200, anaClaims).Get("role").Str, "admin")
+		testkit.Must(r.log.Prune(t.Context(), lethe.PruneOptions{}))(t)
+		testkit.Equal(t, "pruned", testkit.Must(r.log.Info(t.Context()))(t).Pruned > 0, true)
+		testkit.Must(r.users.DeleteUser(t.Context(), him, ""))(t)
+		testkit.Equal(t, "faults with a snapshot", r.faults(), "")
+		testkit.Must(r.log.Rebuild(t.Context(), lethe.RebuildOptions{}))(t)
+		testkit.Equal(t, "her role, from the snapshot", r.signIn(200, anaClaims).Get("role").Str, "admin")
 	})
 }
 
@@ -119,21 +120,21 @@ func TestVerifyFindsARowThatWasPutBack(t *testing.T) {
 		r.findsFault("lethe_directory_users")
 		reading := r.open(func(o *lethe.Options) { o.ReadOnly = true })
 		reading.findsFault("lethe_directory_users")
-		must(r.log.Rebuild(ctx, lethe.RebuildOptions{}))(t)
-		must(r.users.DeleteUser(ctx, id, ""))(t)
+		testkit.Must(r.log.Rebuild(ctx, lethe.RebuildOptions{}))(t)
+		testkit.Must(r.users.DeleteUser(ctx, id, ""))(t)
 
-		accounts := must(account.New(r.store, account.Options{}))(t)
+		accounts := testkit.Must(account.New(r.store, account.Options{}))(t)
 		for _, end := range []func(id string) error{
 			func(id string) error { return errorOf(accounts.Revoke(ctx, r.log, id)) },
 			func(id string) error { return errorOf(accounts.Delete(ctx, r.log, id)) },
 		} {
-			id := must(accounts.Authenticate(ctx, r.as(account.Admin).key))(t).ID
+			id := testkit.Must(accounts.Authenticate(ctx, r.as(account.Admin).key))(t).ID
 			r.exec(`CREATE TABLE kept AS SELECT * FROM lethe_accounts`)
-			check(t, end(id))
-			equal(t, "faults", r.faults(), "")
+			testkit.Check(t, end(id))
+			testkit.Equal(t, "faults", r.faults(), "")
 			r.exec(`DELETE FROM lethe_accounts; INSERT INTO lethe_accounts SELECT * FROM kept; DROP TABLE kept`)
 			r.findsFault(id)
-			check(t, end(id))
+			testkit.Check(t, end(id))
 		}
 
 		r.exec(`DELETE FROM lethe_cursors`)

@@ -11,6 +11,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/directory"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestTeardownComesFirstOnEveryPath(t *testing.T) {
@@ -23,14 +24,14 @@ func TestTeardownComesFirstOnEveryPath(t *testing.T) {
 		} {
 			id := r.create(ana).ID
 			r.appends(func() { r.provision(id, "quistlocal") }, "provisioning_set", "account_present")
-			cursor := must(r.users.Feed(ctx, "", 0))(t).Cursor
+			cursor := testkit.Must(r.users.Feed(ctx, "", 0))(t).Cursor
 			// Nothing follows the erasure: the deletion schedules no sync.
-			r.appends(func() { check(t, erase(id)) }, "account_absent", "user_deleted", "lethe.erased")
-			equal(t, "the feed", must(r.users.Feed(ctx, cursor, 0))(t).Accounts, []directory.Account{absent(id)})
-			equal(t, "provisioning", r.user(id).Provisioning.On, false)
+			r.appends(func() { testkit.Check(t, erase(id)) }, "account_absent", "user_deleted", "lethe.erased")
+			testkit.Equal(t, "the feed", testkit.Must(r.users.Feed(ctx, cursor, 0))(t).Accounts, []directory.Account{absent(id)})
+			testkit.Equal(t, "provisioning", r.user(id).Provisioning.On, false)
 		}
 		r.forgot("quistlocal", sshKey)
-		equal(t, "findings", r.findings(false), nil)
+		testkit.Equal(t, "findings", r.findings(false), nil)
 	})
 }
 
@@ -38,20 +39,20 @@ func TestAHoldEndsAccessAndKeepsTheName(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
 		ctx, id := t.Context(), r.create(ana).ID
 		r.provision(id, "ana")
-		hold := must(r.log.PlaceHold(ctx, lethe.Who{Names: []string{id}}, "a lawsuit"))(t)
-		held := must(r.users.DeleteUser(ctx, id, ""))(t)
+		hold := testkit.Must(r.log.PlaceHold(ctx, lethe.Who{Names: []string{id}}, "a lawsuit"))(t)
+		held := testkit.Must(r.users.DeleteUser(ctx, id, ""))(t)
 		user := r.user(id)
-		equal(t, "while held", []any{held.State, user.State, user.Profile, user.ErasedAt.IsZero()}, []any{lethe.ReceiptHeld, directory.Deleted, ana, true})
-		equal(t, "the feed", r.feed(), []directory.Account{absent(id)})
+		testkit.Equal(t, "while held", []any{held.State, user.State, user.Profile, user.ErasedAt.IsZero()}, []any{lethe.ReceiptHeld, directory.Deleted, ana, true})
+		testkit.Equal(t, "the feed", r.feed(), []directory.Account{absent(id)})
 		r.appends(func() {
-			equal(t, "a second receipt", must(r.users.DeleteUser(ctx, id, ""))(t), held)
+			testkit.Equal(t, "a second receipt", testkit.Must(r.users.DeleteUser(ctx, id, ""))(t), held)
 			fails(t, errorOf(r.users.UpdateUser(ctx, id, directory.UserChange{Provisioning: new(true)})), directory.ErrDeleted)
 		})
 		successor := r.create(directory.Profile{Email: ana.Email})
 
-		r.appends(func() { must(r.log.ReleaseHold(ctx, hold.ID))(t) }, "lethe.hold_released", "lethe.erased")
+		r.appends(func() { testkit.Must(r.log.ReleaseHold(ctx, hold.ID))(t) }, "lethe.hold_released", "lethe.erased")
 		r.forgot(ana.Name, ana.Login)
-		equal(t, "the address's next user", r.user(successor.ID), successor)
+		testkit.Equal(t, "the address's next user", r.user(successor.ID), successor)
 	})
 }
 
@@ -62,19 +63,19 @@ func TestAnErasureWithoutTheTeardownStillEndsTheAccount(t *testing.T) {
 		r.provision(asked, "ana")
 		r.provision(lost, "ben")
 		r.provision(alsoLost, "third")
-		receipt := must(r.open(withoutDirectory).log.Erase(ctx, lethe.Who{Names: []string{ana.Email}}, ""))(t)
-		equal(t, "the receipt", receipt.State, lethe.ReceiptPending)
-		equal(t, "the state", r.user(asked).State, directory.Deleted)
-		equal(t, "findings", r.findings(true), nil)
+		receipt := testkit.Must(r.open(withoutDirectory).log.Erase(ctx, lethe.Who{Names: []string{ana.Email}}, ""))(t)
+		testkit.Equal(t, "the receipt", receipt.State, lethe.ReceiptPending)
+		testkit.Equal(t, "the state", r.user(asked).State, directory.Deleted)
+		testkit.Equal(t, "findings", r.findings(true), nil)
 		r.forgot(ana.Name)
 
-		cursor := must(r.users.Feed(ctx, "", 0))(t).Cursor
+		cursor := testkit.Must(r.users.Feed(ctx, "", 0))(t).Cursor
 		r.exec(`DELETE FROM lethe_keys WHERE subject IN ($1, $2)`, lost, alsoLost)
 		r = r.open()
-		r.appends(func() { must(r.log.AcknowledgeLoss(ctx, []string{lost, alsoLost}, ""))(t) }, "lethe.loss_acknowledged")
-		equal(t, "a page of one, of two accounts that ended together", len(must(r.users.Feed(ctx, cursor, 1))(t).Accounts), 2)
+		r.appends(func() { testkit.Must(r.log.AcknowledgeLoss(ctx, []string{lost, alsoLost}, ""))(t) }, "lethe.loss_acknowledged")
+		testkit.Equal(t, "a page of one, of two accounts that ended together", len(testkit.Must(r.users.Feed(ctx, cursor, 1))(t).Accounts), 2)
 		for _, wanted := range r.feed() {
-			equal(t, "an account", []any{wanted, r.user(wanted.User).State}, []any{absent(wanted.User), directory.Deleted})
+			testkit.Equal(t, "an account", []any{wanted, r.user(wanted.User).State}, []any{absent(wanted.User), directory.Deleted})
 		}
 	})
 }
@@ -85,8 +86,8 @@ func TestAUserWhoseKeyIsLostCanBeDeleted(t *testing.T) {
 	r.provision(id, "ana")
 	r.exec(`DELETE FROM lethe_keys WHERE subject = $1`, id)
 	r = r.open()
-	must(r.users.DeleteUser(t.Context(), id, ""))(t)
-	equal(t, "the feed", r.feed(), []directory.Account{absent(id)})
+	testkit.Must(r.users.DeleteUser(t.Context(), id, ""))(t)
+	testkit.Equal(t, "the feed", r.feed(), []directory.Account{absent(id)})
 }
 
 func TestNoRestoreGivesADeletedUserAnAccount(t *testing.T) {
@@ -100,26 +101,26 @@ func TestNoRestoreGivesADeletedUserAnAccount(t *testing.T) {
 			r.open(withoutListeners).provision(erased, "due")
 			backup := filepath.Join(t.TempDir(), "backup.db")
 			r.exec(`VACUUM INTO $1`, backup)
-			must(r.log.PlaceHold(ctx, lethe.Who{Names: []string{held}}, "a lawsuit"))(t)
-			must(r.users.DeleteUser(ctx, erased, ""))(t)
-			must(r.users.DeleteUser(ctx, held, ""))(t)
+			testkit.Must(r.log.PlaceHold(ctx, lethe.Who{Names: []string{held}}, "a lawsuit"))(t)
+			testkit.Must(r.users.DeleteUser(ctx, erased, ""))(t)
+			testkit.Must(r.users.DeleteUser(ctx, held, ""))(t)
 
 			restored := &site{t: t, dir: r.dir, database: backup, start: r.start}
 			r = restored.open()
-			equal(t, "accounts in the restored table", r.count("lethe_directory_accounts"), 2)
+			testkit.Equal(t, "accounts in the restored table", r.count("lethe_directory_accounts"), 2)
 			fails(t, errorOf(r.users.Feed(ctx, "", 0)), lethe.ErrBehindArchive)
 			fails(t, errorOf(r.users.User(ctx, erased)), lethe.ErrBehindArchive)
 			fails(t, errorOf(directory.Upkeep(ctx, r.store)), lethe.ErrBehindArchive)
 
-			must(restored.open(recoverer).store.Recover(ctx, lethe.RecoverOptions{}))(t)
+			testkit.Must(restored.open(recoverer).store.Recover(ctx, lethe.RecoverOptions{}))(t)
 			for _, step := range []func() error{
 				func() error { return nil },
 				func() error { return errorOf(directory.Upkeep(ctx, r.store)) },
 				func() error { return errorOf(r.log.Rebuild(ctx, lethe.RebuildOptions{FromArchive: true})) },
 			} {
-				check(t, step())
-				equal(t, "the feed", r.feed(), []directory.Account{absent(erased), absent(held)})
-				equal(t, "states", []any{r.user(erased).State, r.user(held).State}, []any{directory.Deleted, directory.Deleted})
+				testkit.Check(t, step())
+				testkit.Equal(t, "the feed", r.feed(), []directory.Account{absent(erased), absent(held)})
+				testkit.Equal(t, "states", []any{r.user(erased).State, r.user(held).State}, []any{directory.Deleted, directory.Deleted})
 			}
 			r.forgot(ana.Name)
 		})
@@ -139,7 +140,7 @@ func (r *replica) failKeys() (mend func()) {
 
 func TestDeletionByTheAPIAndBySCIM(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
-		okta, other := r.provider("okta"), must(r.store.CreateLog(t.Context(), "other"))(t)
+		okta, other := r.provider("okta"), testkit.Must(r.store.CreateLog(t.Context(), "other"))(t)
 		stranger := r.named("okta", account.SCIM, other).want(201, "POST /scim/v2/other/Users", anaBySCIM).id()
 		for _, way := range []struct {
 			path                   string
@@ -158,27 +159,27 @@ func TestDeletionByTheAPIAndBySCIM(t *testing.T) {
 				auditor.want(403, route+id)
 				lacks(t, way.right.want(way.malformed, route+ana.Email).Raw, ana.Email)
 				missing := way.right.want(404, route+nobody).Raw
-				equal(t, "another log's user", way.right.want(404, route+stranger).Raw, missing)
-				equal(t, "another log", way.right.want(404, strings.Replace(route, "default", "other", 1)+stranger).Raw, missing)
+				testkit.Equal(t, "another log's user", way.right.want(404, route+stranger).Raw, missing)
+				testkit.Equal(t, "another log", way.right.want(404, strings.Replace(route, "default", "other", 1)+stranger).Raw, missing)
 
 				mend := r.failKeys()
 				way.right.want(503, route+id)
 				mend()
 			})
-			equal(t, "after a failed key step", []any{r.user(id), r.feed(), r.search("person:"+id, 0)[0].Erased}, []any{before, feed, false})
+			testkit.Equal(t, "after a failed key step", []any{r.user(id), r.feed(), r.search("person:"+id, 0)[0].Erased}, []any{before, feed, false})
 			okta.ok("GET Users/" + id)
 
 			var first answer
 			r.appends(func() { first = way.right.want(way.done, route+id) }, "account_absent", "user_deleted", "lethe.erased")
 			r.appends(func() {
 				if second := way.right.want(way.again, route+id); way.again == 200 {
-					equal(t, "the second receipt", second.Raw, first.Raw)
+					testkit.Equal(t, "the second receipt", second.Raw, first.Raw)
 				}
 				okta.want(404, "GET Users/"+id)
 			})
-			equal(t, "the row", r.user(id).Email, lethe.Redacted)
+			testkit.Equal(t, "the row", r.user(id).Email, lethe.Redacted)
 		}
-		equal(t, "the other log's user", must(directory.Of(other).User(t.Context(), stranger))(t).Name, ana.Name)
+		testkit.Equal(t, "the other log's user", testkit.Must(directory.Of(other).User(t.Context(), stranger))(t).Name, ana.Name)
 	})
 }
 
@@ -197,7 +198,7 @@ func TestDisabledUsersAreErasedOnlyByPolicy(t *testing.T) {
 		r.appends(func() { r.server.Round(t.Context()) })
 		r.advance(day)
 		r.appends(func() { r.server.Round(t.Context()) }, "user_deleted", "lethe.erased")
-		equal(t, "states", []any{r.user(gone).State, r.user(back).State}, []any{directory.Deleted, directory.Disabled})
+		testkit.Equal(t, "states", []any{r.user(gone).State, r.user(back).State}, []any{directory.Deleted, directory.Disabled})
 		r.forgot(ana.Name)
 	})
 }
@@ -208,7 +209,7 @@ func TestAUserWhoIsEnabledDuringTheRoundIsNotErased(t *testing.T) {
 	for _, id := range ids {
 		r.update(id, directory.UserChange{Active: new(false)})
 	}
-	check(t, r.users.SetPolicy(t.Context(), directory.Policy{EraseDisabledAfter: lethe.Day}))
+	testkit.Check(t, r.users.SetPolicy(t.Context(), directory.Policy{EraseDisabledAfter: lethe.Day}))
 	r.advance(day)
 	// Both are chosen, and the first one's deletion is the moment at which the other is enabled.
 	working := r.open(func(o *lethe.Options) {
@@ -220,6 +221,6 @@ func TestAUserWhoIsEnabledDuringTheRoundIsNotErased(t *testing.T) {
 			}
 		}})
 	})
-	equal(t, "deleted", must(directory.Upkeep(t.Context(), working.store))(t), 1)
-	equal(t, "active", len(must(r.users.Users(t.Context(), directory.Active, directory.Page{}))(t)), 1)
+	testkit.Equal(t, "deleted", testkit.Must(directory.Upkeep(t.Context(), working.store))(t), 1)
+	testkit.Equal(t, "active", len(testkit.Must(r.users.Users(t.Context(), directory.Active, directory.Page{}))(t)), 1)
 }

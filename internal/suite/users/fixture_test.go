@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -21,6 +20,7 @@ import (
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/server/egress"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -84,21 +84,21 @@ func (s *site) open(changes ...func(*lethe.Options)) *replica {
 	for _, change := range changes {
 		change(&options)
 	}
-	r := &replica{site: s, store: must(lethe.Open(t.Context(), options))(t)}
+	r := &replica{site: s, store: testkit.Must(lethe.Open(t.Context(), options))(t)}
 	t.Cleanup(func() { _ = r.store.Close() }) // a damaged store cannot make its last checkpoint
 	if log, err := r.store.Log(t.Context(), "default"); errors.Is(err, lethe.ErrNoLog) {
-		r.log = must(r.store.CreateLog(t.Context(), "default"))(t)
+		r.log = testkit.Must(r.store.CreateLog(t.Context(), "default"))(t)
 	} else {
-		r.log = must(log, err)(t)
+		r.log = testkit.Must(log, err)(t)
 	}
 	r.users = directory.Of(r.log)
-	return r.serve(server.Options{Egress: must(egress.ParsePolicy("127.0.0.1"))(t)})
+	return r.serve(server.Options{Egress: testkit.Must(egress.ParsePolicy("127.0.0.1"))(t)})
 }
 
 // serve returns the same store behind another server.
 func (r replica) serve(options server.Options) *replica {
 	options.Logger = slog.New(slog.NewJSONHandler(impersonal{r.t}, nil))
-	r.server = must(server.New(r.store, options))(r.t)
+	r.server = testkit.Must(server.New(r.store, options))(r.t)
 	r.listen(r.server)
 	return &r
 }
@@ -121,24 +121,24 @@ func (s *site) exec(statement string, args ...any) {
 	s.t.Helper()
 	db := testdb.Open(s.t, s.database)
 	defer db.Close()
-	must(db.Exec(statement, args...))(s.t)
+	testkit.Must(db.Exec(statement, args...))(s.t)
 }
 
 func (r *replica) count(from string) (count int) {
 	r.t.Helper()
-	check(r.t, r.store.DB().QueryRow(`SELECT count(*) FROM `+from).Scan(&count))
+	testkit.Check(r.t, r.store.DB().QueryRow(`SELECT count(*) FROM `+from).Scan(&count))
 	return count
 }
 
 // keys counts the subjects' keys ever made.
 func (r *replica) keys() int { return r.count(`lethe_keys WHERE purpose = 'subject'`) }
 
-func (r *replica) size() int64 { return must(r.log.Info(r.t.Context()))(r.t).Events }
+func (r *replica) size() int64 { return testkit.Must(r.log.Info(r.t.Context()))(r.t).Events }
 
 func (r *replica) search(query string, after int64) (events []lethe.StoredEvent) {
 	r.t.Helper()
 	for event, err := range r.log.Search(r.t.Context(), lethe.Query{Text: query, After: after, OldestFirst: true}) {
-		events = append(events, must(event, err)(r.t))
+		events = append(events, testkit.Must(event, err)(r.t))
 	}
 	return events
 }
@@ -154,7 +154,7 @@ func (r *replica) appends(work func(), actions ...string) {
 			got = append(got, strings.TrimPrefix(event.Action, "directory."))
 		}
 	}
-	equal(r.t, "the events appended", got, actions)
+	testkit.Equal(r.t, "the events appended", got, actions)
 }
 
 // forgot checks that neither the database nor any event gives one of some values.
@@ -173,17 +173,17 @@ func (r *replica) forgot(values ...string) {
 
 func (r *replica) create(profile directory.Profile) directory.User {
 	r.t.Helper()
-	return must(r.users.CreateUser(r.t.Context(), profile))(r.t)
+	return testkit.Must(r.users.CreateUser(r.t.Context(), profile))(r.t)
 }
 
 func (r *replica) user(id string) directory.User {
 	r.t.Helper()
-	return must(r.users.User(r.t.Context(), id))(r.t)
+	return testkit.Must(r.users.User(r.t.Context(), id))(r.t)
 }
 
 func (r *replica) update(id string, change directory.UserChange) {
 	r.t.Helper()
-	must(r.users.UpdateUser(r.t.Context(), id, change))(r.t)
+	testkit.Must(r.users.UpdateUser(r.t.Context(), id, change))(r.t)
 }
 
 func (r *replica) provision(id, name string) {
@@ -193,12 +193,12 @@ func (r *replica) provision(id, name string) {
 
 func (r *replica) feed() []directory.Account {
 	r.t.Helper()
-	return must(r.users.Feed(r.t.Context(), "", 0))(r.t).Accounts
+	return testkit.Must(r.users.Feed(r.t.Context(), "", 0))(r.t).Accounts
 }
 
 func (r *replica) findings(repair bool) (codes []string) {
 	r.t.Helper()
-	for _, finding := range must(r.log.Doctor(r.t.Context(), lethe.DoctorOptions{Repair: repair}))(r.t).Findings {
+	for _, finding := range testkit.Must(r.log.Doctor(r.t.Context(), lethe.DoctorOptions{Repair: repair}))(r.t).Findings {
 		if finding.Severity != lethe.SeverityInfo && finding.Code != "master_key_beside_database" && finding.Code != "checkpoint_overdue" {
 			codes = append(codes, finding.Code)
 		}
@@ -227,9 +227,9 @@ func (r *replica) as(role account.Role) client { return r.named("a program", rol
 func (r *replica) provider(name string) client { return r.named(name, account.SCIM, r.log) }
 
 func (r *replica) named(name string, role account.Role, log *lethe.Log) client {
-	accounts := must(account.New(r.store, account.Options{}))(r.t)
+	accounts := testkit.Must(account.New(r.store, account.Options{}))(r.t)
 	_, key, err := accounts.Create(r.t.Context(), log, account.Spec{Name: name, Role: role, AllLogs: log.Name() == lethe.StoreLog})
-	return r.with(must(key, err)(r.t))
+	return r.with(testkit.Must(key, err)(r.t))
 }
 
 type answer struct {
@@ -243,9 +243,9 @@ func (a answer) id() string { return a.Get("id").Str }
 func send(t *testing.T, c *http.Client, request *http.Request) answer {
 	t.Helper()
 	response, err := c.Do(request)
-	check(t, err)
+	testkit.Check(t, err)
 	defer response.Body.Close()
-	return answer{gjson.ParseBytes(must(io.ReadAll(response.Body))(t)), response.StatusCode, response.Header}
+	return answer{gjson.ParseBytes(testkit.Must(io.ReadAll(response.Body))(t)), response.StatusCode, response.Header}
 }
 
 // call reads "GET users" as below the log's API, and "GET Users" as below its SCIM.
@@ -257,7 +257,7 @@ func (c client) call(route string, body ...string) answer {
 	} else if path[0] != '/' {
 		path = "/scim/v2/default/" + path
 	}
-	request := must(http.NewRequestWithContext(c.t.Context(), method, c.url+path, strings.NewReader(strings.Join(body, ""))))(c.t)
+	request := testkit.Must(http.NewRequestWithContext(c.t.Context(), method, c.url+path, strings.NewReader(strings.Join(body, ""))))(c.t)
 	if request.Header.Set("Idempotency-Key", c.onceByKey); c.key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.key)
 	}
@@ -278,34 +278,12 @@ func (c client) ok(route string, body ...string) answer {
 	return c.want(http.StatusOK, route, body...)
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("unexpected error: %v", err)
-	}
-}
-
 func errorOf[T any](_ T, err error) error { return err }
 
 func fails(t *testing.T, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
 		t.Errorf("got the error %v, want %v", err, want)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
 	}
 }
 

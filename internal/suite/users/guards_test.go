@@ -14,6 +14,7 @@ import (
 	"github.com/lethe/lethe/internal/server/egress"
 	"github.com/lethe/lethe/internal/server/gate"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/lethetest"
 	"github.com/lethe/lethe/masterkey"
 )
@@ -31,21 +32,21 @@ func TestAReplayGivesTheSameDirectory(t *testing.T) {
 		lethetest.CheckReplay(t, func(f *lethetest.Fixture) {
 			lethetest.CheckTables(t, f.Store)
 			ctx, r := t.Context(), &replica{site: &site{t: t}, users: directory.Of(f.Log)}
-			check(t, r.users.SetProvider(ctx, directory.Provider{Name: "okta", Issuer: "https://id.example.org", ClientID: "lethe", TrustedDomains: []string{"example.org"}}, "secret"))
-			first := must(r.users.AddLink(ctx, directory.Link{Provider: "okta", OutsideID: "00u-quist", Profile: ana, Attributes: `{"title":"Treasurer"}`, Active: true}))(t).User
+			testkit.Check(t, r.users.SetProvider(ctx, directory.Provider{Name: "okta", Issuer: "https://id.example.org", ClientID: "lethe", TrustedDomains: []string{"example.org"}}, "secret"))
+			first := testkit.Must(r.users.AddLink(ctx, directory.Link{Provider: "okta", OutsideID: "00u-quist", Profile: ana, Attributes: `{"title":"Treasurer"}`, Active: true}))(t).User
 			second, third := r.create(ben).ID, r.create(directory.Profile{Login: "leaver77"}).ID
 			_, _, err := r.users.SignIn(ctx, directory.Identity{Provider: "okta", Issuer: "https://id.example.org", OutsideID: "sub-okafor", Email: ben.Email, EmailVerified: true})
-			check(t, err)
+			testkit.Check(t, err)
 			group := directory.GroupChange{Name: new("Security")}
 			group.Add(first, second, third)
-			must(r.users.CreateGroup(ctx, group))(t)
+			testkit.Must(r.users.CreateGroup(ctx, group))(t)
 			r.provision(first, "unixquist")
 			r.provision(second, "unixokafor")
 			r.provision(third, "unixleaver")
 			r.update(second, directory.UserChange{Active: new(false)})
 			// No guard can tell that a field with no tag is personal.
 			for event, err := range f.Log.Search(ctx, lethe.Query{Pseudonyms: true}) {
-				lacks(t, string(must(event.JSON, err)(t)), "uist", "kafor", "leaver", "Treasurer", sshKey)
+				lacks(t, string(testkit.Must(event.JSON, err)(t)), "uist", "kafor", "leaver", "Treasurer", sshKey)
 			}
 			f.Prune()
 			f.Erase("leaver77")
@@ -68,12 +69,12 @@ func (r routes) Patterns() (patterns []string) {
 // A new route that is not a GET fails here until the workload makes it append.
 func TestEveryHandlerThatChangesStateAppendsAnEvent(t *testing.T) {
 	r, nextKey := onPostgres(t), masterkey.File(filepath.Join(t.TempDir(), "next.key"))
-	must(nextKey.Open(t.Context(), true))(t)
-	r = r.serve(server.Options{Egress: must(egress.ParsePolicy("127.0.0.1"))(t), Rotation: lethe.RotateOptions{To: nextKey}})
+	testkit.Must(nextKey.Open(t.Context(), true))(t)
+	r = r.serve(server.Options{Egress: testkit.Must(egress.ParsePolicy("127.0.0.1"))(t), Rotation: lethe.RotateOptions{To: nextKey}})
 	const log = "/v1/logs/{log}"
 	lethetest.CheckHandlers(t, r.store, routes{r.server}, func(watched http.Handler) {
 		r.listen(watched)
-		admin, okta := r.named("all", account.Admin, must(r.store.OwnLog(t.Context()))(t)), r.provider("okta")
+		admin, okta := r.named("all", account.Admin, testkit.Must(r.store.OwnLog(t.Context()))(t)), r.provider("okta")
 		admin.want(201, "POST /v1/logs", `{"name":"other"}`)
 		key := admin.want(201, "POST accounts", `{"name":"a","role":"writer"}`).id()
 		admin.ok("POST accounts/" + key + "/revoke")
@@ -89,7 +90,7 @@ func TestEveryHandlerThatChangesStateAppendsAnEvent(t *testing.T) {
 		admin.ok("POST /v1/rotations")
 		admin.ok("POST /v1/backups")
 		var backup strings.Builder
-		must(r.store.Backup(t.Context(), &backup, lethe.BackupOptions{}))(t)
+		testkit.Must(r.store.Backup(t.Context(), &backup, lethe.BackupOptions{}))(t)
 		admin.ok("POST /v1/restores?dry_run=true", backup.String())
 		admin.want(201, "POST /v1/logs", `{"name":"newer"}`)
 		admin.ok("GET /v1/logs/newer/checkpoint")

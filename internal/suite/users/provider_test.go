@@ -19,6 +19,8 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/oauth2-proxy/mockoidc"
 	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -118,12 +120,12 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T) browser {
-	return browser{t, &http.Client{Jar: must(cookiejar.New(nil))(t), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
+	return browser{t, &http.Client{Jar: testkit.Must(cookiejar.New(nil))(t), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
 }
 
 func (b browser) visit(status int, address string) answer {
 	b.t.Helper()
-	got := send(b.t, b.Client, must(http.NewRequestWithContext(b.t.Context(), http.MethodGet, address, nil))(b.t))
+	got := send(b.t, b.Client, testkit.Must(http.NewRequestWithContext(b.t.Context(), http.MethodGet, address, nil))(b.t))
 	if got.status != status {
 		b.t.Fatalf("%.60s: got %d, want %d: %s", address, got.status, status, got.Raw)
 	}

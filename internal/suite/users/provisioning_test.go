@@ -9,6 +9,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/directory"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestTheFeedFollowsAUser(t *testing.T) {
@@ -17,8 +18,8 @@ func TestTheFeedFollowsAUser(t *testing.T) {
 		sees := func(want string) {
 			t.Helper()
 			page := agent.ok("GET provisioning/feed?agent=host-1")
-			equal(t, "the feed", page.Get("accounts").Raw, strings.ReplaceAll(want, "ID", id))
-			equal(t, "behind", agent.ok("POST provisioning/acknowledgements", `{"agent":"host-1","cursor":`, page.Get("cursor").Raw, `}`).Get("behind").Int(), 0)
+			testkit.Equal(t, "the feed", page.Get("accounts").Raw, strings.ReplaceAll(want, "ID", id))
+			testkit.Equal(t, "behind", agent.ok("POST provisioning/acknowledgements", `{"agent":"host-1","cursor":`, page.Get("cursor").Raw, `}`).Get("behind").Int(), 0)
 		}
 		const there, gone = `[{"user":"ID","state":"present","name":"ana","ssh_keys":["` + sshKey + `"]}]`, `[{"user":"ID","state":"absent"}]`
 		r.appends(func() { sees(`[]`) })
@@ -51,7 +52,7 @@ func TestTheFeedFollowsAUser(t *testing.T) {
 			}
 		})
 		r.provision(other, "ben")
-		equal(t, "agents behind", r.as(account.Auditor).ok("GET provisioning/agents").Get("agents.#.behind").Raw, "[1]")
+		testkit.Equal(t, "agents behind", r.as(account.Auditor).ok("GET provisioning/agents").Get("agents.#.behind").Raw, "[1]")
 	})
 }
 
@@ -68,15 +69,15 @@ func TestTheGeneratorRefusesADeletedUser(t *testing.T) {
 		})
 		id := slow.create(ana).ID
 		slow.provision(id, "ana")
-		must(r.users.DeleteUser(t.Context(), id, ""))(t)
+		testkit.Must(r.users.DeleteUser(t.Context(), id, ""))(t)
 		r.appends(late)
 		// Now no query would leave them out.
 		r.exec(`UPDATE lethe_directory_users SET state = 'active', provisioning = 1, account_due = 1`)
 		r.appends(func() {
 			late()
-			must(directory.Upkeep(t.Context(), r.store))(t)
+			testkit.Must(directory.Upkeep(t.Context(), r.store))(t)
 		})
-		equal(t, "the feed", r.feed(), []directory.Account{})
+		testkit.Equal(t, "the feed", r.feed(), []directory.Account{})
 	})
 }
 
@@ -100,29 +101,29 @@ func TestARebuildProvisionsNothing(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
 		gone, due := r.create(ana).ID, r.create(ben).ID
 		r.provision(gone, "ana")
-		must(r.users.DeleteUser(t.Context(), gone, ""))(t)
+		testkit.Must(r.users.DeleteUser(t.Context(), gone, ""))(t)
 		r.open(withoutListeners).provision(due, "ben")
-		r.appends(func() { must(r.log.Rebuild(t.Context(), lethe.RebuildOptions{}))(t) })
-		equal(t, "the feed", r.feed(), []directory.Account{absent(gone)})
+		r.appends(func() { testkit.Must(r.log.Rebuild(t.Context(), lethe.RebuildOptions{}))(t) })
+		testkit.Equal(t, "the feed", r.feed(), []directory.Account{absent(gone)})
 
-		equal(t, "findings", r.findings(false), []string{"account_due"})
+		testkit.Equal(t, "findings", r.findings(false), []string{"account_due"})
 		r.appends(func() { r.server.Round(t.Context()) }, "account_present")
-		equal(t, "the feed after a round", r.feed(), []directory.Account{absent(gone), present(due, "ben")})
+		testkit.Equal(t, "the feed after a round", r.feed(), []directory.Account{absent(gone), present(due, "ben")})
 	})
 }
 
 func TestDoctorMendsADeletedUsersAccount(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
 		id := r.create(ana).ID
-		must(r.users.DeleteUser(t.Context(), id, ""))(t)
+		testkit.Must(r.users.DeleteUser(t.Context(), id, ""))(t)
 		for _, damage := range []string{
 			`UPDATE lethe_directory_users SET provisioning = 1 WHERE id = $1`,
 			`INSERT INTO lethe_directory_accounts VALUES ('default', $1, 'ana', '')`,
 		} {
 			r.exec(damage, id)
-			r.appends(func() { equal(t, "findings", r.findings(false), []string{"deleted_user_provisioned"}) })
-			equal(t, "findings after a repair", r.findings(true), nil)
+			r.appends(func() { testkit.Equal(t, "findings", r.findings(false), []string{"deleted_user_provisioned"}) })
+			testkit.Equal(t, "findings after a repair", r.findings(true), nil)
 		}
-		equal(t, "what is left", []any{r.feed(), r.user(id).Provisioning.On}, []any{[]directory.Account{absent(id)}, false})
+		testkit.Equal(t, "what is left", []any{r.feed(), r.user(id).Provisioning.On}, []any{[]directory.Account{absent(id)}, false})
 	})
 }

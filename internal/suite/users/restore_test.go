@@ -11,13 +11,14 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/directory"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // backUp returns what restores the store as it is now into a new database, and recovers.
 func (r *replica) backUp() (restore func(...func(*lethe.Options)) *replica) {
 	t := r.t
 	var backup bytes.Buffer
-	must(r.store.Backup(t.Context(), &backup, lethe.BackupOptions{}))(t)
+	testkit.Must(r.store.Backup(t.Context(), &backup, lethe.BackupOptions{}))(t)
 	return func(changes ...func(*lethe.Options)) *replica {
 		restored := &site{t: t, dir: r.dir, database: testdb.SQLite(t), start: r.start}
 		if testdb.IsPostgres(r.database) {
@@ -27,7 +28,7 @@ func (r *replica) backUp() (restore func(...func(*lethe.Options)) *replica) {
 		for _, change := range changes {
 			change(&options)
 		}
-		equal(t, "restored", must(lethe.Restore(t.Context(), options, bytes.NewReader(backup.Bytes()), lethe.RestoreOptions{}))(t).Done, true)
+		testkit.Equal(t, "restored", testkit.Must(lethe.Restore(t.Context(), options, bytes.NewReader(backup.Bytes()), lethe.RestoreOptions{}))(t).Done, true)
 		return restored.open()
 	}
 }
@@ -47,7 +48,7 @@ func noRestoreGivesAccessBack(t *testing.T, r *replica) {
 	r.addProvider(admin, `"trusted_domains":["example.org"],"default_role":"admin"`)
 	r.signIn(200, anaClaims)
 	scim.want(201, "POST Users", `{"userName":"`, ana.Email, `"}`)
-	check(t, r.users.SetProvider(ctx, directory.Provider{Name: "old", Issuer: issuer, ClientID: clientID}, "its secret"))
+	testkit.Check(t, r.users.SetProvider(ctx, directory.Provider{Name: "old", Issuer: issuer, ClientID: clientID}, "its secret"))
 	left, lowered, deleted := r.group("Left", account.Admin, her, moved), r.group("Lowered", account.Admin, her), r.group("Deleted", account.Admin, her)
 	restore := r.backUp()
 
@@ -57,12 +58,12 @@ func noRestoreGivesAccessBack(t *testing.T, r *replica) {
 	r.update(moved, directory.UserChange{Email: new("elsewhere@example.org")})
 	admin.ok("PATCH groups/"+left, `{"remove":["`, her, `"]}`)
 	admin.ok("PATCH groups/"+lowered, `{"role":"reader"}`)
-	check(t, r.users.DeleteGroup(ctx, "", deleted))
-	check(t, r.users.RemoveLink(ctx, "hr", her))
-	check(t, r.users.RemoveProvider(ctx, "old"))
+	testkit.Check(t, r.users.DeleteGroup(ctx, "", deleted))
+	testkit.Check(t, r.users.RemoveLink(ctx, "hr", her))
+	testkit.Check(t, r.users.RemoveProvider(ctx, "old"))
 	r.addProvider(admin, `"trusted_domains":["example.org"]`)
 	for _, event := range r.search("action:lethe.access.withdrawn", 0) {
-		equal(t, "a notice has sealed values", event.Unsealed, false)
+		testkit.Equal(t, "a notice has sealed values", event.Unsealed, false)
 		lacks(t, string(event.JSON), "example.org", sshKey)
 	}
 
@@ -72,16 +73,16 @@ func noRestoreGivesAccessBack(t *testing.T, r *replica) {
 		for _, account := range r.feed() {
 			states[account.User] = account.State
 		}
-		equal(t, "accounts", states, map[string]directory.AccountState{disabled: "absent", off: "absent", rekeyed: "absent", moved: "present"})
-		equal(t, "users", []any{r.user(disabled).State, r.user(off).Provisioning.On, len(r.user(rekeyed).Provisioning.SSHKeys)}, []any{directory.Disabled, false, 0})
+		testkit.Equal(t, "accounts", states, map[string]directory.AccountState{disabled: "absent", off: "absent", rekeyed: "absent", moved: "present"})
+		testkit.Equal(t, "users", []any{r.user(disabled).State, r.user(off).Provisioning.On, len(r.user(rekeyed).Provisioning.SSHKeys)}, []any{directory.Disabled, false, 0})
 		fails(t, errorOf(r.users.Link(ctx, "hr", her)), directory.ErrNoUser)
 		fails(t, errorOf(r.users.Provider(ctx, "old")), directory.ErrNoProvider)
-		equal(t, "findings", r.findings(false), []string{"provider_suspended"})
+		testkit.Equal(t, "findings", r.findings(false), []string{"provider_suspended"})
 		r.signIn(403, anaClaims)
 		r.addProvider(r.as(account.Admin), `"trusted_domains":["example.org"]`)
-		equal(t, "her role", r.signIn(200, anaClaims).Get("role").Str, "reader")
+		testkit.Equal(t, "her role", r.signIn(200, anaClaims).Get("role").Str, "reader")
 		r.signIn(403, `{"sub":"its next owner","email":"moved@example.org","email_verified":true}`)
-		equal(t, "faults", r.faults(), "")
+		testkit.Equal(t, "faults", r.faults(), "")
 	}
 	r = restore(withoutDirectory)
 	var secret string
@@ -98,28 +99,28 @@ func noRestoreGivesAccessBack(t *testing.T, r *replica) {
 	restore = r.backUp()
 	r.update(moved, directory.UserChange{Active: new(false)})
 	r = restore()
-	equal(t, "states", []any{r.user(disabled).State, r.user(moved).State}, []any{directory.Active, directory.Disabled})
+	testkit.Equal(t, "states", []any{r.user(disabled).State, r.user(moved).State}, []any{directory.Active, directory.Disabled})
 }
 
 func TestARestoreErasesNobodyWhoWasEnabledSince(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
 		ctx, policy := t.Context(), directory.Policy{EraseDisabledAfter: lethe.Day}
-		check(t, r.users.SetPolicy(ctx, policy))
+		testkit.Check(t, r.users.SetPolicy(ctx, policy))
 		her := r.create(ana).ID
 		r.update(her, directory.UserChange{Active: new(false)})
 		restore := r.backUp()
 		r.update(her, directory.UserChange{Active: new(true)})
-		must(r.log.Checkpoint(ctx))(t)
+		testkit.Must(r.log.Checkpoint(ctx))(t)
 		r.start = r.start.Add(48 * time.Hour)
 
 		r = restore()
 		stateAfterUpkeep := func() directory.State {
-			must(directory.Upkeep(ctx, r.store))(t)
+			testkit.Must(directory.Upkeep(ctx, r.store))(t)
 			return r.user(her).State
 		}
-		equal(t, "after the recovery", stateAfterUpkeep(), directory.Disabled)
-		equal(t, "findings", r.findings(false), []string{"policy_suspended"})
-		check(t, r.users.SetPolicy(ctx, policy))
-		equal(t, "once the policy is set again", stateAfterUpkeep(), directory.Deleted)
+		testkit.Equal(t, "after the recovery", stateAfterUpkeep(), directory.Disabled)
+		testkit.Equal(t, "findings", r.findings(false), []string{"policy_suspended"})
+		testkit.Check(t, r.users.SetPolicy(ctx, policy))
+		testkit.Equal(t, "once the policy is set again", stateAfterUpkeep(), directory.Deleted)
 	})
 }

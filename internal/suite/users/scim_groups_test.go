@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestEveryWayToChangeMembers(t *testing.T) {
@@ -35,13 +37,13 @@ func TestEveryWayToChangeMembers(t *testing.T) {
 			`{"op":"replace","value":{"id":"` + id + `","displayName":"Renamed"}}`:                   "ab",
 			`{"op":"remove","path":"members"},{"op":"add","path":"members","value":["<c>"]}`:         "c",
 		} {
-			equal(t, "members in the answer", okta.ok("PATCH "+path, patch(fill(operations))).Get("members").Exists(), false)
+			testkit.Equal(t, "members in the answer", okta.ok("PATCH "+path, patch(fill(operations))).Get("members").Exists(), false)
 			var got []string
 			for _, member := range okta.ok("GET " + path).Get("members.#.value").Array() {
 				got = append(got, names[member.Str])
 			}
 			slices.Sort(got)
-			equal(t, operations, strings.Join(got, ""), want)
+			testkit.Equal(t, operations, strings.Join(got, ""), want)
 			okta.ok("PUT "+path, start)
 		}
 		r.appends(func() { okta.ok("PUT "+path, strings.Replace(start, fill("<b>"), fill("<c>"), 1)) }, "member_removed", "member_added")
@@ -61,11 +63,11 @@ func TestEveryWayToChangeMembers(t *testing.T) {
 			`id eq "` + id + `" and members[value eq "<a>"]`: 1, `members.value eq "<a>" and members.value eq "<c>"`: 1, `not (members eq "<a>")`: 0,
 		} {
 			list := okta.ok(filtered("Groups", fill(filter)) + "&excludedAttributes=members")
-			equal(t, filter, []any{list.Get("totalResults").Int(), list.Get("Resources.0.members").Exists()}, []any{want, false})
+			testkit.Equal(t, filter, []any{list.Get("totalResults").Int(), list.Get("Resources.0.members").Exists()}, []any{want, false})
 		}
-		equal(t, "listed", okta.ok("GET Groups").Get("[totalResults,Resources.0.members.#]").Raw, "[1,2]")
+		testkit.Equal(t, "listed", okta.ok("GET Groups").Get("[totalResults,Resources.0.members.#]").Raw, "[1,2]")
 		okta.want(204, fill("DELETE Users/<a>"))
-		equal(t, "members that were asked for", okta.ok("PATCH "+path+"?attributes=members", patch(fill(`{"op":"add","path":"members","value":["<a>"]}`))).Get("members.#").Int(), 1)
+		testkit.Equal(t, "members that were asked for", okta.ok("PATCH "+path+"?attributes=members", patch(fill(`{"op":"add","path":"members","value":["<a>"]}`))).Get("members.#").Int(), 1)
 		okta.want(204, "DELETE "+path)
 		okta.want(404, "GET "+path)
 	})

@@ -9,18 +9,20 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // The exchanges were recorded against a stub with fixed ids. So each is replayed where its
 // resource has first been made, and the stub's id is replaced with the real one.
 func TestTheExchangesOfOktaAndAzure(t *testing.T) {
-	module := must(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/elimity-com/scim").Output())(t)
-	files := must(filepath.Glob(filepath.Join(strings.TrimSpace(string(module)), "internal", "idp_test", "testdata", "*", "*.json")))(t)
-	equal(t, "exchanges", len(files), 18)
+	module := testkit.Must(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/elimity-com/scim").Output())(t)
+	files := testkit.Must(filepath.Glob(filepath.Join(strings.TrimSpace(string(module)), "internal", "idp_test", "testdata", "*", "*.json")))(t)
+	testkit.Equal(t, "exchanges", len(files), 18)
 	each(t, func(t *testing.T, r *replica) {
 		for _, file := range files {
 			name := filepath.Base(filepath.Dir(file)) + "-" + strings.TrimSuffix(filepath.Base(file), ".json")
-			replay(t, r.provider(name), name, string(must(os.ReadFile(file))(t)))
+			replay(t, r.provider(name), name, string(testkit.Must(os.ReadFile(file))(t)))
 		}
 	})
 }
@@ -59,7 +61,7 @@ func replay(t *testing.T, provider client, name, exchange string) {
 	}
 	sameValues(t, name, got.Result, recorded.Get("response"))
 	if len(made) == 3 {
-		equal(t, name+": members", provider.ok("GET "+made[0]).Get("members.#").Int(), 2)
+		testkit.Equal(t, name+": members", provider.ok("GET "+made[0]).Get("members.#").Int(), 2)
 	}
 	for _, resource := range made {
 		provider.want(204, "DELETE "+resource)
@@ -71,7 +73,7 @@ func replay(t *testing.T, provider client, name, exchange string) {
 func sameValues(t *testing.T, at string, got, want gjson.Result) {
 	if !want.IsObject() && !want.IsArray() {
 		if want.Type != gjson.Null {
-			equal(t, at, got.Raw, want.Raw)
+			testkit.Equal(t, at, got.Raw, want.Raw)
 		}
 		return
 	}
@@ -79,7 +81,7 @@ func sameValues(t *testing.T, at string, got, want gjson.Result) {
 		switch name := key.String(); name {
 		case "created", "lastModified", "location", "itemsPerPage", "members":
 		case "schemas":
-			equal(t, at+".schemas", got.Get("schemas.0").Str, value.Get("0").Str)
+			testkit.Equal(t, at+".schemas", got.Get("schemas.0").Str, value.Get("0").Str)
 		default:
 			sameValues(t, at+"."+name, got.Get(name), value)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/directory"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -29,7 +30,7 @@ func filtered(resources, filter string) string {
 func (c client) refuses(status int, scimType, route string, body ...string) {
 	c.t.Helper()
 	got := c.want(status, route, body...)
-	equal(c.t, route+fmt.Sprint(body), []string{got.header.Get("Content-Type"), got.Get("status").Str, got.Get("scimType").Str},
+	testkit.Equal(c.t, route+fmt.Sprint(body), []string{got.header.Get("Content-Type"), got.Get("status").Str, got.Get("scimType").Str},
 		[]string{"application/scim+json", fmt.Sprint(status), scimType})
 	lacks(c.t, strings.ToLower(got.Raw), "quist")
 }
@@ -42,10 +43,10 @@ func TestAUserAsProvidersSendThem(t *testing.T) {
 			"Emails":[{"Value":"quist.private@example.net"},{"value":"ana.quist@example.org","Primary":"True"}],
 			"`+enterprise+`":{"Manager":{"value":"m1","displayName":"Boss Okafor"},"employeeNumber":12345678901234567890}}`)
 		id, path := made.id(), "Users/"+made.id()
-		equal(t, "Location", made.header.Get("Location"), r.url+"/scim/v2/default/"+path)
-		equal(t, "the extension", made.Get(gjson.Escape(enterprise)).Raw, `{"employeeNumber":"12345678901234567890","manager":{"value":"m1"}}`)
-		equal(t, "the user", []any{r.user(id).State, r.user(id).Profile, r.keys()}, []any{directory.Disabled, directory.Profile{Name: "Ana", Email: ana.Email, Login: ana.Login}, 1})
-		equal(t, "events by their other address", len(r.search("person:quist.private@example.net", 0)), 3)
+		testkit.Equal(t, "Location", made.header.Get("Location"), r.url+"/scim/v2/default/"+path)
+		testkit.Equal(t, "the extension", made.Get(gjson.Escape(enterprise)).Raw, `{"employeeNumber":"12345678901234567890","manager":{"value":"m1"}}`)
+		testkit.Equal(t, "the user", []any{r.user(id).State, r.user(id).Profile, r.keys()}, []any{directory.Disabled, directory.Profile{Name: "Ana", Email: ana.Email, Login: ana.Login}, 1})
+		testkit.Equal(t, "events by their other address", len(r.search("person:quist.private@example.net", 0)), 3)
 		okta.refuses(409, "uniqueness", "POST Users", `{"userName":"AQUIST17"}`)
 		okta.refuses(409, "uniqueness", "POST Users", `{"userName":"other","emails":[{"value":"ANA.quist@example.org"}]}`)
 
@@ -55,10 +56,10 @@ func TestAUserAsProvidersSendThem(t *testing.T) {
 		r.forgot("hunter2hunter2", "Boss Okafor")
 
 		put := okta.ok("PUT "+path, `{"userName":"ana.quist@example.org","active":false}`)
-		equal(t, "after a PUT", []any{put.id(), put.Get("emails").Exists(), r.user(id).State, r.keys()}, []any{id, false, directory.Disabled, 1})
-		equal(t, "a PUT without active", okta.ok("PUT "+path, anaBySCIM).Get("active").Bool(), false)
+		testkit.Equal(t, "after a PUT", []any{put.id(), put.Get("emails").Exists(), r.user(id).State, r.keys()}, []any{id, false, directory.Disabled, 1})
+		testkit.Equal(t, "a PUT without active", okta.ok("PUT "+path, anaBySCIM).Get("active").Bool(), false)
 		r.update(id, directory.UserChange{Active: new(false)})
-		equal(t, "someone whom an admin disabled", okta.ok("PATCH "+path, patch(`{"op":"replace","value":{"active":true}}`)).Get("active").Bool(), false)
+		testkit.Equal(t, "someone whom an admin disabled", okta.ok("PATCH "+path, patch(`{"op":"replace","value":{"active":true}}`)).Get("active").Bool(), false)
 		okta.want(204, "DELETE "+path)
 		r.forgot("uist")
 	})
@@ -94,7 +95,7 @@ func TestPatchesOfAUser(t *testing.T) {
 		{`{"op":"add","path":"roles[primary eq \"True\"].value","value":"Admin"}`, "roles", `[{"primary":true,"value":"Admin"}]`},
 		{`{"op":"add","path":"urn:acme:2.0:User:shoe","value":"9"}`, "userName", `"aquist17"`},
 	} {
-		equal(t, c[0], okta.ok("PATCH Users/"+id, patch(c[0])).Get(c[1]).Raw, c[2])
+		testkit.Equal(t, c[0], okta.ok("PATCH Users/"+id, patch(c[0])).Get(c[1]).Raw, c[2])
 		okta.ok("PUT Users/"+id, anaBySCIM)
 	}
 	r.appends(func() {
@@ -131,7 +132,7 @@ func TestFiltersAndPaging(t *testing.T) {
 			`((userName ew "17") or (title pr)) and active eq true`: 2, `meta.lastModified gt "2020-01-01T02:00:00+02:00"`: 3, `meta.created lt "2020-01-01T00:00:00Z"`: 0,
 		} {
 			list := okta.ok(filtered("Users", filter))
-			equal(t, filter, []any{list.Get("totalResults").Int(), list.Get("Resources.#").Int(), list.Get("Resources").IsArray()}, []any{want, want, true})
+			testkit.Equal(t, filter, []any{list.Get("totalResults").Int(), list.Get("Resources.#").Int(), list.Get("Resources").IsArray()}, []any{want, want, true})
 		}
 		for _, filter := range []string{``, `quist`, `userName eq quist`, `quist eq "a"`, `active gt true`, `name eq "a"`, `userName[quist pr]`, strings.Repeat("(", 40) + "title pr" + strings.Repeat(")", 40)} {
 			okta.refuses(400, "invalidFilter", filtered("Users", filter))
@@ -144,12 +145,12 @@ func TestFiltersAndPaging(t *testing.T) {
 				"startIndex=2&count=1": `[3,2,1,[` + all[1].Raw + `]]`, "startIndex=3": `[3,3,1,[` + all[2].Raw + `]]`,
 				"startIndex=9": `[3,9,0,[]]`, "startIndex=-1&count=0": `[3,1,0,[]]`,
 			} {
-				equal(t, route+query, okta.ok(route+query).Get("[totalResults,startIndex,itemsPerPage,Resources.#.id]").Raw, want)
+				testkit.Equal(t, route+query, okta.ok(route+query).Get("[totalResults,startIndex,itemsPerPage,Resources.#.id]").Raw, want)
 			}
 		}
-		equal(t, "attributes", okta.ok("GET Users/"+id+"?attributes=NAME.givenName,emails.type").Get("[@keys,name,emails]").Raw,
+		testkit.Equal(t, "attributes", okta.ok("GET Users/"+id+"?attributes=NAME.givenName,emails.type").Get("[@keys,name,emails]").Raw,
 			`[["emails","id","name","schemas"],{"givenName":"Ana"},[{"type":"work"}]]`)
-		equal(t, "excluded", okta.ok("GET Users/"+id+"?excludedAttributes=name.givenName,emails,id").Get("[@keys,name]").Raw,
+		testkit.Equal(t, "excluded", okta.ok("GET Users/"+id+"?excludedAttributes=name.givenName,emails,id").Get("[@keys,name]").Raw,
 			`[["active","externalId","id","meta","name","schemas","userName"],{"familyName":"Quist"}]`)
 	})
 }
@@ -160,9 +161,9 @@ func TestDeleteRemovesOneProvidersLinks(t *testing.T) {
 		id := r.create(ana).ID
 		okta.want(404, "GET Users/"+id)
 		entra.refuses(409, "uniqueness", "POST Users", `{"userName":"aquist17","emails":["someone.else@example.org"]}`)
-		equal(t, "linked by address", okta.want(201, "POST Users", anaBySCIM).id(), id)
-		equal(t, "linked by a login that is an address", entra.want(201, "POST Users", `{"userName":"ANA.QUIST@example.org"}`).id(), id)
-		equal(t, "the user", []any{r.user(id).Profile, r.keys()}, []any{ana, 1})
+		testkit.Equal(t, "linked by address", okta.want(201, "POST Users", anaBySCIM).id(), id)
+		testkit.Equal(t, "linked by a login that is an address", entra.want(201, "POST Users", `{"userName":"ANA.QUIST@example.org"}`).id(), id)
+		testkit.Equal(t, "the user", []any{r.user(id).Profile, r.keys()}, []any{ana, 1})
 		group := okta.want(201, "POST Groups", `{"displayName":"a","members":[{"value":"`+id+`"}]}`).id()
 		r.addProvider(r.as(account.Admin), `"trusted_domains":["example.org"],"default_role":"reader"`)
 		signedIn := r.with(r.signIn(200, anaClaims).Get("token").Str)
@@ -170,7 +171,7 @@ func TestDeleteRemovesOneProvidersLinks(t *testing.T) {
 		r.appends(func() { okta.want(204, "DELETE Users/"+id) }, "link_removed")
 		okta.want(404, "DELETE Users/"+id)
 		signedIn.want(401, "GET retention")
-		equal(t, "what is left", []any{r.user(id).State, okta.ok("GET Groups/" + group).Get("members").Raw}, []any{directory.Active, "[]"})
+		testkit.Equal(t, "what is left", []any{r.user(id).State, okta.ok("GET Groups/" + group).Get("members").Raw}, []any{directory.Active, "[]"})
 		// A new key of the same name is the same provider.
 		r.provider("entra").want(204, "DELETE Users/"+id)
 		r.forgot("uist")
@@ -179,10 +180,10 @@ func TestDeleteRemovesOneProvidersLinks(t *testing.T) {
 
 func TestDiscovery(t *testing.T) {
 	okta := onPostgres(t).provider("okta")
-	equal(t, "the configuration", okta.ok("GET ServiceProviderConfig").Get("[patch.supported,filter.supported,changePassword.supported]").Raw, "[true,true,false]")
-	equal(t, "the resource types", okta.ok("GET ResourceTypes").Get("Resources.#.endpoint").Raw, `["/Users","/Groups"]`)
-	equal(t, "the schemas", okta.ok("GET Schemas").Get("totalResults").Int(), 3)
-	equal(t, "attributes", okta.ok("GET Schemas/"+userSchema).Get(`[attributes.#(name=="userName").required,attributes.#(name=="password")]`).Raw, "[true]")
+	testkit.Equal(t, "the configuration", okta.ok("GET ServiceProviderConfig").Get("[patch.supported,filter.supported,changePassword.supported]").Raw, "[true,true,false]")
+	testkit.Equal(t, "the resource types", okta.ok("GET ResourceTypes").Get("Resources.#.endpoint").Raw, `["/Users","/Groups"]`)
+	testkit.Equal(t, "the schemas", okta.ok("GET Schemas").Get("totalResults").Int(), 3)
+	testkit.Equal(t, "attributes", okta.ok("GET Schemas/"+userSchema).Get(`[attributes.#(name=="userName").required,attributes.#(name=="password")]`).Raw, "[true]")
 	okta.ok("GET ResourceTypes/Group")
 	okta.refuses(404, "", "GET Schemas/other")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/directory"
 	"github.com/lethe/lethe/internal/server"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // anaWith is her claims, with some more.
@@ -30,8 +31,8 @@ func TestAFirstSignIn(t *testing.T) {
 		var first answer
 		r.appends(func() { first = r.signIn(200, anaClaims) }, "user_created", "link_set", "signed_in")
 		id := first.Get("user").Str
-		equal(t, "the user", []any{r.user(id).Email, r.keys(), first.Get("role").Str}, []any{ana.Email, 1, ""})
-		equal(t, "the time", first.Get("signed_in_at").Time().Unix(), r.now().Unix())
+		testkit.Equal(t, "the user", []any{r.user(id).Email, r.keys(), first.Get("role").Str}, []any{ana.Email, 1, ""})
+		testkit.Equal(t, "the time", first.Get("signed_in_at").Time().Unix(), r.now().Unix())
 		r.with(first.Get("token").Str).want(403, "GET events")
 
 		var second answer
@@ -39,9 +40,9 @@ func TestAFirstSignIn(t *testing.T) {
 		auditor := r.with(second.Get("token").Str)
 		auditor.ok("GET users/" + id)
 		auditor.want(403, "DELETE users/"+id)
-		must(r.store.CreateLog(t.Context(), "other"))(t)
+		testkit.Must(r.store.CreateLog(t.Context(), "other"))(t)
 		auditor.want(404, "GET /v1/logs/other/events")
-		equal(t, "the reader, and keys", []any{r.search("action:lethe.user.read", 0)[0].Actor.Subject, r.keys()}, []any{id, 1})
+		testkit.Equal(t, "the reader, and keys", []any{r.search("action:lethe.user.read", 0)[0].Actor.Subject, r.keys()}, []any{id, 1})
 		lacks(t, admin.ok("GET providers").Raw, clientSecret)
 		r.forgot(clientSecret, auditor.key[len(auditor.key)-20:])
 
@@ -52,7 +53,7 @@ func TestAFirstSignIn(t *testing.T) {
 		admin.ok("PATCH groups/"+group, `{"add":["`, id, `"]}`)
 		auditor.ok("DELETE users/" + id)
 		r.forgot("uist")
-		equal(t, "a sign-in after the deletion is the same user", r.signIn(200, anaClaims).Get("user").Str == id, false)
+		testkit.Equal(t, "a sign-in after the deletion is the same user", r.signIn(200, anaClaims).Get("user").Str == id, false)
 	})
 }
 
@@ -67,18 +68,18 @@ func TestOnlyAVerifiedAndTrustedAddressFindsAUser(t *testing.T) {
 			lacks(t, r.signIn(403, anaWith(claims)).Raw, "uist", id)
 		}
 	})
-	equal(t, "linked", r.signIn(200, `{"sub":"sub-quist","email":"ANA.QUIST@example.org","xms_edov":true}`).Get("user").Str, id)
-	equal(t, "found by the link alone", r.signIn(200, `{"sub":"sub-quist"}`).Get("user").Str, id)
+	testkit.Equal(t, "linked", r.signIn(200, `{"sub":"sub-quist","email":"ANA.QUIST@example.org","xms_edov":true}`).Get("user").Str, id)
+	testkit.Equal(t, "found by the link alone", r.signIn(200, `{"sub":"sub-quist"}`).Get("user").Str, id)
 	r.signIn(403, anaWith(`"sub":"the address's next owner"`))
-	equal(t, "keys", r.keys(), 1)
+	testkit.Equal(t, "keys", r.keys(), 1)
 
 	// A claim to an address must neither reserve it nor lead to its owner's events.
 	claimant := r.signIn(200, `{"sub":"claimant","email":"ben.okafor@example.org"}`).Get("user").Str
 	fails(t, errorOf(r.log.Person(t.Context(), lethe.Who{Names: []string{ben.Email}})), lethe.ErrUnknownPerson)
 	outsider := r.signIn(200, `{"sub":"outsider","email":"o@example.net","email_verified":true}`).Get("user").Str
-	equal(t, "their addresses", r.user(claimant).Email+r.user(outsider).Email, "")
-	must(r.log.Erase(t.Context(), lethe.Who{Names: []string{"o@example.net"}}, ""))(t)
-	equal(t, "erased by the link's address", r.user(outsider).State, directory.Deleted)
+	testkit.Equal(t, "their addresses", r.user(claimant).Email+r.user(outsider).Email, "")
+	testkit.Must(r.log.Erase(t.Context(), lethe.Who{Names: []string{"o@example.net"}}, ""))(t)
+	testkit.Equal(t, "erased by the link's address", r.user(outsider).State, directory.Deleted)
 }
 
 func TestAThinIDTokenIsCompletedFromUserInfo(t *testing.T) {
@@ -90,7 +91,7 @@ func TestAThinIDTokenIsCompletedFromUserInfo(t *testing.T) {
 	}
 	r.signIn(502, thin(anaWith(`"sub":"someone else"`)))
 	r.signIn(403, thin(`{"sub":"sub-quist","email":"another@example.org","email_verified":true}`))
-	equal(t, "the sign-in", r.signIn(200, thin(anaWith(`"groups":["Security"]`))).Get("[user,role]").Raw, `["`+id+`","auditor"]`)
+	testkit.Equal(t, "the sign-in", r.signIn(200, thin(anaWith(`"groups":["Security"]`))).Get("[user,role]").Raw, `["`+id+`","auditor"]`)
 }
 
 func TestWhatEndsASignInOnEveryReplica(t *testing.T) {
@@ -124,7 +125,7 @@ func TestWhatEndsASignInOnEveryReplica(t *testing.T) {
 		}
 		r.advance(2 * day)
 		r.server.Round(t.Context())
-		equal(t, "sign-ins after a sweep", r.count("lethe_sign_ins"), 0)
+		testkit.Equal(t, "sign-ins after a sweep", r.count("lethe_sign_ins"), 0)
 	})
 }
 
@@ -135,18 +136,18 @@ func TestStateNonceAndPKCE(t *testing.T) {
 	b, stranger := newBrowser(t), newBrowser(t)
 	r.appends(func() {
 		start := b.visit(302, r.url+"/auth/default/okta/start")
-		asked := must(url.Parse(start.header.Get("Location")))(t).Query()
-		equal(t, "the request", []any{asked.Get("code_challenge_method"), len(asked.Get("nonce")), strings.HasSuffix(start.header.Get("Set-Cookie"), "HttpOnly; SameSite=Lax")}, []any{"S256", 43, true})
+		asked := testkit.Must(url.Parse(start.header.Get("Location")))(t).Query()
+		testkit.Equal(t, "the request", []any{asked.Get("code_challenge_method"), len(asked.Get("nonce")), strings.HasSuffix(start.header.Get("Set-Cookie"), "HttpOnly; SameSite=Lax")}, []any{"S256", 43, true})
 
 		back := b.authorize(r, anaClaims)
 		stranger.visit(400, back)
-		own := must(url.Parse(stranger.authorize(r, anaClaims)))(t).Query()
+		own := testkit.Must(url.Parse(stranger.authorize(r, anaClaims)))(t).Query()
 		stranger.visit(400, back)
 		// With a state of their own, a stolen code lacks its verifier.
-		stolen := must(url.Parse(back))(t)
+		stolen := testkit.Must(url.Parse(back))(t)
 		own.Set("code", stolen.Query().Get("code"))
 		stolen.RawQuery = own.Encode()
-		equal(t, "the provider's refusal", strings.Contains(stranger.visit(502, stolen.String()).Raw, "invalid_grant"), true)
+		testkit.Equal(t, "the provider's refusal", strings.Contains(stranger.visit(502, stolen.String()).Raw, "invalid_grant"), true)
 
 		back = b.authorize(r, anaClaims)
 		r.advance(10 * time.Minute)
@@ -156,7 +157,7 @@ func TestStateNonceAndPKCE(t *testing.T) {
 			lacks(t, r.signIn(502, anaWith(claims)).Raw, "uist")
 		}
 		r.signIn(403, anaWith(`"sub":""`))
-		equal(t, "no provider, and no log", b.visit(404, r.url+"/auth/default/other/start").Raw, b.visit(404, r.url+"/auth/other/okta/start").Raw)
+		testkit.Equal(t, "no provider, and no log", b.visit(404, r.url+"/auth/default/other/start").Raw, b.visit(404, r.url+"/auth/other/okta/start").Raw)
 	})
 	// Another replica finishes it, once.
 	back := strings.Replace(b.authorize(r, anaClaims), r.url, r.open().url, 1)
@@ -172,5 +173,5 @@ func TestALoopbackIssuerNeedsTheOperatorsLeave(t *testing.T) {
 	r := onPostgres(t)
 	r.addProvider(r.as(account.Admin), `"create_users":true`)
 	refusal := newBrowser(t).visit(502, r.serve(server.Options{}).url+"/auth/default/okta/start")
-	equal(t, "the setting is named", strings.Contains(refusal.Raw, "egress-allow"), true)
+	testkit.Equal(t, "the setting is named", strings.Contains(refusal.Raw, "egress-allow"), true)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/directory"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
@@ -15,25 +16,25 @@ func TestTheDirectoryOutlastsItsEventsAndItsMasterKey(t *testing.T) {
 		ctx, id := t.Context(), r.create(ana).ID
 		r.provision(id, "ana")
 		r.addProvider(r.as(account.Admin), `"trusted_domains":["example.org"],"default_role":"reader"`)
-		check(t, r.log.SetRetention(ctx, lethe.Retention{Keep: lethe.Day, ArchiveKeep: 2 * lethe.Day}))
+		testkit.Check(t, r.log.SetRetention(ctx, lethe.Retention{Keep: lethe.Day, ArchiveKeep: 2 * lethe.Day}))
 		for range 2 {
 			r.advance(3 * day)
-			must(r.log.Append(ctx, lethe.Event{Action: "tick"}, lethe.Event{Action: "tick"}))(t)
-			must(r.log.Checkpoint(ctx))(t)
-			must(r.log.Prune(ctx, lethe.PruneOptions{}))(t)
+			testkit.Must(r.log.Append(ctx, lethe.Event{Action: "tick"}, lethe.Event{Action: "tick"}))(t)
+			testkit.Must(r.log.Checkpoint(ctx))(t)
+			testkit.Must(r.log.Prune(ctx, lethe.PruneOptions{}))(t)
 		}
-		equal(t, "the directory's events", len(r.search("action:directory.*", 0)), 0)
+		testkit.Equal(t, "the directory's events", len(r.search("action:directory.*", 0)), 0)
 		token := r.signIn(200, anaClaims).Get("token").Str
 
 		key := masterkey.File(filepath.Join(t.TempDir(), "new.key"))
-		must(r.store.RotateMasterKey(ctx, lethe.RotateOptions{To: key}))(t)
+		testkit.Must(r.store.RotateMasterKey(ctx, lethe.RotateOptions{To: key}))(t)
 		r = r.open(func(o *lethe.Options) { o.MasterKey = key })
-		must(r.log.Rebuild(ctx, lethe.RebuildOptions{}))(t)
+		testkit.Must(r.log.Rebuild(ctx, lethe.RebuildOptions{}))(t)
 		r.with(token).ok("GET retention")
-		equal(t, "who signs in", r.signIn(200, anaClaims).Get("user").Str, id)
-		equal(t, "the feed", r.feed(), []directory.Account{present(id, "ana")})
-		must(r.log.Erase(ctx, lethe.Who{Names: []string{ana.Email}}, ""))(t)
-		equal(t, "the feed after an erasure", r.feed(), []directory.Account{absent(id)})
+		testkit.Equal(t, "who signs in", r.signIn(200, anaClaims).Get("user").Str, id)
+		testkit.Equal(t, "the feed", r.feed(), []directory.Account{present(id, "ana")})
+		testkit.Must(r.log.Erase(ctx, lethe.Who{Names: []string{ana.Email}}, ""))(t)
+		testkit.Equal(t, "the feed after an erasure", r.feed(), []directory.Account{absent(id)})
 	})
 }
 
@@ -42,11 +43,11 @@ func TestADestroyedLogTakesItsDirectoryAlong(t *testing.T) {
 		r.provision(r.create(ana).ID, "unixquist")
 		r.addProvider(r.as(account.Admin), `"trusted_domains":["example.org"],"default_role":"reader"`)
 		user := r.with(r.signIn(200, anaClaims).Get("token").Str)
-		must(r.store.DestroyLog(t.Context(), "default"))(t)
+		testkit.Must(r.store.DestroyLog(t.Context(), "default"))(t)
 		user.want(401, "GET retention")
 		r = r.open()
 		user.want(401, "GET retention")
 		r.forgot("uist")
-		equal(t, "the new log's feed", r.feed(), []directory.Account{})
+		testkit.Equal(t, "the new log's feed", r.feed(), []directory.Account{})
 	})
 }

@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const (
@@ -28,7 +30,7 @@ const (
 
 func (s shell) capped(memory int, program string, args ...string) *exec.Cmd {
 	command := s.command(program, args...)
-	command.Path = must(exec.LookPath("sh"))(s.t)
+	command.Path = testkit.Must(exec.LookPath("sh"))(s.t)
 	// Each thread takes memory, so the number of cores must not matter.
 	command.Env = append([]string{"GOMAXPROCS=2"}, s.env...)
 	command.Args = append([]string{"sh", "-c", fmt.Sprintf(`ulimit -d %d && ulimit -t %d && exec "$0" "$@"`, memory/kib, cpuSeconds)}, command.Args...)
@@ -90,10 +92,10 @@ func (s shell) serveCapped() client {
 	c := client{t: s.t, key: gjson.Get(s.run("lethe account create admin --role admin --json"), "key").Str}
 	server := s.capped(serverMemory, "lethe", "serve", "--listen", "127.0.0.1:0")
 	logged, writer, err := os.Pipe()
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	server.Stdout, server.Stderr = writer, writer
-	check(s.t, server.Start())
-	check(s.t, writer.Close())
+	testkit.Check(s.t, server.Start())
+	testkit.Check(s.t, writer.Close())
 	for lines := bufio.NewScanner(logged); c.url == "" && lines.Scan(); {
 		c.url = regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(lines.Text())
 	}
@@ -115,7 +117,7 @@ func (s shell) serveCapped() client {
 // call fails unless the status is 2xx. header is a name and a value.
 func (c client) call(route, body string, header ...string) (gjson.Result, error) {
 	method, path, _ := strings.Cut(route, " ")
-	request := must(http.NewRequestWithContext(c.t.Context(), method, c.url+path, strings.NewReader(body)))(c.t)
+	request := testkit.Must(http.NewRequestWithContext(c.t.Context(), method, c.url+path, strings.NewReader(body)))(c.t)
 	request.Header = http.Header{"Authorization": {"Bearer " + c.key}, "Content-Type": {"application/json"}}
 	if len(body) > 64*kib {
 		request.Header.Set("Expect", "100-continue") // or a refusal could be lost with its connection

@@ -15,6 +15,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/cli/owner"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const oldEvents = 200
@@ -46,7 +47,7 @@ func storeLife(t *testing.T, d disk, fault diskFault, s shell) {
 	fault.endure(d, s, "lethe import "+oldEventsFile(t, "first"))
 	s.run("lethe import " + oldEventsFile(t, "second"))
 	var event struct{ Actor struct{ Subject string } }
-	check(t, json.Unmarshal([]byte(s.run("lethe search --json --limit 1 actor:p0@example.org")), &event))
+	testkit.Check(t, json.Unmarshal([]byte(s.run("lethe search --json --limit 1 actor:p0@example.org")), &event))
 	if receipt := fault.endure(d, s, "lethe erase --yes --json "+event.Actor.Subject); !strings.Contains(receipt, `"complete"`) {
 		t.Errorf("the erasure is not complete: %s", receipt)
 	}
@@ -87,7 +88,7 @@ func TestDeliveryOnAFailingDisk(t *testing.T) {
 			s, flags := newShell(t, "LETHE_DATA="+places[0]), " --mutation install --dir "+places[1]
 			var file struct{ ID, Secret string }
 			ready := strings.TrimSpace(fault.endure(d, s, "lethe owner provision"+flags))
-			check(t, json.Unmarshal(must(os.ReadFile(ready))(t), &file))
+			testkit.Check(t, json.Unmarshal(testkit.Must(os.ReadFile(ready))(t), &file))
 			if name == "the directory" && fault.name != "read-only" {
 				fault.apply(d, 0)
 				s.run("lethe owner acknowledge" + flags) // it needs no space there
@@ -98,7 +99,7 @@ func TestDeliveryOnAFailingDisk(t *testing.T) {
 			if accounts := s.run("lethe account list --json"); file.Secret == "" || !strings.Contains(accounts, file.ID) || strings.Count(accounts, "owner-v") != 1 {
 				t.Errorf("%s: the file is for account %q, and there are %s", name, file.ID, accounts)
 			}
-			if left := must(os.ReadDir(places[1]))(t); len(left) > 0 {
+			if left := testkit.Must(os.ReadDir(places[1]))(t); len(left) > 0 {
 				t.Errorf("%s: files are left: %v", name, left)
 			}
 			s.holds("--log lethe action:lethe.owner.*", 2)
@@ -110,16 +111,16 @@ func TestDeliveryOnAFailingDisk(t *testing.T) {
 func TestCollectingOnAFailingDisk(t *testing.T) {
 	eachDiskFault(t, func(t *testing.T, d disk, fault diskFault) {
 		data, dir := d.at("store"), d.at("private")
-		store := must(lethe.Open(t.Context(), lethe.Options{Dir: data, Now: func() time.Time { return time.Now().AddDate(-2, 0, 0) }}))(t)
-		credential := must(owner.New(store, must(store.OwnLog(t.Context()))(t), nil))(t)
-		accounts := must(account.New(store, account.Options{}))(t)
-		must(credential.Provision(t.Context(), accounts, owner.Request{Mutation: "install", Dir: dir}))(t)
-		must(credential.Acknowledge(t.Context(), "install", dir))(t)
+		store := testkit.Must(lethe.Open(t.Context(), lethe.Options{Dir: data, Now: func() time.Time { return time.Now().AddDate(-2, 0, 0) }}))(t)
+		credential := testkit.Must(owner.New(store, testkit.Must(store.OwnLog(t.Context()))(t), nil))(t)
+		accounts := testkit.Must(account.New(store, account.Options{}))(t)
+		testkit.Must(credential.Provision(t.Context(), accounts, owner.Request{Mutation: "install", Dir: dir}))(t)
+		testkit.Must(credential.Acknowledge(t.Context(), "install", dir))(t)
 		for _, mutation := range []string{"code-1", "code-2", "code-3"} {
-			must(credential.Challenge(t.Context(), owner.Request{Mutation: mutation, Dir: dir, Lifetime: time.Minute}))(t)
-			must(credential.Acknowledge(t.Context(), mutation, dir))(t)
+			testkit.Must(credential.Challenge(t.Context(), owner.Request{Mutation: mutation, Dir: dir, Lifetime: time.Minute}))(t)
+			testkit.Must(credential.Acknowledge(t.Context(), mutation, dir))(t)
 		}
-		check(t, store.Close())
+		testkit.Check(t, store.Close())
 
 		s := newShell(t, "LETHE_DATA="+data)
 		fault.endure(d, s, "lethe-gc --dir "+dir+" "+writeFile(t, `{"version":1,"mutation":"gc-1","page":{"after":"","limit":64}}`))
@@ -133,8 +134,8 @@ func TestAnOpenStoreGoesOnWhenSpaceReturns(t *testing.T) {
 		return
 	}
 	d, ctx := newDisk(t, 8), t.Context()
-	store := must(lethe.Open(ctx, lethe.Options{Dir: d.at("store")}))(t)
-	log, stored := must(store.CreateLog(ctx, "default"))(t), 0
+	store := testkit.Must(lethe.Open(ctx, lethe.Options{Dir: d.at("store")}))(t)
+	log, stored := testkit.Must(store.CreateLog(ctx, "default"))(t), 0
 	for round := range 12 {
 		d.fill(round * 20 << 10)
 		var err error
@@ -145,9 +146,9 @@ func TestAnOpenStoreGoesOnWhenSpaceReturns(t *testing.T) {
 			t.Errorf("a full disk left a commit in doubt: %v", err)
 		}
 		d.mend()
-		must(log.Append(ctx, lethe.Event{Action: "filling"}))(t) // in place of the one that failed
+		testkit.Must(log.Append(ctx, lethe.Event{Action: "filling"}))(t) // in place of the one that failed
 	}
-	check(t, store.Close())
+	testkit.Check(t, store.Close())
 	s := newShell(t, "LETHE_DATA="+d.at("store"))
 	s.holds("action:filling", stored)
 	s.isSound("")
@@ -162,9 +163,9 @@ func TestAReaderOnAFullDiskServesNobodyWhoIsErasedLater(t *testing.T) {
 	s, who := newShell(t, "LETHE_DATA="+d.at("store")), lethe.Who{Names: []string{"p0@example.org"}}
 	s.run("lethe import " + oldEventsFile(t, "first"))
 	d.fill(0)
-	store := must(lethe.Open(ctx, lethe.Options{Dir: d.at("store"), ReadOnly: true}))(t)
-	log := must(store.Log(ctx, "default"))(t)
-	must(log.Person(ctx, who))(t)
+	store := testkit.Must(lethe.Open(ctx, lethe.Options{Dir: d.at("store"), ReadOnly: true}))(t)
+	log := testkit.Must(store.Log(ctx, "default"))(t)
+	testkit.Must(log.Person(ctx, who))(t)
 	d.mend()
 	s.run("lethe erase --yes p0@example.org")
 	says(t, errOf(log.Person(ctx, who)), "another process has written")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 )
 
@@ -30,9 +31,9 @@ func eventually(t *testing.T, done func() error) {
 
 func openLog(t *testing.T, options lethe.Options) *lethe.Log {
 	t.Helper()
-	store := must(lethe.Open(t.Context(), options))(t)
+	store := testkit.Must(lethe.Open(t.Context(), options))(t)
 	t.Cleanup(func() { _ = store.Close() }) // its server may be gone
-	return must(store.CreateLog(t.Context(), "default"))(t)
+	return testkit.Must(store.CreateLog(t.Context(), "default"))(t)
 }
 
 func by(address string) lethe.Event {
@@ -68,7 +69,7 @@ func (c cluster) fallBehind(t *testing.T) {
 	t.Helper()
 	primary, standby := testdb.Open(t, c.primary.Database(c.primary.Address())), testdb.Open(t, c.standby.Database(c.standby.Address()))
 	var position string
-	check(t, primary.QueryRow("SELECT pg_current_wal_lsn()::text").Scan(&position))
+	testkit.Check(t, primary.QueryRow("SELECT pg_current_wal_lsn()::text").Scan(&position))
 	eventually(t, func() error {
 		return standby.QueryRow("SELECT 1 WHERE pg_last_wal_replay_lsn() >= $1::text::pg_lsn", position).Scan(new(int))
 	})
@@ -108,17 +109,17 @@ func TestPromotingAStandbyThatMissedAnErasure(t *testing.T) {
 	pooler := primary.PgBouncer(t, front.Address, "transaction")
 	eraser := openLog(t, at(front.Address))
 	idle := map[string]*lethe.Log{"direct": openLog(t, at(front.Address)), "pooled reader": openLog(t, at(pooler)), "pooled writer": openLog(t, at(pooler))}
-	must(eraser.Append(ctx, by("ana@example.org"), by("ben@example.org")))(t)
+	testkit.Must(eraser.Append(ctx, by("ana@example.org"), by("ben@example.org")))(t)
 	for _, log := range idle {
-		must(actors(ctx, log))(t)
+		testkit.Must(actors(ctx, log))(t)
 	}
 	c.fallBehind(t)
 
 	says(t, errOf(lethe.Open(ctx, at(standby.Address()))), "standby")
 	newShell(t, "LETHE_DATA="+dir, "LETHE_DATABASE="+at(standby.Address()).Database).holds("action:visit", 2)
 	either := openLog(t, at(standby.Address()+","+primary.Address()))
-	must(either.Append(ctx, by("cai@example.org")))(t)
-	must(eraser.Erase(ctx, lethe.Who{Names: []string{"ana@example.org"}}, ""))(t)
+	testkit.Must(either.Append(ctx, by("cai@example.org")))(t)
+	testkit.Must(eraser.Erase(ctx, lethe.Who{Names: []string{"ana@example.org"}}, ""))(t)
 	c.failOver(t)
 
 	for name, log := range idle {
@@ -132,11 +133,11 @@ func TestPromotingAStandbyThatMissedAnErasure(t *testing.T) {
 	s := newShell(t, "LETHE_DATA="+dir, "LETHE_DATABASE="+at(pooler).Database)
 	s.run("lethe recover --yes")
 	for name, log := range idle {
-		if found := must(actors(ctx, log))(t); found != "ben@example.org "+lethe.Redacted {
+		if found := testkit.Must(actors(ctx, log))(t); found != "ben@example.org "+lethe.Redacted {
 			t.Errorf("%s: after the recovery the actors are %s", name, found)
 		}
 	}
-	must(idle["pooled writer"].Append(ctx, by("dee@example.org")))(t)
+	testkit.Must(idle["pooled writer"].Append(ctx, by("dee@example.org")))(t)
 	s.isSound("")
 }
 
@@ -160,7 +161,7 @@ func TestCommandsThroughPgBouncer(t *testing.T) {
 			return store.Close()
 		})
 	}
-	check(t, opening.Wait())
+	testkit.Check(t, opening.Wait())
 
 	s := newShell(t, "LETHE_DATA="+dir, "LETHE_DATABASE="+database)
 	for _, line := range []string{
@@ -175,14 +176,14 @@ func TestCommandsThroughPgBouncer(t *testing.T) {
 	s.isSound("")
 
 	var left int
-	check(t, testdb.Open(t, server.Database(server.Address())).QueryRow(
+	testkit.Check(t, testdb.Open(t, server.Database(server.Address())).QueryRow(
 		`SELECT (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory') + (SELECT count(*) FROM pg_class WHERE relpersistence = 't')`).Scan(&left))
 	if left > 0 {
 		t.Errorf("%d locks and temporary tables are left for the pooler's next client", left)
 	}
 
 	// A machine that vanishes must not keep its locks for the system's two hours.
-	check(t, openLog(t, lethe.Options{Dir: dir, Database: server.Database(server.Address())}).Update(t.Context(), func(ctx context.Context, tx *lethe.Tx) error {
+	testkit.Check(t, openLog(t, lethe.Options{Dir: dir, Database: server.Database(server.Address())}).Update(t.Context(), func(ctx context.Context, tx *lethe.Tx) error {
 		return tx.QueryRowContext(ctx, `SELECT 1 WHERE current_setting('tcp_keepalives_idle')::int BETWEEN 1 AND 60`).Scan(new(int))
 	}))
 }

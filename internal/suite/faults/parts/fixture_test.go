@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // binariesVariable tells a test that runs in a process of its own where the programs are.
@@ -43,21 +45,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
 func errOf[T any](_ T, err error) error { return err }
 
 // says fails unless there is an error, and it has one of the texts.
@@ -79,7 +66,7 @@ type shell struct {
 
 func newShell(t *testing.T, env ...string) shell {
 	t.Helper()
-	check(t, buildBinaries())
+	testkit.Check(t, buildBinaries())
 	return shell{t, append(env, "HOME="+t.TempDir())}
 }
 
@@ -113,12 +100,12 @@ func outputOf(t *testing.T, command *exec.Cmd) (string, error) {
 
 func (s shell) run(line string) string {
 	s.t.Helper()
-	return must(s.try(line))(s.t)
+	return testkit.Must(s.try(line))(s.t)
 }
 
 func writeFile(t *testing.T, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "input")
-	check(t, os.WriteFile(path, []byte(content), 0o600))
+	testkit.Check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }

@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // eventLimits hold for every way in.
@@ -66,11 +68,11 @@ func TestLimitsOfTheCommands(t *testing.T) {
 		return fmt.Sprintf("lethe forward create hook-%d --kind webhook --url %s", n, receiver.URL)
 	})
 	for n := range 16 {
-		check(t, create(n))
+		testkit.Check(t, create(n))
 	}
 	says(t, create(16), "16 destinations")
 	s.holds("action:large,deep,crowded,streamed", 4)
-	must(s.tryCapped("lethe verify"))(t)
+	testkit.Must(s.tryCapped("lethe verify"))(t)
 }
 
 // letters never ends.
@@ -96,10 +98,10 @@ func TestInputThatNeverEnds(t *testing.T) {
 	}
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	must(io.Copy(packer, io.MultiReader(strings.NewReader(`{"action":"`), io.LimitReader(letters{}, 32*mib))))(t)
-	check(t, packer.Close())
+	testkit.Must(io.Copy(packer, io.MultiReader(strings.NewReader(`{"action":"`), io.LimitReader(letters{}, 32*mib))))(t)
+	testkit.Check(t, packer.Close())
 	bomb := filepath.Join(t.TempDir(), "events.gz")
-	check(t, os.WriteFile(bomb, bytes.Repeat(packed.Bytes(), 1000), 0o600))
+	testkit.Check(t, os.WriteFile(bomb, bytes.Repeat(packed.Bytes(), 1000), 0o600))
 	says(t, errOf(s.tryCapped("lethe import "+bomb)), "500 times")
 }
 
@@ -127,20 +129,20 @@ func TestLimitsOfTheAPI(t *testing.T) {
 		limit{"a viewer's filter", 1024, "1024", c.sends(viewers, func(n int) string { return viewer(`"filter":"` + padded(n, "action:*") + `"`) })},
 		limit{"a viewer's seconds", 3600, "3600", c.sends(viewers, func(n int) string { return viewer(fmt.Sprint(`"seconds":`, n)) })},
 	)
-	page := must(c.call("GET /v1/logs/default/events?q=action:heavy&limit=64", ""))(t)
+	page := testkit.Must(c.call("GET /v1/logs/default/events?q=action:heavy&limit=64", ""))(t)
 	if len(page.Raw) > 5*mib || page.Get("next_cursor").Str == "" {
 		t.Errorf("a page of large events has %d bytes, and the cursor %q", len(page.Raw), page.Get("next_cursor").Str)
 	}
 	s.holds("action:large,deep,crowded,streamed,heavy,once", 4+64+1)
-	must(s.tryCapped("lethe verify"))(t)
+	testkit.Must(s.tryCapped("lethe verify"))(t)
 }
 
 func TestLimitsOfSCIM(t *testing.T) {
 	t.Parallel()
 	c := newShell(t, "LETHE_DATA="+t.TempDir()).serveCapped()
 	const users, groups = "/scim/v2/default/Users", "/scim/v2/default/Groups"
-	id := must(c.call("POST "+users, `{"userName":"ana"}`))(t).Get("id").Str
-	user, group := users+"/"+id, groups+"/"+must(c.call("POST "+groups, `{"displayName":"staff"}`))(t).Get("id").Str
+	id := testkit.Must(c.call("POST "+users, `{"userName":"ana"}`))(t).Get("id").Str
+	user, group := users+"/"+id, groups+"/"+testkit.Must(c.call("POST "+groups, `{"displayName":"staff"}`))(t).Get("id").Str
 	patch := func(operation string) func(int) string {
 		return func(n int) string { return `{"Operations":[` + listOf(n, operation, ",") + `]}` }
 	}
@@ -165,10 +167,10 @@ func TestLimitsOfSCIM(t *testing.T) {
 		})},
 	)
 	for n := range 1000 {
-		must(c.call("POST "+users, fmt.Sprintf(`{"userName":"user-%d"}`, n)))(t)
+		testkit.Must(c.call("POST "+users, fmt.Sprintf(`{"userName":"user-%d"}`, n)))(t)
 	}
 	for count, want := range map[string]string{"": "[1001,100]", "1000": "[1001,1000]", "1001": "[1001,1000]", "0": "[1001,0]"} {
-		if got := must(c.call("GET "+users+"?count="+count, ""))(t).Get("[totalResults,Resources.#]").Raw; got != want {
+		if got := testkit.Must(c.call("GET "+users+"?count="+count, ""))(t).Get("[totalResults,Resources.#]").Raw; got != want {
 			t.Errorf("count=%s gives a total and a page of %s, want %s", count, got, want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // rounds is how often each test repeats its faults.
@@ -59,8 +60,8 @@ func underLoad(t *testing.T, run *harness.Run, faults func(), mix ...harness.Op)
 		for _, op := range harness.Ops {
 			eventually(t, func() error { return run.Do(t.Context(), one, op) })
 		}
-		check(t, run.Do(t.Context(), other, harness.Append))
-		check(t, errors.Join(one.Close(), other.Close()))
+		testkit.Check(t, run.Do(t.Context(), other, harness.Append))
+		testkit.Check(t, errors.Join(one.Close(), other.Close()))
 		run.MustHold("after the faults")
 		all = append(all, failures...)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 )
 
@@ -54,7 +55,7 @@ func TestPostgresFailsUnderLoad(t *testing.T) {
 			}
 			run := harness.New(t, harness.Config{Seed: harness.Seed(t), Store: lethe.Options{Database: server.Database(address)}})
 			if way != "direct" {
-				check(t, errors.Join(underLoad(t, run, func() {})...)) // by itself, a pooler fails nothing
+				testkit.Check(t, errors.Join(underLoad(t, run, func() {})...)) // by itself, a pooler fails nothing
 			}
 			failures := underLoad(t, run, func() {
 				cutter.on.Store(true)
@@ -89,7 +90,7 @@ func TestPostgresFailsUnderLoad(t *testing.T) {
 func actorsByID(t *testing.T, log *lethe.Log) map[string]string {
 	found := map[string]string{}
 	for event, err := range log.Search(t.Context(), lethe.Query{Text: "action:" + harness.VisitAction}) {
-		check(t, err)
+		testkit.Check(t, err)
 		found[event.ID] = event.Actor.Email
 	}
 	return found
@@ -103,15 +104,15 @@ func TestPromotingAStandbyThatFellBehindUnderLoad(t *testing.T) {
 	run := harness.New(t, harness.Config{Seed: harness.Seed(t), Store: lethe.Options{Database: c.primary.Database(c.front.Address)}})
 	replica := run.MustOpen()
 	work := func(mix ...harness.Op) {
-		check(t, errors.Join(run.Load(ctx, harness.Load{Workers: 3, Steps: 10 * rounds(t), Mix: mix}, replica)...))
+		testkit.Check(t, errors.Join(run.Load(ctx, harness.Load{Workers: 3, Steps: 10 * rounds(t), Mix: mix}, replica)...))
 	}
 	work()
-	check(t, run.Do(ctx, replica, harness.Append, harness.Search))
+	testkit.Check(t, run.Do(ctx, replica, harness.Append, harness.Search))
 	replicated := actorsByID(t, replica.Log)
 	c.fallBehind(t)
 	for _, address := range replicated {
 		if address != lethe.Redacted {
-			must(replica.Log.Erase(ctx, lethe.Who{Names: []string{address}}, ""))(t)
+			testkit.Must(replica.Log.Erase(ctx, lethe.Who{Names: []string{address}}, ""))(t)
 			break
 		}
 	}
@@ -122,15 +123,15 @@ func TestPromotingAStandbyThatFellBehindUnderLoad(t *testing.T) {
 	for _, op := range []harness.Op{harness.Search, harness.Append, harness.Update, harness.Erase, harness.Prune, harness.Rebuild} {
 		awaitRefusal(t, string(op), func() error { return run.Do(ctx, replica, op) })
 	}
-	must(replica.Store.Recover(ctx, lethe.RecoverOptions{}))(t)
+	testkit.Must(replica.Store.Recover(ctx, lethe.RecoverOptions{}))(t)
 	recovered := actorsByID(t, replica.Log)
 	for id, address := range last {
 		if _, kept := replicated[id]; kept && recovered[id] != address || address == lethe.Redacted && recovered[id] != "" && recovered[id] != address {
 			t.Errorf("event %s had the actor %q, and now has %q", id, address, recovered[id])
 		}
 	}
-	must(replica.Log.Append(ctx, by("ana@example.org")))(t)
-	report, health := must(replica.Log.Verify(ctx, lethe.VerifyOptions{}))(t), must(replica.Log.Doctor(ctx, lethe.DoctorOptions{}))(t)
+	testkit.Must(replica.Log.Append(ctx, by("ana@example.org")))(t)
+	report, health := testkit.Must(replica.Log.Verify(ctx, lethe.VerifyOptions{}))(t), testkit.Must(replica.Log.Doctor(ctx, lethe.DoctorOptions{}))(t)
 	if !report.OK || !health.OK {
 		t.Errorf("verify finds %+v, and doctor %+v", report.Faults, health.Findings)
 	}

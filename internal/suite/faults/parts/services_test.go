@@ -17,6 +17,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/archive/s3"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/internal/testserver"
 	"github.com/lethe/lethe/masterkey"
 	"github.com/lethe/lethe/masterkey/vault"
@@ -99,7 +100,7 @@ func TestServicesFailUnderLoad(t *testing.T) {
 func testS3(t *testing.T, server *testserver.S3) {
 	t.Parallel()
 	var front outages
-	files := must(s3.New(s3.Config{Endpoint: server.Proxy(t, front.serve), Bucket: server.Bucket(t, true), Region: "us-east-1", Timeout: serviceTimeout}))(t)
+	files := testkit.Must(s3.New(s3.Config{Endpoint: server.Proxy(t, front.serve), Bucket: server.Bucket(t, true), Region: "us-east-1", Timeout: serviceTimeout}))(t)
 	run := harness.New(t, harness.Config{Seed: harness.Seed(t), Store: lethe.Options{Archive: files}})
 	failures := underLoad(t, run, func() {
 		front.during(t, run, 3, silent)

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 const namespaceVariable = "LETHE_TEST_OWN_MOUNTS"
@@ -23,9 +25,9 @@ func inOwnMounts(t *testing.T) bool {
 		return true
 	}
 	t.Parallel()
-	check(t, buildBinaries())
+	testkit.Check(t, buildBinaries())
 	var output strings.Builder
-	child := exec.CommandContext(t.Context(), must(os.Executable())(t), "-test.v", "-test.run=^"+t.Name()+"$")
+	child := exec.CommandContext(t.Context(), testkit.Must(os.Executable())(t), "-test.v", "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), namespaceVariable+"=1", binariesVariable+"="+binariesDir)
 	child.Stdout, child.Stderr = &output, &output
 	child.SysProcAttr = &syscall.SysProcAttr{
@@ -57,7 +59,7 @@ func newDisk(t *testing.T, mebibytes int) disk {
 	if err := syscall.Mount("tmpfs", d.path, "tmpfs", 0, fmt.Sprintf("size=%dm,nr_inodes=%d,mode=700", mebibytes, 32*mebibytes)); err != nil {
 		t.Skipf("this machine allows no tmpfs in a private mount namespace: %v", err)
 	}
-	t.Cleanup(func() { check(t, syscall.Unmount(d.path, syscall.MNT_DETACH)) })
+	t.Cleanup(func() { testkit.Check(t, syscall.Unmount(d.path, syscall.MNT_DETACH)) })
 	return d
 }
 
@@ -66,7 +68,7 @@ func (d disk) at(name string) string { return filepath.Join(d.path, name) }
 // fill leaves so many bytes free.
 func (d disk) fill(free int) {
 	d.t.Helper()
-	filler := must(os.Create(d.at("filler")))(d.t)
+	filler := testkit.Must(os.Create(d.at("filler")))(d.t)
 	defer filler.Close()
 	var err error
 	size, chunk := 0, make([]byte, mib)
@@ -76,7 +78,7 @@ func (d disk) fill(free int) {
 	if !errors.Is(err, syscall.ENOSPC) {
 		d.t.Fatalf("the disk did not fill: %v", err)
 	}
-	check(d.t, filler.Truncate(int64(max(size-free, 0))))
+	testkit.Check(d.t, filler.Truncate(int64(max(size-free, 0))))
 }
 
 // takeInodes leaves room for so many files.
@@ -87,21 +89,21 @@ func (d disk) takeInodes(free int) {
 	for ; os.WriteFile(name(count), nil, 0o600) == nil; count++ {
 	}
 	for i := range min(free, count) {
-		check(d.t, os.Remove(name(i)))
+		testkit.Check(d.t, os.Remove(name(i)))
 	}
 }
 
 func (d disk) remount(flags uintptr) {
 	d.t.Helper()
-	check(d.t, syscall.Mount("tmpfs", d.path, "tmpfs", syscall.MS_REMOUNT|flags, ""))
+	testkit.Check(d.t, syscall.Mount("tmpfs", d.path, "tmpfs", syscall.MS_REMOUNT|flags, ""))
 }
 
 // mend makes the disk writable, and gives its space back.
 func (d disk) mend() {
 	d.t.Helper()
 	d.remount(0)
-	for _, filler := range must(filepath.Glob(d.at("filler*")))(d.t) {
-		check(d.t, os.Remove(filler))
+	for _, filler := range testkit.Must(filepath.Glob(d.at("filler*")))(d.t) {
+		testkit.Check(d.t, os.Remove(filler))
 	}
 }
 

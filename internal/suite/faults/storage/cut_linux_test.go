@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // sector is the most that a disk writes whole or not at all.
@@ -59,7 +61,7 @@ func (d *disk) survive(n *node, keeps func() bool) *survivor {
 func (d *disk) restart() {
 	d.with(func() {
 		d.forget()
-		check(d.t, os.RemoveAll(d.dir))
+		testkit.Check(d.t, os.RemoveAll(d.dir))
 		d.root = d.place(d.dir, d.image)
 		d.image, d.onCall = nil, nil
 	})
@@ -67,9 +69,9 @@ func (d *disk) restart() {
 
 func (d *disk) place(path string, s *survivor) *node {
 	if s.mode.IsDir() {
-		check(d.t, os.Mkdir(path, s.mode.Perm()))
+		testkit.Check(d.t, os.Mkdir(path, s.mode.Perm()))
 	} else {
-		check(d.t, os.WriteFile(path, s.content, s.mode.Perm()))
+		testkit.Check(d.t, os.WriteFile(path, s.content, s.mode.Perm()))
 	}
 	n := d.nodeAt(path)
 	n.content, n.entries = s.content, map[string]*node{}

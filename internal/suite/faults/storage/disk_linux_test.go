@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // errPass leaves a call to the kernel.
@@ -61,7 +63,7 @@ func newDisk(t *testing.T) *disk {
 		t.Skipf("this needs seccomp's notifications, of Linux 5.19 or later: %v", err)
 	}
 	dir, err := filepath.EvalSymlinks(t.TempDir())
-	check(t, err)
+	testkit.Check(t, err)
 	d := &disk{t: t, dir: dir, nodes: map[uint64]*node{}}
 	d.root = d.nodeAt(dir)
 	mounted.Store(d)

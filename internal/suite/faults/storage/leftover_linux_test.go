@@ -7,18 +7,19 @@ import (
 	"testing"
 
 	"github.com/lethe/lethe/archive"
+	"github.com/lethe/lethe/internal/testkit"
 	"github.com/lethe/lethe/masterkey"
 )
 
 func TestWhatAnotherLeftUnsyncedIsSyncedBeforeItIsReliedOn(t *testing.T) {
 	d := newDisk(t)
 	key, file := filepath.Join(d.dir, "keys", "new.key"), filepath.Join(d.dir, "archive", "a", "b", "file")
-	check(t, os.MkdirAll(filepath.Dir(key), 0o700))
-	check(t, os.MkdirAll(filepath.Dir(file), 0o700))
-	check(t, os.WriteFile(key, []byte(strings.Repeat("5a", 32)), 0o600))
+	testkit.Check(t, os.MkdirAll(filepath.Dir(key), 0o700))
+	testkit.Check(t, os.MkdirAll(filepath.Dir(file), 0o700))
+	testkit.Check(t, os.WriteFile(key, []byte(strings.Repeat("5a", 32)), 0o600))
 	_, err := masterkey.File(key).Open(t.Context(), true)
-	check(t, err)
-	check(t, archive.Dir(filepath.Join(d.dir, "archive")).Put(t.Context(), "a/b/file", strings.NewReader("x"), 1))
+	testkit.Check(t, err)
+	testkit.Check(t, archive.Dir(filepath.Join(d.dir, "archive")).Put(t.Context(), "a/b/file", strings.NewReader("x"), 1))
 	d.with(func() { d.cut(nothingUnsynced) })
 	d.restart()
 	for _, path := range []string{key, file} {

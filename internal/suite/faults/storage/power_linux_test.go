@@ -10,6 +10,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // cutsForEachStore keeps the checks short, since each reads the whole history.
@@ -80,7 +81,7 @@ func TestPowerLossBreaksAPromiseWithSyncingOff(t *testing.T) {
 				}
 			})
 			replica := run.MustOpen()
-			check(t, run.Do(t.Context(), replica, harness.Append, harness.Erase, harness.Prune, harness.Append))
+			testkit.Check(t, run.Do(t.Context(), replica, harness.Append, harness.Erase, harness.Prune, harness.Append))
 			d.with(func() { d.cut(nothingUnsynced) })
 			_ = replica.Close()
 			d.restart()

@@ -14,14 +14,8 @@ import (
 	"github.com/lethe/lethe/archive"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // site is the parts of a new store, one of whose writes will fail.
 type site struct {
@@ -79,7 +73,7 @@ func newTrial(t *testing.T, newSite newSite, failing int) *trial {
 	r.site = newSite(t, func() bool { return r.armed.Load() && r.writes.Add(1) == int64(failing) })
 	r.Run = harness.New(t, harness.Config{Seed: harness.Seed(t), Store: r.options})
 	r.replica = r.MustOpen()
-	check(t, r.Do(t.Context(), r.replica, history...))
+	testkit.Check(t, r.Do(t.Context(), r.replica, history...))
 	return r
 }
 
@@ -94,10 +88,10 @@ func countWrites(t *testing.T, newSite newSite) (counts []int) {
 	r := newTrial(t, newSite, 0)
 	for _, script := range scripts {
 		writes, failure := r.count(t.Context(), script)
-		check(t, failure)
+		testkit.Check(t, failure)
 		counts = append(counts, writes)
 	}
-	check(t, r.replica.Close())
+	testkit.Check(t, r.replica.Close())
 	if slices.Max(counts) == 0 {
 		t.Fatal("no write was seen")
 	}
@@ -110,7 +104,7 @@ func failWrite(t *testing.T, newSite newSite, script []harness.Op, nth int) bool
 	replica := run.replica
 	writes, failure := run.count(t.Context(), script)
 	if writes < nth {
-		check(t, failure)
+		testkit.Check(t, failure)
 		return false
 	}
 	// Half of the time the process goes on, with whatever the failure left in its memory.
@@ -123,7 +117,7 @@ func failWrite(t *testing.T, newSite newSite, script []harness.Op, nth int) bool
 	if run.crash != nil {
 		run.crash(replica, resumes)
 	} else {
-		check(t, replica.Close())
+		testkit.Check(t, replica.Close())
 	}
 	run.MustHold(fmt.Sprintf("after the failure %q", failure))
 	return true
