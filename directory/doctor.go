@@ -32,7 +32,7 @@ func checkAccounts(ctx context.Context, log *lethe.Log, options lethe.DoctorOpti
 		{lethe.SeverityCritical, "deleted_user_provisioned", "deleted users who still have provisioning on or a present account", selectLeftOver},
 		{lethe.SeverityWarning, "account_due", "users whose account lacks their latest change", selectDue},
 	} {
-		ids, err := collect(ctx, r, column[string], check.query)
+		ids, err := r.collect(ctx, column[string], check.query)
 		if err != nil {
 			return err
 		} else if len(ids) > 0 {
@@ -50,7 +50,7 @@ func checkAccounts(ctx context.Context, log *lethe.Log, options lethe.DoctorOpti
 			Fix: "look at the disabled users, and then: lethe --log " + log.Name() + " directory set --erase-disabled-after PERIOD",
 		})
 	}
-	suspended, err := collect(ctx, r, column[string], `SELECT name FROM lethe_directory_providers WHERE log = $1 AND suspended = 1 ORDER BY name`)
+	suspended, err := r.collect(ctx, column[string], `SELECT name FROM lethe_directory_providers WHERE log = $1 AND suspended = 1 ORDER BY name`)
 	for _, name := range suspended {
 		health.Add(lethe.Finding{
 			Severity: lethe.SeverityWarning, Code: "provider_suspended", Message: "a restore has lost a change to provider " + name + ", so nobody can sign in through it",
@@ -61,7 +61,7 @@ func checkAccounts(ctx context.Context, log *lethe.Log, options lethe.DoctorOpti
 }
 
 func (d *Directory) repair(ctx context.Context, r reader, health *lethe.Health) error {
-	ids, err := collect(ctx, r, column[string], selectLeftOver)
+	ids, err := r.collect(ctx, column[string], selectLeftOver)
 	if err != nil {
 		return err
 	}

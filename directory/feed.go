@@ -71,7 +71,7 @@ func (d *Directory) Feed(ctx context.Context, cursor string, limit int) (Feed, e
 	}
 	limit = cmp.Or(max(limit, 0), 100)
 	// One erasure can end several accounts, which a page must not part.
-	accounts, err := collect(ctx, r, func(row lethe.Row) (Account, error) {
+	accounts, err := r.collect(ctx, func(row lethe.Row) (Account, error) {
 		var user, name, keys string
 		err := row.Scan(&seq, &user, &name, &keys)
 		return accountOf(user, name, keys), err
@@ -104,10 +104,10 @@ func (r reader) agent(ctx context.Context, name string) (Agent, error) {
 	if err := checkLabel("an agent's", name); err != nil {
 		return Agent{}, err
 	}
-	agent, err := first(ctx, r, nil, scanAgent, selectAgents+` AND name = $2`, name)
+	agent, err := r.first(ctx, nil, scanAgent, selectAgents+` AND name = $2`, name)
 	if err == nil && agent.Name == "" {
 		agent.Name, agent.Cursor = name, "0"
-		agent.Behind, err = first(ctx, r, nil, column[int64], `SELECT count(*) FROM lethe_directory_feed WHERE log = $1`)
+		agent.Behind, err = r.first(ctx, nil, column[int64], `SELECT count(*) FROM lethe_directory_feed WHERE log = $1`)
 	}
 	return agent, err
 }
@@ -127,7 +127,7 @@ func (d *Directory) Agents(ctx context.Context) ([]Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	return collect(ctx, r, scanAgent, selectAgents+` ORDER BY name`)
+	return r.collect(ctx, scanAgent, selectAgents+` ORDER BY name`)
 }
 
 // Acknowledge records that an agent has applied the feed up to a cursor. An older cursor
@@ -137,13 +137,13 @@ func (d *Directory) Acknowledge(ctx context.Context, name, cursor string) (Agent
 	if err != nil {
 		return Agent{}, err
 	}
-	return update(ctx, d, func(ctx context.Context, w writer) (Agent, error) {
+	return d.update(ctx, func(ctx context.Context, w writer) (Agent, error) {
 		agent, err := w.agent(ctx, name)
 		if before, _ := parseCursor(agent.Cursor); err != nil || seq <= before {
 			return agent, err
 		}
 		// Past the end, it would skip the removals that are yet to come.
-		_, err = first(ctx, w.reader, invalid("the cursor is past the end of the feed; read it again from the beginning"), column[int64],
+		_, err = w.first(ctx, invalid("the cursor is past the end of the feed; read it again from the beginning"), column[int64],
 			`SELECT seq FROM lethe_directory_feed WHERE log = $1 AND seq >= $2 LIMIT 1`, seq)
 		if err == nil {
 			err = w.append(ctx, feedAcknowledged.New(acknowledgedData{name, seq}))

@@ -39,7 +39,7 @@ func (r reader) group(ctx context.Context, id string) (Group, error) {
 	if err != nil {
 		return Group{}, err
 	}
-	return first(ctx, r, ErrNoGroup, scanGroup, selectGroups+` AND id = $2`, id)
+	return r.first(ctx, ErrNoGroup, scanGroup, selectGroups+` AND id = $2`, id)
 }
 
 // Group returns the group of an id, or [ErrNoGroup].
@@ -72,7 +72,7 @@ func (d *Directory) Groups(ctx context.Context, q GroupQuery, page Page) ([]Grou
 	} else if q.ID == "" && q.Name == "" && q.Member == "" {
 		query += inOrder("g")
 	}
-	return readPage(ctx, d, page, scanGroup, query, "id", args...)
+	return d.readPage(ctx, page, scanGroup, query, "id", args...)
 }
 
 // CountGroups counts a provider's groups.
@@ -81,7 +81,7 @@ func (d *Directory) CountGroups(ctx context.Context, provider string) (int, erro
 	if err != nil {
 		return 0, err
 	}
-	return first(ctx, r, nil, column[int], `SELECT count(*) FROM lethe_directory_groups g WHERE log = $1 AND provider = $2`+inOrder("g"), provider)
+	return r.first(ctx, nil, column[int], `SELECT count(*) FROM lethe_directory_groups g WHERE log = $1 AND provider = $2`+inOrder("g"), provider)
 }
 
 // Members lists the ids of a group's members.
@@ -90,5 +90,5 @@ func (d *Directory) Members(ctx context.Context, group string, page Page) ([]str
 	if err != nil {
 		return nil, err
 	}
-	return readPage(ctx, d, page, column[string], `SELECT user_id FROM lethe_directory_members WHERE log = $1 AND group_id = $3`, "user_id", group)
+	return d.readPage(ctx, page, column[string], `SELECT user_id FROM lethe_directory_members WHERE log = $1 AND group_id = $3`, "user_id", group)
 }

@@ -53,7 +53,7 @@ func (d *Directory) newID() string {
 
 // CreateGroup makes a group, which needs a name. Inside [lethe.Log.Once], the answer is the id.
 func (d *Directory) CreateGroup(ctx context.Context, c GroupChange) (Group, error) {
-	return update(ctx, d, func(ctx context.Context, w writer) (Group, error) {
+	return d.update(ctx, func(ctx context.Context, w writer) (Group, error) {
 		group, err := w.changeGroup(ctx, Group{ID: d.newID(), Provider: c.Provider}, c)
 		if err != nil {
 			return Group{}, err
@@ -72,13 +72,13 @@ func (r reader) groupOf(ctx context.Context, provider, id string) (Group, error)
 
 // UpdateGroup makes a change, all of it or none.
 func (d *Directory) UpdateGroup(ctx context.Context, id string, c GroupChange) (Group, error) {
-	return update(ctx, d, func(ctx context.Context, w writer) (Group, error) {
+	return d.update(ctx, func(ctx context.Context, w writer) (Group, error) {
 		group, err := w.groupOf(ctx, c.Provider, id)
 		if err != nil {
 			return Group{}, err
 		}
 		// The change would vouch for the row as it is.
-		stored, err := first(ctx, w.reader, nil, column[voucher], `SELECT voucher FROM lethe_directory_groups WHERE log = $1 AND id = $2`, group.ID)
+		stored, err := w.first(ctx, nil, column[voucher], `SELECT voucher FROM lethe_directory_groups WHERE log = $1 AND id = $2`, group.ID)
 		if err = cmp.Or(err, stored.check("groups", w.vouchGroup(group))); err != nil {
 			return Group{}, err
 		}
@@ -111,7 +111,7 @@ func (w writer) changeGroup(ctx context.Context, was Group, c GroupChange) (Grou
 		return Group{}, err
 	}
 	if group != was {
-		rival, err := first(ctx, w.reader, nil, scanGroup, selectGroups+` AND provider = $2 AND name_key = $3 AND id <> $4`, group.Provider, Fold(group.Name), group.ID)
+		rival, err := w.first(ctx, nil, scanGroup, selectGroups+` AND provider = $2 AND name_key = $3 AND id <> $4`, group.Provider, Fold(group.Name), group.ID)
 		if err != nil {
 			return Group{}, err
 		} else if rival.ID != "" {
@@ -136,7 +136,7 @@ func (w writer) memberEvents(ctx context.Context, group Group, c GroupChange) (e
 		events, removed = append(events, memberRemoved.New(memberData{Group: group.ID, User: user})), append(removed, user)
 	}
 	if c.cleared {
-		members, err := collect(ctx, w.reader, column[string], `SELECT user_id FROM lethe_directory_members WHERE log = $1 AND group_id = $2 ORDER BY user_id`, group.ID)
+		members, err := w.collect(ctx, column[string], `SELECT user_id FROM lethe_directory_members WHERE log = $1 AND group_id = $2 ORDER BY user_id`, group.ID)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -178,7 +178,7 @@ func (r reader) candidates(ctx context.Context, group Group, users []string) (ma
 		}
 	}
 	isMember := map[string]bool{}
-	_, err := collect(ctx, r, func(row lethe.Row) (user string, err error) {
+	_, err := r.collect(ctx, func(row lethe.Row) (user string, err error) {
 		var member bool
 		err = row.Scan(&user, &member)
 		isMember[user] = member

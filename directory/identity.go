@@ -64,7 +64,7 @@ func (w writer) identify(ctx context.Context, provider Provider, identity Identi
 }
 
 func (r reader) linkedUser(ctx context.Context, identity Identity, id string) (User, error) {
-	stored, err := first(ctx, r, nil, column[voucher],
+	stored, err := r.first(ctx, nil, column[voucher],
 		`SELECT voucher FROM lethe_directory_links WHERE log = $1 AND user_id = $2 AND provider = $3 AND kind = 'oidc'`, id, identity.Provider)
 	if err = cmp.Or(err, stored.check("links", r.vouchIdentity(identity, id))); err != nil {
 		return User{}, err

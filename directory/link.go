@@ -74,7 +74,7 @@ func (r reader) link(ctx context.Context, provider string, kind LinkKind, column
 	if !isStorable(value) {
 		return Link{}, nil
 	}
-	return first(ctx, r, nil, scanLink, selectLinks+`l.provider = $2 AND l.kind = $3 AND l.`+column+` = $4 LIMIT 1`, provider, string(kind), value)
+	return r.first(ctx, nil, scanLink, selectLinks+`l.provider = $2 AND l.kind = $3 AND l.`+column+` = $4 LIMIT 1`, provider, string(kind), value)
 }
 
 func (r reader) scimLink(ctx context.Context, provider, user string) (Link, error) {
@@ -108,7 +108,7 @@ func (d *Directory) LinksOf(ctx context.Context, user string) ([]Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	return collect(ctx, r, scanLink, selectLinks+`l.user_id = $2 ORDER BY l.seq`, user)
+	return r.collect(ctx, scanLink, selectLinks+`l.user_id = $2 ORDER BY l.seq`, user)
 }
 
 // LinkQuery selects SCIM links of one provider. Each other field narrows it if it is set.
@@ -127,7 +127,7 @@ func (d *Directory) Links(ctx context.Context, q LinkQuery, page Page) ([]Link, 
 	} else if q == (LinkQuery{Provider: q.Provider}) {
 		query += inOrder("l")
 	}
-	return readPage(ctx, d, page, scanLink, query, "l.user_id", args...)
+	return d.readPage(ctx, page, scanLink, query, "l.user_id", args...)
 }
 
 // narrow adds to a query for [readPage] those columns whose value is set.
@@ -150,5 +150,5 @@ func (d *Directory) CountLinks(ctx context.Context, provider string) (int, error
 	if err != nil {
 		return 0, err
 	}
-	return first(ctx, r, nil, column[int], `SELECT count(*) FROM lethe_directory_links l WHERE log = $1 AND provider = $2 AND kind = 'scim'`+inOrder("l"), provider)
+	return r.first(ctx, nil, column[int], `SELECT count(*) FROM lethe_directory_links l WHERE log = $1 AND provider = $2 AND kind = 'scim'`+inOrder("l"), provider)
 }

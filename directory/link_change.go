@@ -14,7 +14,7 @@ func (d *Directory) AddLink(ctx context.Context, link Link) (Link, error) {
 	if err := cmp.Or(link.check(), link.Check()); err != nil {
 		return Link{}, err
 	}
-	return update(ctx, d, func(ctx context.Context, w writer) (Link, error) {
+	return d.update(ctx, func(ctx context.Context, w writer) (Link, error) {
 		user, err := w.holder(ctx, link.Email)
 		// Two providers may give one plain login to two people, but not one address.
 		if user.ID == "" && err == nil && addressForm.MatchString(link.Login) {
@@ -39,7 +39,7 @@ func (d *Directory) AddLink(ctx context.Context, link Link) (Link, error) {
 // UpdateLink changes a provider's SCIM link to a user, under the log's lock. What changes in
 // its profile changes in the user's too, but no first sign-in finds them by a changed address or login.
 func (d *Directory) UpdateLink(ctx context.Context, provider, id string, change func(*Link) error) (Link, error) {
-	return update(ctx, d, func(ctx context.Context, w writer) (Link, error) {
+	return d.update(ctx, func(ctx context.Context, w writer) (Link, error) {
 		was, err := w.scimLink(ctx, provider, id)
 		if err != nil {
 			return Link{}, err
@@ -106,11 +106,11 @@ func (d *Directory) RemoveLink(ctx context.Context, provider, id string) error {
 		if err != nil {
 			return false, err
 		}
-		others, err := first(ctx, r, nil, column[int], `SELECT count(*) FROM lethe_directory_links WHERE log = $1 AND user_id = $2 AND provider <> $3`, link.User, provider)
+		others, err := r.first(ctx, nil, column[int], `SELECT count(*) FROM lethe_directory_links WHERE log = $1 AND user_id = $2 AND provider <> $3`, link.User, provider)
 		return others == 0, err
 	}
 	for {
-		last, err := update(ctx, d, func(ctx context.Context, w writer) (bool, error) {
+		last, err := d.update(ctx, func(ctx context.Context, w writer) (bool, error) {
 			if last, err := isLast(ctx, w.reader); last || err != nil {
 				return last, err
 			}

@@ -117,7 +117,7 @@ func (r reader) provider(ctx context.Context, name string) (storedProvider, erro
 	if err := checkLabel("a provider's", name); err != nil {
 		return storedProvider{}, err
 	}
-	return first(ctx, r, ErrNoProvider, r.scanProvider, selectProviders+` AND name = $2`, name)
+	return r.first(ctx, ErrNoProvider, r.scanProvider, selectProviders+` AND name = $2`, name)
 }
 
 func (d *Directory) provider(ctx context.Context, name string) (storedProvider, error) {
@@ -150,7 +150,7 @@ func (d *Directory) Providers(ctx context.Context) ([]Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return collect(ctx, r, func(row lethe.Row) (Provider, error) {
+	return r.collect(ctx, func(row lethe.Row) (Provider, error) {
 		stored, err := r.scanProvider(row)
 		return stored.Provider, err
 	}, selectProviders+` ORDER BY name`)

@@ -70,7 +70,7 @@ func (w writer) setProvisioning(ctx context.Context, user User, p Provisioning) 
 	}
 	if p.On {
 		var holder string
-		holder, err = first(ctx, w.reader, nil, column[string],
+		holder, err = w.first(ctx, nil, column[string],
 			`SELECT id FROM lethe_directory_users WHERE log = $1 AND provisioning = 1 AND account_name = $2 AND id <> $3`, p.AccountName, user.ID)
 		if holder != "" {
 			err = fmt.Errorf("the account name is %w by user %s", ErrTaken, holder)
@@ -90,7 +90,7 @@ func (w writer) setProvisioning(ctx context.Context, user User, p Provisioning) 
 
 // account is absent for a user who has never had one.
 func (r reader) account(ctx context.Context, user string) (Account, error) {
-	return first(ctx, r, nil, scanAccount, `SELECT user_id, name, ssh_keys FROM lethe_directory_accounts WHERE log = $1 AND user_id = $2`, user)
+	return r.first(ctx, nil, scanAccount, `SELECT user_id, name, ssh_keys FROM lethe_directory_accounts WHERE log = $1 AND user_id = $2`, user)
 }
 
 // setAbsent is part of the transaction that ends access, because a listener can be missed.
@@ -132,7 +132,7 @@ func (d *Directory) generateAccount(ctx context.Context, id string) error {
 		case user.State != Active || !user.Provisioning.On:
 			return nil
 		}
-		due, err := first(ctx, w.reader, nil, column[bool], `SELECT account_due FROM lethe_directory_users WHERE log = $1 AND id = $2`, id)
+		due, err := w.first(ctx, nil, column[bool], `SELECT account_due FROM lethe_directory_users WHERE log = $1 AND id = $2`, id)
 		if err != nil || !due {
 			return err
 		}
@@ -144,7 +144,7 @@ const selectDue = `SELECT id FROM lethe_directory_users WHERE log = $1 AND accou
 
 // generateDue does what the listener has missed.
 func (d *Directory) generateDue(ctx context.Context, r reader) (generated int, failures error) {
-	ids, failures := collect(ctx, r, column[string], selectDue)
+	ids, failures := r.collect(ctx, column[string], selectDue)
 	for _, id := range ids {
 		if err := d.generateAccount(ctx, id); err == nil {
 			generated++

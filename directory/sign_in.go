@@ -86,7 +86,7 @@ func (d *Directory) SignIn(ctx context.Context, identity Identity) (_ SignIn, to
 // roleNow fails unless a sign-in still stands. It is judged by what has happened since its
 // event, so nothing has to find and end it, and enabling a user does not bring it back.
 func (r reader) roleNow(ctx context.Context, s SignIn) (account.Role, error) {
-	roles, err := collect(ctx, r, func(row lethe.Row) (account.Role, error) {
+	roles, err := r.collect(ctx, func(row lethe.Row) (account.Role, error) {
 		var g Group
 		var group, member voucher
 		if err := row.Scan(&g.ID, &g.Provider, &g.Role, &group, &member); err != nil || g.Role == "" {

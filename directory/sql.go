@@ -28,7 +28,7 @@ func (d *Directory) read(ctx context.Context) (reader, error) {
 }
 
 // collect returns the rows of a query.
-func collect[T any](ctx context.Context, r reader, scan func(lethe.Row) (T, error), query string, args ...any) ([]T, error) {
+func (r reader) collect[T any](ctx context.Context, scan func(lethe.Row) (T, error), query string, args ...any) ([]T, error) {
 	rows, err := r.db.QueryContext(ctx, query, append([]any{r.log}, args...)...)
 	if err != nil {
 		return nil, fmt.Errorf("reading the directory: %w", err)
@@ -46,8 +46,8 @@ func collect[T any](ctx context.Context, r reader, scan func(lethe.Row) (T, erro
 }
 
 // first returns the first row of a query, or else a zero value with missing, which may be nil.
-func first[T any](ctx context.Context, r reader, missing error, scan func(lethe.Row) (T, error), query string, args ...any) (value T, err error) {
-	found, err := collect(ctx, r, scan, query, args...)
+func (r reader) first[T any](ctx context.Context, missing error, scan func(lethe.Row) (T, error), query string, args ...any) (value T, err error) {
+	found, err := r.collect(ctx, scan, query, args...)
 	if err != nil {
 		return value, err
 	} else if len(found) == 0 {
@@ -84,7 +84,7 @@ func writerOf(store *lethe.Store, tx *lethe.Tx) writer {
 }
 
 // update returns what work does, once that is committed.
-func update[T any](ctx context.Context, d *Directory, work func(context.Context, writer) (T, error)) (result T, err error) {
+func (d *Directory) update[T any](ctx context.Context, work func(context.Context, writer) (T, error)) (result T, err error) {
 	err = d.log.Update(ctx, func(ctx context.Context, tx *lethe.Tx) (err error) {
 		result, err = work(ctx, writerOf(d.log.Store(), tx))
 		return err

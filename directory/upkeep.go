@@ -25,7 +25,7 @@ func (p Policy) Check() error {
 }
 
 func (r reader) policy(ctx context.Context) (Policy, error) {
-	after, err := first(ctx, r, nil, column[int64], `SELECT erase_disabled_after FROM lethe_directory_policies WHERE log = $1`)
+	after, err := r.first(ctx, nil, column[int64], `SELECT erase_disabled_after FROM lethe_directory_policies WHERE log = $1`)
 	return Policy{lethe.Period(time.Duration(max(after, 0)) * time.Microsecond)}, err
 }
 
@@ -36,7 +36,7 @@ func suspendPolicy(t lethe.Tables, e lethe.StoredEvent) error {
 }
 
 func (r reader) isPolicySuspended(ctx context.Context) (bool, error) {
-	return first(ctx, r, nil, column[bool], `SELECT erase_disabled_after < 0 FROM lethe_directory_policies WHERE log = $1`)
+	return r.first(ctx, nil, column[bool], `SELECT erase_disabled_after < 0 FROM lethe_directory_policies WHERE log = $1`)
 }
 
 // Policy returns the log's policy.
@@ -77,7 +77,7 @@ func Upkeep(ctx context.Context, store *lethe.Store) (deleted int, failures erro
 		return 0, err
 	}
 	now := store.Now().UnixMicro()
-	names, failures := collect(ctx, reader{db: store.DB()}, column[string],
+	names, failures := reader{db: store.DB()}.collect(ctx, column[string],
 		`SELECT p.log`+overdue+`p.log <> $1 UNION SELECT log FROM lethe_directory_users WHERE account_due = 1`, now)
 	for _, name := range names {
 		log, err := store.Log(ctx, name)
@@ -99,10 +99,10 @@ func (d *Directory) upkeep(ctx context.Context, now int64) (deleted int, failure
 		return 0, err
 	}
 	_, failures = d.generateDue(ctx, r)
-	ids, err := collect(ctx, r, column[string], `SELECT u.id`+overdue+`p.log = $1`, now)
+	ids, err := r.collect(ctx, column[string], `SELECT u.id`+overdue+`p.log = $1`, now)
 	for i := 0; i < len(ids) && ctx.Err() == nil; i++ {
 		err := d.deleteIf(ctx, ids[i], "disabled for longer than erase_disabled_after", func(ctx context.Context, r reader) (bool, error) {
-			return first(ctx, r, nil, column[bool], `SELECT 1`+overdue+`p.log = $1 AND u.id = $3`, now, ids[i])
+			return r.first(ctx, nil, column[bool], `SELECT 1`+overdue+`p.log = $1 AND u.id = $3`, now, ids[i])
 		})
 		if err == nil {
 			deleted++

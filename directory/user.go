@@ -83,7 +83,7 @@ func (r reader) user(ctx context.Context, id string) (User, error) {
 	if err != nil {
 		return User{}, err
 	}
-	return first(ctx, r, ErrNoUser, scanUser, selectUsers+`id = $2`, id)
+	return r.first(ctx, ErrNoUser, scanUser, selectUsers+`id = $2`, id)
 }
 
 func (r reader) liveUser(ctx context.Context, id string) (User, error) {
@@ -99,7 +99,7 @@ func (r reader) holder(ctx context.Context, name string) (User, error) {
 	if !isStorable(name) {
 		return User{}, nil
 	}
-	return first(ctx, r, nil, scanUser, selectUsers+`email_key = $2 AND state <> 'deleted' UNION ALL `+selectUsers+`login_key = $2 AND state <> 'deleted'`, Fold(name))
+	return r.first(ctx, nil, scanUser, selectUsers+`email_key = $2 AND state <> 'deleted' UNION ALL `+selectUsers+`login_key = $2 AND state <> 'deleted'`, Fold(name))
 }
 
 // User returns the user of an id, also a deleted one, or [ErrNoUser].
@@ -139,7 +139,7 @@ func (p Page) clause(column string) string {
 }
 
 // readPage returns one page of a query, whose own parameters start at $3.
-func readPage[T any](ctx context.Context, d *Directory, page Page, scan func(lethe.Row) (T, error), query, column string, args ...any) ([]T, error) {
+func (d *Directory) readPage[T any](ctx context.Context, page Page, scan func(lethe.Row) (T, error), query, column string, args ...any) ([]T, error) {
 	r, err := d.read(ctx)
 	if page.After != "" && err == nil {
 		page.After, err = checkID("cursor", page.After)
@@ -147,16 +147,16 @@ func readPage[T any](ctx context.Context, d *Directory, page Page, scan func(let
 	if err != nil {
 		return nil, err
 	}
-	return collect(ctx, r, scan, query+page.clause(column), append([]any{page.After}, args...)...)
+	return r.collect(ctx, scan, query+page.clause(column), append([]any{page.After}, args...)...)
 }
 
 // Users lists the users in a state, or with "" those who are not deleted.
 func (d *Directory) Users(ctx context.Context, state State, page Page) ([]User, error) {
 	switch state {
 	case "":
-		return readPage(ctx, d, page, scanUser, selectUsers+`state <> 'deleted'`+inOrder("u"), "id")
+		return d.readPage(ctx, page, scanUser, selectUsers+`state <> 'deleted'`+inOrder("u"), "id")
 	case Active, Disabled, Deleted:
-		return readPage(ctx, d, page, scanUser, selectUsers+`state = $3`+inOrder("u"), "id", string(state))
+		return d.readPage(ctx, page, scanUser, selectUsers+`state = $3`+inOrder("u"), "id", string(state))
 	}
 	return nil, invalid("a user's state is active, disabled or deleted")
 }

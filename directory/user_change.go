@@ -12,7 +12,7 @@ func (d *Directory) CreateUser(ctx context.Context, profile Profile) (User, erro
 	if err := profile.Check(); err != nil {
 		return User{}, err
 	}
-	return update(ctx, d, func(ctx context.Context, w writer) (User, error) {
+	return d.update(ctx, func(ctx context.Context, w writer) (User, error) {
 		user, err := w.createUser(ctx, profile.trimmed())
 		if err != nil {
 			return User{}, err
@@ -78,7 +78,7 @@ func or[T any](given *T, current T) T {
 
 // UpdateUser makes a change, all of it or none.
 func (d *Directory) UpdateUser(ctx context.Context, id string, c UserChange) (User, error) {
-	return update(ctx, d, func(ctx context.Context, w writer) (User, error) {
+	return d.update(ctx, func(ctx context.Context, w writer) (User, error) {
 		user, err := w.liveUser(ctx, id)
 		if err != nil {
 			return User{}, err

@@ -58,7 +58,7 @@ func (r reader) vouchName(user, name string) voucher {
 type nameVouchers struct{ email, login voucher }
 
 func (r reader) nameVouchers(ctx context.Context, user string) (nameVouchers, error) {
-	return first(ctx, r, ErrNoUser, func(row lethe.Row) (v nameVouchers, err error) {
+	return r.first(ctx, ErrNoUser, func(row lethe.Row) (v nameVouchers, err error) {
 		err = row.Scan(&v.email, &v.login)
 		return v, err
 	}, `SELECT email_voucher, login_voucher FROM lethe_directory_users WHERE log = $1 AND id = $2`, user)

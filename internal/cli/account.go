@@ -117,7 +117,7 @@ NAME is a label that is never erased, so name a program or a purpose.
 			if err != nil {
 				return err
 			}
-			return show(a, created{made, key}, func(created) error {
+			return a.show(created{made, key}, func(created) error {
 				a.notef("Made account %s, %s in %s. Its key cannot be shown again:", made.ID, made.Role, scopeOf(made))
 				a.out.line(key)
 				return nil
@@ -150,7 +150,7 @@ func (a *app) accountListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return show(a, all, func(all []account.Account) error { return a.describeAccounts(all, store.Now()) })
+			return a.show(all, func(all []account.Account) error { return a.describeAccounts(all, store.Now()) })
 		})
 	})
 	return command
@@ -211,7 +211,7 @@ func (a *app) accountEndCommand(verb, short, done string, end ending) *cobra.Com
 			if err != nil {
 				return err
 			}
-			return show(a, found, func(found account.Account) error {
+			return a.show(found, func(found account.Account) error {
 				a.out.linef("%s account %s (%s), %s in %s.", done, found.ID, found.Name, found.Role, scopeOf(found))
 				return nil
 			})

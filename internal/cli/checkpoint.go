@@ -26,7 +26,7 @@ somewhere else, and lethe verify --checkpoint shows that no history up to it has
 				if err != nil {
 					return err
 				}
-				return show(a, result{string(signed)}, func(r result) error {
+				return a.show(result{string(signed)}, func(r result) error {
 					_, err := io.WriteString(a.out, r.Checkpoint)
 					return err
 				})
@@ -46,7 +46,7 @@ func (a *app) publicKeyCommand() *cobra.Command {
 		Args:    noArguments,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			return a.withLog(ctx, reads, func(log *lethe.Log) error {
-				return show(a, result{log.PublicKey()}, func(r result) error {
+				return a.show(result{log.PublicKey()}, func(r result) error {
 					a.out.line(r.PublicKey)
 					return nil
 				})

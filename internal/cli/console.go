@@ -49,7 +49,7 @@ func (a *app) printLink(store *lethe.Store, address, lead string) error {
 	if err != nil {
 		return err
 	}
-	return show(a, map[string]string{"url": link}, func(map[string]string) error {
+	return a.show(map[string]string{"url": link}, func(map[string]string) error {
 		if lead != "" {
 			a.out.line(lead)
 		}

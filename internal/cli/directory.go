@@ -24,14 +24,14 @@ func (a *app) withUsers(ctx context.Context, mode access, work func(*directory.D
 }
 
 // inDirectory makes the RunE of a command that works on a log that exists, and shows a result.
-func inDirectory[Result any](a *app, work func(context.Context, *directory.Directory, []string) (Result, error), forPeople func(Result) error) func(*cobra.Command, []string) error {
+func (a *app) inDirectory[Result any](work func(context.Context, *directory.Directory, []string) (Result, error), forPeople func(Result) error) func(*cobra.Command, []string) error {
 	return a.action(func(ctx context.Context, args []string) error {
 		return a.withUsers(ctx, changes, func(users *directory.Directory) error {
 			result, err := work(ctx, users, args)
 			if err != nil {
 				return err
 			}
-			return show(a, result, forPeople)
+			return a.show(result, forPeople)
 		})
 	})
 }
@@ -48,7 +48,7 @@ func allPages[T any](id func(T) string, read func(directory.Page) ([]T, error)) 
 }
 
 // tabulate returns what prints a list for people, or a note if it is empty.
-func tabulate[T any](a *app, none string, cells func(T) []string, titles ...string) func([]T) error {
+func (a *app) tabulate[T any](none string, cells func(T) []string, titles ...string) func([]T) error {
 	return func(items []T) error {
 		if len(items) == 0 {
 			a.notef("%s", a.program.spell(none))
@@ -84,14 +84,14 @@ func (a *app) directoryCommand() *cobra.Command {
 	}
 	return parent("directory", "Set when disabled users are erased, and see how far agents have come", a.directorySetCommand(describe), &cobra.Command{
 		Use: "show", Short: "Show the directory's policy", Args: noArguments,
-		RunE: inDirectory(a, func(ctx context.Context, users *directory.Directory, _ []string) (directory.Policy, error) {
+		RunE: a.inDirectory(func(ctx context.Context, users *directory.Directory, _ []string) (directory.Policy, error) {
 			return users.Policy(ctx)
 		}, describe),
 	}, &cobra.Command{
 		Use: "agents", Short: "List the agents that follow users' accounts", Args: noArguments,
-		RunE: inDirectory(a, func(ctx context.Context, users *directory.Directory, _ []string) ([]directory.Agent, error) {
+		RunE: a.inDirectory(func(ctx context.Context, users *directory.Directory, _ []string) ([]directory.Agent, error) {
 			return users.Agents(ctx)
-		}, tabulate(a, "No agent has acknowledged the feed.", func(agent directory.Agent) []string {
+		}, a.tabulate("No agent has acknowledged the feed.", func(agent directory.Agent) []string {
 			return []string{agent.Name, display.Time(agent.AcknowledgedAt), strconv.FormatInt(agent.Behind, 10)}
 		}, "NAME", "ACKNOWLEDGED", "BEHIND")),
 	})
@@ -126,7 +126,7 @@ server's next round, it says how many and asks. Without a terminal it then needs
 			if err := directory.Of(log).SetPolicy(ctx, policy); err != nil {
 				return err
 			}
-			return show(a, policy, describe)
+			return a.show(policy, describe)
 		})
 	})
 	return command

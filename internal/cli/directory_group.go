@@ -16,24 +16,24 @@ var oneGroup = arguments(1, 1, "one group's id or name")
 const groupRoleUsage = "the `ROLE` that members have when they sign in: writer, reader, auditor, privacy, admin or none"
 
 func (a *app) groupCommand() *cobra.Command {
-	table := tabulate(a, "There are no groups. Make one with `lethe group create NAME`.", func(g directory.Group) []string {
+	table := a.tabulate("There are no groups. Make one with `lethe group create NAME`.", func(g directory.Group) []string {
 		return []string{g.ID, g.Name, g.Provider, string(g.Role)}
 	}, "ID", "NAME", "PROVIDER", "ROLE")
 	describe := func(group directory.Group) error { return table([]directory.Group{group}) }
 	return parent("group", "Put users in groups, and give groups roles", a.groupCreateCommand(describe), &cobra.Command{
 		Use: "list", Short: "List the groups", Args: noArguments,
-		RunE: inDirectory(a, func(ctx context.Context, users *directory.Directory, _ []string) ([]directory.Group, error) {
+		RunE: a.inDirectory(func(ctx context.Context, users *directory.Directory, _ []string) ([]directory.Group, error) {
 			return listGroups(ctx, users, directory.GroupQuery{})
 		}, table),
 	}, &cobra.Command{
 		Use: "members GROUP", Short: "List a group's members", Args: oneGroup,
-		RunE: inDirectory(a, listMembers, a.userTable("The group has no members.")),
+		RunE: a.inDirectory(listMembers, a.userTable("The group has no members.")),
 	}, a.groupUpdateCommand(describe),
 		a.groupMembersCommand("add", "Add users to a group", (*directory.GroupChange).Add, describe),
 		a.groupMembersCommand("remove", "Remove users from a group", (*directory.GroupChange).Remove, describe),
 		&cobra.Command{
 			Use: "delete GROUP", Short: "Delete a group; its members stay users", Args: oneGroup,
-			RunE: inDirectory(a, func(ctx context.Context, users *directory.Directory, args []string) (directory.Group, error) {
+			RunE: a.inDirectory(func(ctx context.Context, users *directory.Directory, args []string) (directory.Group, error) {
 				group, err := findGroup(ctx, users, args[0])
 				if err != nil {
 					return group, err
@@ -94,7 +94,7 @@ func (a *app) groupCreateCommand(describe func(directory.Group) error) *cobra.Co
 			if err != nil {
 				return err
 			}
-			return show(a, group, describe)
+			return a.show(group, describe)
 		})
 	})
 	return command
@@ -113,7 +113,7 @@ func (a *app) groupUpdateCommand(describe func(directory.Group) error) *cobra.Co
 	command := &cobra.Command{Use: "update GROUP", Short: "Rename a group, or set its role", Args: oneGroup}
 	command.Flags().StringVar(&name, "name", "", "the group's new `NAME`")
 	command.Flags().StringVar(&role, "role", "", groupRoleUsage)
-	command.RunE = inDirectory(a, func(ctx context.Context, users *directory.Directory, args []string) (directory.Group, error) {
+	command.RunE = a.inDirectory(func(ctx context.Context, users *directory.Directory, args []string) (directory.Group, error) {
 		change := directory.GroupChange{Name: given(command, "name", name), Role: given(command, "role", roleOrNone(role))}
 		if change.Name == nil && change.Role == nil {
 			return directory.Group{}, usagef("give --name or --role")
@@ -126,7 +126,7 @@ func (a *app) groupUpdateCommand(describe func(directory.Group) error) *cobra.Co
 func (a *app) groupMembersCommand(verb, short string, apply func(*directory.GroupChange, ...string), describe func(directory.Group) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " GROUP USER...", Short: short, Args: arguments(2, unlimited, "a group, and users by id, address or login"),
-		RunE: inDirectory(a, func(ctx context.Context, users *directory.Directory, args []string) (directory.Group, error) {
+		RunE: a.inDirectory(func(ctx context.Context, users *directory.Directory, args []string) (directory.Group, error) {
 			var change directory.GroupChange
 			for i, name := range args[1:] {
 				user, err := findUser(ctx, users, name)

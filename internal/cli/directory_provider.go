@@ -23,17 +23,17 @@ func (a *app) providerCommand() *cobra.Command {
 	type removed struct {
 		Name string `json:"name"`
 	}
-	table := tabulate(a, "There are no providers. Add one with `lethe provider set`.", func(p directory.Provider) []string {
+	table := a.tabulate("There are no providers. Add one with `lethe provider set`.", func(p directory.Provider) []string {
 		return []string{p.Name, p.Issuer, strings.Join(p.TrustedDomains, ","), strconv.FormatBool(p.CreateUsers)}
 	}, "PROVIDER", "ISSUER", "TRUSTED DOMAINS", "CREATES USERS")
 	return parent("provider", "Set the OpenID Connect providers that users sign in through", a.providerSetCommand(), &cobra.Command{
 		Use: "list", Short: "List the providers", Args: noArguments,
-		RunE: inDirectory(a, func(ctx context.Context, users *directory.Directory, _ []string) ([]directory.Provider, error) {
+		RunE: a.inDirectory(func(ctx context.Context, users *directory.Directory, _ []string) ([]directory.Provider, error) {
 			return users.Providers(ctx)
 		}, table),
 	}, &cobra.Command{
 		Use: "remove NAME", Short: "Remove a provider, with its links and sign-ins; its users stay", Args: arguments(1, 1, "one name"),
-		RunE: inDirectory(a, func(ctx context.Context, users *directory.Directory, args []string) (removed, error) {
+		RunE: a.inDirectory(func(ctx context.Context, users *directory.Directory, args []string) (removed, error) {
 			return removed{args[0]}, users.RemoveProvider(ctx, args[0])
 		}, func(r removed) error {
 			a.out.linef("Removed provider %s.", r.Name)
@@ -87,7 +87,7 @@ By default nobody unknown can sign in, no address is trusted, and nobody gets a 
 			if err := users.SetProvider(ctx, p, secret); err != nil {
 				return err
 			}
-			return show(a, p, func(p directory.Provider) error {
+			return a.show(p, func(p directory.Provider) error {
 				a.out.linef("Users sign in at /auth/%[1]s/%[2]s/start. Register /auth/%[1]s/%[2]s/callback, on the server's URL, as the redirect.", a.settings.Log, p.Name)
 				return nil
 			})

@@ -65,7 +65,7 @@ the address are theirs, and so are events from any source that give the id as a 
 			if err != nil {
 				return err
 			}
-			return show(a, user, func(user directory.User) error {
+			return a.show(user, func(user directory.User) error {
 				a.out.line(user.ID)
 				return nil
 			})
@@ -75,7 +75,7 @@ the address are theirs, and so are events from any source that give the id as a 
 }
 
 func (a *app) userTable(none string) func([]directory.User) error {
-	return tabulate(a, none, func(u directory.User) []string {
+	return a.tabulate(none, func(u directory.User) []string {
 		return []string{u.ID, u.Name, u.Email, u.Login, stateOf(u)}
 	}, "ID", "NAME", "EMAIL", "LOGIN", "STATE")
 }
@@ -96,7 +96,7 @@ func (a *app) userListCommand() *cobra.Command {
 	var state string
 	command := &cobra.Command{Use: "list", Short: "List the users who are not deleted, or those in --state", Args: noArguments}
 	command.Flags().StringVar(&state, "state", "", "a `STATE`: active, disabled or deleted")
-	command.RunE = inDirectory(a, func(ctx context.Context, users *directory.Directory, _ []string) ([]directory.User, error) {
+	command.RunE = a.inDirectory(func(ctx context.Context, users *directory.Directory, _ []string) ([]directory.User, error) {
 		return listUsers(ctx, users, directory.State(state))
 	}, a.userTable("There are no such users. Make one with `lethe user create --email ADDRESS`."))
 	return command
@@ -123,7 +123,7 @@ func (a *app) userShowCommand() *cobra.Command {
 	}
 	return &cobra.Command{
 		Use: "show USER", Short: "Show a user, with their links and groups", Args: oneUser,
-		RunE: inDirectory(a, func(ctx context.Context, users *directory.Directory, args []string) (s shown, err error) {
+		RunE: a.inDirectory(func(ctx context.Context, users *directory.Directory, args []string) (s shown, err error) {
 			if s.User, err = findUser(ctx, users, args[0]); err == nil {
 				s.Links, err = users.LinksOf(ctx, s.ID)
 			}
@@ -167,7 +167,7 @@ func (a *app) userUpdateCommand() *cobra.Command {
 	command.Flags().BoolVar(&provisioning, "provisioning", false, "keep an account for them on other systems; =false removes it")
 	command.Flags().StringVar(&accountName, "account-name", "", "that account's `NAME`")
 	command.Flags().StringVar(&keysFile, "ssh-keys", "", "a `FILE` of all their public keys, one a line")
-	command.RunE = inDirectory(a, func(ctx context.Context, users *directory.Directory, args []string) (directory.User, error) {
+	command.RunE = a.inDirectory(func(ctx context.Context, users *directory.Directory, args []string) (directory.User, error) {
 		change := directory.UserChange{
 			Name: given(command, "name", profile.Name), Email: given(command, "email", profile.Email), Login: given(command, "login", profile.Login),
 			Provisioning: given(command, "provisioning", provisioning), AccountName: given(command, "account-name", accountName),
@@ -189,7 +189,7 @@ func (a *app) userUpdateCommand() *cobra.Command {
 func (a *app) userAccessCommand(verb, short string, active bool) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " USER", Short: short, Args: oneUser,
-		RunE: inDirectory(a, func(ctx context.Context, users *directory.Directory, args []string) (directory.User, error) {
+		RunE: a.inDirectory(func(ctx context.Context, users *directory.Directory, args []string) (directory.User, error) {
 			return changeUser(ctx, users, args[0], directory.UserChange{Active: &active})
 		}, a.describeUser),
 	}
@@ -224,7 +224,7 @@ It shows whom it would erase and asks. Without a terminal it needs --yes.`,
 			if err != nil {
 				return err
 			}
-			return show(a, receipt, a.describeReceipt)
+			return a.show(receipt, a.describeReceipt)
 		})
 	})
 	return command

@@ -65,7 +65,7 @@ func (a *app) findingOf(err error) (finding lethe.Finding, ok bool) {
 // showHealth leaves out the figures of a log that did not open.
 func (a *app) showHealth(health lethe.Health, opened bool) error {
 	health.Findings = append([]lethe.Finding{}, health.Findings...) // a list for scripts, never null
-	shown := show(a, health, func(health lethe.Health) error {
+	shown := a.show(health, func(health lethe.Health) error {
 		a.out.linef("Log                %s", health.Log)
 		if opened {
 			a.describeFigures(health)

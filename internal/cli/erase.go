@@ -53,7 +53,7 @@ func (a *app) erase(ctx context.Context, log *lethe.Log, who lethe.Who, reason, 
 	if err != nil {
 		return err
 	}
-	return both(show(a, receipt, a.describeReceipt), a.saveReceipt(receiptFile, receipt))
+	return both(a.show(receipt, a.describeReceipt), a.saveReceipt(receiptFile, receipt))
 }
 
 // erasable returns the person, or the refusal that an erasure would give.
@@ -70,7 +70,7 @@ func (a *app) previewErasure(ctx context.Context, log *lethe.Log, who lethe.Who)
 	if err != nil {
 		return err
 	}
-	return show(a, person, func(person foundPerson) error {
+	return a.show(person, func(person foundPerson) error {
 		err := describePerson(a.out, person)
 		subjects := display.Count(len(person.Subjects), "subject")
 		if len(person.Holds) > 0 {

@@ -18,7 +18,7 @@ import (
 var oneDestination = arguments(1, 1, "one destination's name")
 
 func (a *app) forwardCommand() *cobra.Command {
-	table := tabulate(a, "There are no destinations. Add one with `lethe forward create`.", func(d forward.Destination) []string {
+	table := a.tabulate("There are no destinations. Add one with `lethe forward create`.", func(d forward.Destination) []string {
 		return []string{d.Name, string(d.Kind), d.Origin, peopleAs(d), string(d.State), display.Number(d.Lag), d.Advice()}
 	}, "DESTINATION", "KIND", "ORIGIN", "PEOPLE", "STATE", "LAG", "PROBLEM")
 	setPaused := func(verb, short string, paused bool) *cobra.Command {
@@ -32,12 +32,12 @@ func (a *app) forwardCommand() *cobra.Command {
 	return parent("forward", "Send the log to webhooks, Splunk or syslog", a.forwardCreateCommand(), &cobra.Command{
 		Use: "list", Short: "List the destinations, with their lag", Args: noArguments,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
-			return forwarding(ctx, a, reads, table, func(f *forward.Forwarder, log *lethe.Log) ([]forward.Destination, error) { return f.List(ctx, log) })
+			return a.forwarding(ctx, reads, table, func(f *forward.Forwarder, log *lethe.Log) ([]forward.Destination, error) { return f.List(ctx, log) })
 		}),
 	}, &cobra.Command{
 		Use: "show NAME", Short: "Show a destination, with its last failure", Args: oneDestination,
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			return forwarding(ctx, a, reads, a.describeDestination, func(f *forward.Forwarder, log *lethe.Log) (forward.Destination, error) {
+			return a.forwarding(ctx, reads, a.describeDestination, func(f *forward.Forwarder, log *lethe.Log) (forward.Destination, error) {
 				return f.Get(ctx, log, args[0])
 			})
 		}),
@@ -47,7 +47,7 @@ func (a *app) forwardCommand() *cobra.Command {
 		&cobra.Command{
 			Use: "delete NAME", Short: "Delete a destination, and destroy its secret", Args: oneDestination,
 			RunE: a.action(func(ctx context.Context, args []string) error {
-				return forwarding(ctx, a, changes, func(d forward.Destination) error {
+				return a.forwarding(ctx, changes, func(d forward.Destination) error {
 					a.out.linef("Deleted destination %s. It had been sent the log up to event %d.", d.Name, d.Sent)
 					return nil
 				}, func(f *forward.Forwarder, log *lethe.Log) (forward.Destination, error) {
@@ -58,7 +58,7 @@ func (a *app) forwardCommand() *cobra.Command {
 }
 
 // forwarding works on the log's destinations, and shows the result.
-func forwarding[Result any](ctx context.Context, a *app, mode access, forPeople func(Result) error, work func(*forward.Forwarder, *lethe.Log) (Result, error)) error {
+func (a *app) forwarding[Result any](ctx context.Context, mode access, forPeople func(Result) error, work func(*forward.Forwarder, *lethe.Log) (Result, error)) error {
 	_, allow, err := a.reach()
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func forwarding[Result any](ctx context.Context, a *app, mode access, forPeople 
 		} else if err != nil {
 			return err
 		}
-		return show(a, result, forPeople)
+		return a.show(result, forPeople)
 	})
 }
 
@@ -79,7 +79,7 @@ func (a *app) forwardTestCommand() *cobra.Command {
 		Use: "test NAME", Short: "Send a test event from this machine, and exit 1 if it is not taken", Args: oneDestination,
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			var result forward.TestResult
-			err := forwarding(ctx, a, changes, func(forward.TestResult) error {
+			err := a.forwarding(ctx, changes, func(forward.TestResult) error {
 				if result.OK {
 					a.out.line("The receiver took the test event.")
 				}

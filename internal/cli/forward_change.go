@@ -93,7 +93,7 @@ least once, with people as pseudonyms. A webhook's secret is made unless it is g
 		if a.settings.Log == lethe.StoreLog {
 			mode = changes
 		}
-		return forwarding(ctx, a, mode, func(saved savedDestination) error {
+		return a.forwarding(ctx, mode, func(saved savedDestination) error {
 			defer a.notef("`lethe serve` does the sending. Try the receiver now with `lethe forward test %s`.", saved.Name)
 			return a.describeSaved(saved)
 		}, func(f *forward.Forwarder, log *lethe.Log) (saved savedDestination, err error) {
@@ -138,7 +138,7 @@ func (a *app) forwardChangeCommand() *cobra.Command {
 }
 
 func (a *app) changeDestination(ctx context.Context, name string, change forward.Change) error {
-	return forwarding(ctx, a, changes, a.describeSaved, func(f *forward.Forwarder, log *lethe.Log) (saved savedDestination, err error) {
+	return a.forwarding(ctx, changes, a.describeSaved, func(f *forward.Forwarder, log *lethe.Log) (saved savedDestination, err error) {
 		saved.Destination, saved.Secret, err = f.Change(ctx, log, name, change)
 		return saved, err
 	})

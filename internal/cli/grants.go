@@ -37,7 +37,7 @@ Run this as the tables' owner, and again after an upgrade. It makes or migrates 
 			if err != nil {
 				return err
 			}
-			return show(a, result{script}, func(r result) error {
+			return a.show(result{script}, func(r result) error {
 				_, err := io.WriteString(a.out, r.SQL)
 				return err
 			})

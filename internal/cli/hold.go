@@ -39,7 +39,7 @@ with the person. A name that may be several people holds them all.`,
 			if err != nil {
 				return err
 			}
-			return show(a, hold, func(hold lethe.Hold) error {
+			return a.show(hold, func(hold lethe.Hold) error {
 				a.out.linef("Placed hold %s on %s, as event %d.", hold.ID, a.covered(hold), hold.Seq)
 				return nil
 			})
@@ -66,7 +66,7 @@ func (a *app) holdListCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return show(a, holds, a.describeHolds)
+				return a.show(holds, a.describeHolds)
 			})
 		}),
 	}
@@ -117,7 +117,7 @@ It shows the hold and asks. Without a terminal it needs --yes.`,
 				if err != nil {
 					return err
 				}
-				return show(a, released, a.describeRelease)
+				return a.show(released, a.describeRelease)
 			})
 		}),
 	}

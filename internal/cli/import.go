@@ -94,7 +94,7 @@ func (a *app) runImport(ctx context.Context, log *lethe.Log, paths []string, opt
 		return err
 	}
 	// What was stored before a failure stays stored, so it is reported too.
-	shown := show(a, result, func(result importer.Result) error {
+	shown := a.show(result, func(result importer.Result) error {
 		var skipped string
 		if result.Skipped > 0 {
 			skipped = ", " + display.Number(result.Skipped) + " skipped"

@@ -22,7 +22,7 @@ func (a *app) previewImport(ctx context.Context, paths []string, options importe
 	if err != nil {
 		return err
 	}
-	shown := show(a, preview, a.showPreview)
+	shown := a.show(preview, a.showPreview)
 	if preview.Rejected > 0 {
 		err = fmt.Errorf("%s would be rejected", display.Count(preview.Rejected, "record"))
 	}

@@ -34,7 +34,7 @@ is up to 64 letters, digits, dots, dashes and underscores.`,
 			if err != nil {
 				return err
 			}
-			return show(a, info, func(info lethe.LogInfo) error {
+			return a.show(info, func(info lethe.LogInfo) error {
 				a.out.linef(a.program.spell("Log %s is ready, with %s. Add to it with `lethe import --log %[1]s PATH`."), info.Name, display.Count(info.Events, "event"))
 				return nil
 			})
@@ -54,7 +54,7 @@ func (a *app) logListCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return show(a, append([]lethe.LogInfo{}, logs...), a.describeLogs) // a list, never null
+				return a.show(append([]lethe.LogInfo{}, logs...), a.describeLogs) // a list, never null
 			})
 		}),
 	}

@@ -41,7 +41,7 @@ It shows the log and asks. Without a terminal it needs --yes.`,
 			if err != nil {
 				return err
 			}
-			return show(a, destroyed, a.describeDestroyed)
+			return a.show(destroyed, a.describeDestroyed)
 		})
 	})
 	return command

@@ -68,7 +68,7 @@ func (p pipeEnd) Write(text []byte) (int, error) {
 }
 
 // show prints a command's result: as JSON with --json, or else for people.
-func show[Result any](a *app, result Result, forPeople func(Result) error) error {
+func (a *app) show[Result any](result Result, forPeople func(Result) error) error {
 	a.messages.EndProgress()
 	if !a.settings.JSON {
 		return forPeople(result)

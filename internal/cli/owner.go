@@ -169,7 +169,7 @@ func (a *app) deliver(ctx context.Context, c *ownerCall, mode access, work func(
 		if err != nil {
 			return withOwnerStep(err, a.program.spell)
 		}
-		return show(a, done, func(done delivery.Delivery) error { return a.describeDelivery(done, store.Now()) })
+		return a.show(done, func(done delivery.Delivery) error { return a.describeDelivery(done, store.Now()) })
 	})
 }
 

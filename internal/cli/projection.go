@@ -66,7 +66,7 @@ func (a *app) projectionListCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return show(a, all, a.describeProjections)
+				return a.show(all, a.describeProjections)
 			})
 		}),
 	}
@@ -137,7 +137,7 @@ func (a *app) dropProjection(ctx context.Context, store *lethe.Store, name strin
 	if err := store.DropProjection(ctx, name); err != nil {
 		return err
 	}
-	return show(a, all[found], func(projection) error {
+	return a.show(all[found], func(projection) error {
 		a.out.linef("Dropped %s.", what)
 		return nil
 	})

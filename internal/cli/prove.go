@@ -48,7 +48,7 @@ func (a *app) proveInclusion(ctx context.Context, seq int64) error {
 		if err != nil {
 			return err
 		}
-		return show(a, inclusion, func(p lethe.InclusionProof) error {
+		return a.show(inclusion, func(p lethe.InclusionProof) error {
 			file := proof.TLogProof{Index: uint64(p.Seq - 1), ExtraData: []byte(p.Record), Checkpoint: []byte(p.Checkpoint)}
 			for _, hash := range p.Hashes {
 				file.Hashes = append(file.Hashes, [sha256.Size]byte(hash))
@@ -66,7 +66,7 @@ func (a *app) proveConsistency(ctx context.Context, oldSize int64) error {
 		if err != nil {
 			return err
 		}
-		return show(a, consistency, func(p lethe.ConsistencyProof) error {
+		return a.show(consistency, func(p lethe.ConsistencyProof) error {
 			_, err := a.out.Write(tree.AppendExtension(nil, p.OldSize, p.Hashes, []byte(p.Checkpoint)))
 			return err
 		})

@@ -30,7 +30,7 @@ those, unless a hold keeps it. That cannot be undone.`,
 				return err
 			}
 			// A backlog is several prunes, and those before a failure stand.
-			return both(err, show(a, pruned, func(pruned lethe.Pruned) error {
+			return both(err, a.show(pruned, func(pruned lethe.Pruned) error {
 				a.describePruned(pruned, options.DryRun)
 				a.describeExpiry(pruned, options.DryRun)
 				return nil

@@ -34,7 +34,7 @@ It needs the projections' code, so run it from the application that has them.`,
 				return err
 			}
 			rebuilt.Projections = append([]string{}, rebuilt.Projections...) // a list for scripts, never null
-			return show(a, rebuilt, a.describeRebuilt)
+			return a.show(rebuilt, a.describeRebuilt)
 		})
 	})
 	return command

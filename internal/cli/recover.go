@@ -75,7 +75,7 @@ func (a *app) recover(ctx context.Context, mode access) (done []lethe.Recovery, 
 }
 
 func (a *app) showRecoveries(recoveries []lethe.Recovery, failed error, describe func()) error {
-	return show(a, map[string][]lethe.Recovery{"recoveries": recoveries}, func(map[string][]lethe.Recovery) error {
+	return a.show(map[string][]lethe.Recovery{"recoveries": recoveries}, func(map[string][]lethe.Recovery) error {
 		if len(recoveries) > 0 {
 			describe()
 		} else if failed == nil {

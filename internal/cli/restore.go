@@ -43,7 +43,7 @@ archive too: the file holds neither.`,
 			if err != nil {
 				return err
 			}
-			return show(a, made, func(made lethe.Backup) error {
+			return a.show(made, func(made lethe.Backup) error {
 				a.out.linef("Backed up %s with %s to %s.", display.Count(made.Logs, "log"), display.Count(made.Events, "event"), path)
 				a.out.linef("Restoring it takes the archive, and the master key %s.", made.MasterKey)
 				return nil
@@ -115,7 +115,7 @@ func (a *app) restore(ctx context.Context, file io.ReadSeeker, dryRun bool) erro
 		if err != nil {
 			return err
 		} else if dryRun {
-			return show(a, planned, func(planned lethe.Restored) error {
+			return a.show(planned, func(planned lethe.Restored) error {
 				describeRestore(a.out.linef, planned)
 				a.out.line("Nothing was changed.")
 				return nil
@@ -130,7 +130,7 @@ func (a *app) restore(ctx context.Context, file io.ReadSeeker, dryRun bool) erro
 	if !restored.Done {
 		return err
 	}
-	return both(err, show(a, restored, func(restored lethe.Restored) error {
+	return both(err, a.show(restored, func(restored lethe.Restored) error {
 		a.out.linef("Restored %s with %s, as of %s.", display.Count(restored.Logs, "log"), display.Count(restored.Events, "event"), display.Time(restored.CreatedAt))
 		a.describeRecovered(restored.Recoveries)
 		if len(restored.Unbuilt) > 0 {

@@ -102,7 +102,7 @@ func (a *app) retentionShowCommand() *cobra.Command {
 func (a *app) showRetention(policy lethe.Retention) error {
 	// Shown as "none", the default window would seem to be no window.
 	policy.LateWindow = cmp.Or(policy.LateWindow, model.DefaultLateWindow)
-	return show(a, policy, func(policy lethe.Retention) error {
+	return a.show(policy, func(policy lethe.Retention) error {
 		effect := "`lethe prune` moves older events to the archive"
 		if policy.Keep == 0 {
 			effect = "events stay in the database until `lethe retention set --keep`"

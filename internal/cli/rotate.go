@@ -58,7 +58,7 @@ func (a *app) rotateMasterKey(ctx context.Context, location string) error {
 		if err != nil {
 			return err
 		}
-		return show(a, rotated, func(rotated lethe.Rotated) error {
+		return a.show(rotated, func(rotated lethe.Rotated) error {
 			a.describeRotated(rotated, rotation.Location)
 			return nil
 		})
@@ -113,7 +113,7 @@ It asks. Without a terminal it needs --yes.`,
 				if err != nil {
 					return err
 				}
-				return show(a, result{publicKey}, func(r result) error {
+				return a.show(result{publicKey}, func(r result) error {
 					a.out.line(r.PublicKey)
 					a.notef("That is the new public key. Make a new backup with `lethe backup -o FILE`.")
 					return nil

@@ -62,7 +62,7 @@ func (a *app) serveRestore(ctx context.Context, options server.Options, listener
 	if err != nil {
 		return err
 	}
-	err = show(a, invitation{s.Token}, func(i invitation) error {
+	err = a.show(invitation{s.Token}, func(i invitation) error {
 		a.out.line(i.Token)
 		return nil
 	})

@@ -27,7 +27,7 @@ func (a *app) subjectShowCommand() *cobra.Command {
 			if err != nil && !person.Uncounted {
 				return err
 			}
-			return both(err, show(a, person, func(person foundPerson) error { return describePerson(a.out, person) }))
+			return both(err, a.show(person, func(person foundPerson) error { return describePerson(a.out, person) }))
 		})
 	})
 	return command
@@ -59,7 +59,7 @@ It shows the subjects and asks. Without a terminal it needs --yes.`,
 			if err != nil {
 				return err
 			}
-			return show(a, receipt, a.describeLoss)
+			return a.show(receipt, a.describeLoss)
 		})
 	})
 	return command

@@ -90,7 +90,7 @@ func (a *app) sweep(ctx context.Context, rules *sweepRules, coverage sweep.Cover
 		}
 	}
 	swept, failed := runSweep(ctx, rules.registry, options)
-	err := both(failed, show(a, swept, func(swept *sweepResult) error { return swept.describe(a.out) }))
+	err := both(failed, a.show(swept, func(swept *sweepResult) error { return swept.describe(a.out) }))
 	for _, table := range swept.Tables {
 		if table.Unreadable > 0 {
 			a.notef("Kept %s of %s whose time cannot be read. A time is text such as 2026-03-01T09:30:00Z, or a number in the rule's unit.",

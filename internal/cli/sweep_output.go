@@ -98,7 +98,7 @@ func (a *app) showCoverage(ctx context.Context, registry *sweep.Registry, covera
 	if options.DryRun {
 		result.sweepResult, err = runSweep(ctx, registry, options)
 	}
-	err = both(err, show(a, result, a.describeCoverage))
+	err = both(err, a.show(result, a.describeCoverage))
 	for _, finding := range coverage {
 		err = both(err, sweep.Coverage{finding}.Err())
 	}

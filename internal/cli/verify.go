@@ -172,7 +172,7 @@ func (a *app) showReport(report lethe.Report, archiveOnly bool) error {
 	if report.Faults == nil {
 		report.Faults = []lethe.Fault{} // a list for scripts, never null
 	}
-	shown := show(a, report, func(report lethe.Report) error {
+	shown := a.show(report, func(report lethe.Report) error {
 		for _, fault := range report.Faults {
 			a.out.linef("FAULT  %v", &fault)
 		}

@@ -41,7 +41,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Short: "Print the version",
 		Args:  noArguments,
 		RunE: a.action(func(context.Context, []string) error {
-			return show(a, buildVersion(), func(v version) error {
+			return a.show(buildVersion(), func(v version) error {
 				a.out.linef("lethe %s (%s, %s)", v.Version, v.Go, v.Platform)
 				return nil
 			})

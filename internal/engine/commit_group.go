@@ -70,7 +70,7 @@ func (t *logTx) appendRequests(ctx context.Context, requests []*request) error {
 			return r.err // the transaction cannot go on
 		} else if r.err == nil {
 			if r.result, err = t.appendAndProject(ctx, r.batch); err == nil {
-				err = remember(ctx, t, r.once, r.result)
+				err = t.remember(ctx, r.once, r.result)
 			}
 		}
 		if err != nil {

@@ -73,7 +73,7 @@ func (l *Log) destroy(ctx context.Context, again bool) (destroyed model.Destroye
 		pruned = min(pruned+removedAtOnce, last)
 		err = l.change(ctx, func(t *logTx) error {
 			t.postponed = true
-			return removeRows(ctx, t, ownEvent[struct{}]{Action: model.ActionRowsRemoved, prunesThrough: pruned})
+			return t.removeRows(ctx, ownEvent[struct{}]{Action: model.ActionRowsRemoved, prunesThrough: pruned})
 		})
 	}
 	if err != nil {
@@ -96,7 +96,7 @@ func (t *logTx) beginDestruction(ctx context.Context, again bool) error {
 		return err
 	}
 	t.postponed = true
-	if t.next.Restored, err = appendOwn(ctx, t, ownEvent[struct{}]{Action: model.ActionDestroyed}); err != nil {
+	if t.next.Restored, err = t.appendOwn(ctx, ownEvent[struct{}]{Action: model.ActionDestroyed}); err != nil {
 		return err
 	}
 	t.next.Phase, t.next.Token = destroying, newToken()

@@ -55,7 +55,7 @@ func (t *logTx) beginEpoch(ctx context.Context, previous *tree.Verifier, old *tr
 		return "", err
 	}
 	t.next.Epoch, t.next.Token, event.Data.Note = epoch, newToken(), string(signed)
-	_, err = appendOwn(ctx, t, event)
+	_, err = t.appendOwn(ctx, event)
 	return signer.PublicKey, err
 }
 
@@ -80,7 +80,7 @@ func (l *Log) ChangeSigningKey(ctx context.Context) (publicKey string, err error
 		if err := t.retireKeys(ctx, seal.PurposeSigning, t.next.Epoch); err != nil {
 			return err
 		}
-		return remember(ctx, t, request, publicKey)
+		return t.remember(ctx, request, publicKey)
 	})
 	if err != nil {
 		return "", err

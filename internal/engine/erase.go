@@ -68,7 +68,7 @@ func (l *Log) destroyKeys(ctx context.Context, e *erasure) (model.Receipt, error
 		if err := t.erase(ctx, e); err != nil {
 			return err
 		}
-		return remember(ctx, t, request, e.receipt)
+		return t.remember(ctx, request, e.receipt)
 	})
 	if err != nil {
 		return model.Receipt{}, err
@@ -158,7 +158,7 @@ func (t *logTx) eraseOrWait(ctx context.Context, e *erasure, subjects []model.Su
 		}
 	}
 	e.Data.LateUntil = notice.LateUntil
-	if notice.Seq, err = appendOwn(ctx, t, e.ownEvent); err != nil {
+	if notice.Seq, err = t.appendOwn(ctx, e.ownEvent); err != nil {
 		return err
 	}
 	e.notice = notice

@@ -246,6 +246,6 @@ func (p *pruning) commitExpiry(ctx context.Context, data expiryData, named map[s
 
 func (t *logTx) setExpired(ctx context.Context, data expiryData) error {
 	t.next.Expired, t.next.Token = data.Through, newToken()
-	_, err := appendOwn(ctx, t, ownEvent[expiryData]{Action: model.ActionExpired, Data: data})
+	_, err := t.appendOwn(ctx, ownEvent[expiryData]{Action: model.ActionExpired, Data: data})
 	return err
 }

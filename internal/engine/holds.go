@@ -56,7 +56,7 @@ func (l *Log) PlaceHold(ctx context.Context, who model.Who, reason string) (hold
 		if hold, err = t.placeHold(ctx, t.store.newID(), subjects, reason); err != nil {
 			return err
 		}
-		return remember(ctx, t, request, hold)
+		return t.remember(ctx, request, hold)
 	})
 	return hold, err
 }
@@ -76,7 +76,7 @@ func (t *logTx) placeHold(ctx context.Context, id string, subjects []string, rea
 			event.Targets[i] = ownParty{Type: "user", ID: subject}
 		}
 	}
-	if hold.Seq, err = appendOwn(ctx, t, event); err != nil {
+	if hold.Seq, err = t.appendOwn(ctx, event); err != nil {
 		return hold, err
 	}
 	return hold, t.insertHold(ctx, holdRows(id, hold.Seq, subjects))
@@ -150,7 +150,7 @@ func (l *Log) ReleaseHold(ctx context.Context, id string) (released model.Releas
 		if err := t.releaseHold(ctx, released.ID); err != nil {
 			return err
 		}
-		return remember(ctx, t, request, released)
+		return t.remember(ctx, request, released)
 	})
 	if err != nil {
 		return model.Released{}, err
@@ -163,7 +163,7 @@ func (l *Log) ReleaseHold(ctx context.Context, id string) (released model.Releas
 }
 
 func (t *logTx) releaseHold(ctx context.Context, id string) error {
-	if _, err := appendOwn(ctx, t, ownEvent[holdData]{Action: model.ActionHoldReleased, Data: holdData{ID: id}}); err != nil {
+	if _, err := t.appendOwn(ctx, ownEvent[holdData]{Action: model.ActionHoldReleased, Data: holdData{ID: id}}); err != nil {
 		return err
 	}
 	return t.deleteHold(ctx, id)

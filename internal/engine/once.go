@@ -31,7 +31,7 @@ func (l *Log) takeOnce(ctx context.Context) *once {
 
 // remember stores a write's answer along with it. If the same request has got there
 // first, the row's key fails this transaction.
-func remember[Answer any](ctx context.Context, t *logTx, o *once, answer Answer) error {
+func (t *logTx) remember[Answer any](ctx context.Context, o *once, answer Answer) error {
 	if o == nil {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (u *Update) SetAnswer(ctx context.Context, answer json.RawMessage) error {
 	if err := u.ready(); err != nil {
 		return err
 	}
-	if u.broken = remember(ctx, u.t, u.t.takeOnce(ctx), answer); u.broken == nil {
+	if u.broken = u.t.remember(ctx, u.t.takeOnce(ctx), answer); u.broken == nil {
 		// A statement that is held back would be dropped when the connection is reclaimed.
 		u.broken = u.t.tx.Flush(ctx)
 	}

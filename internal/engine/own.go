@@ -46,7 +46,7 @@ func targetsOf(event *segment.Event) (subjects []string) {
 
 // appendOwn appends one of Lethe's own events, and returns its sequence number. A
 // projection that fails on it stalls, and does not stop it.
-func appendOwn[Data any](ctx context.Context, t *logTx, event ownEvent[Data]) (seq int64, err error) {
+func (t *logTx) appendOwn[Data any](ctx context.Context, event ownEvent[Data]) (seq int64, err error) {
 	// A prune may run as a role that cannot look a person up.
 	if event.Time = t.now; event.prunesThrough == 0 {
 		if event.Actor, err = draft.EncodeParty(callerOf(ctx)); err != nil {

@@ -265,7 +265,7 @@ func (p *pruning) remove(ctx context.Context, manifest *segment.Manifest) error 
 			return errOvertaken
 		}
 		t.postponed = isOtherRole // which cannot write to projections
-		return removeRows(ctx, t, ownEvent[segment.Anchor]{Action: model.ActionPruned, Data: manifest.Anchor(), prunesThrough: manifest.Last})
+		return t.removeRows(ctx, ownEvent[segment.Anchor]{Action: model.ActionPruned, Data: manifest.Anchor(), prunesThrough: manifest.Last})
 	}, nil)
 	if err == nil && isOtherRole {
 		_ = p.catchUpAll(ctx, false) // or else the next append does
@@ -277,11 +277,11 @@ func (p *pruning) remove(ctx context.Context, manifest *segment.Manifest) error 
 }
 
 // removeRows appends an event that accounts for the first live rows, and deletes them.
-func removeRows[Data any](ctx context.Context, t *logTx, event ownEvent[Data]) error {
+func (t *logTx) removeRows[Data any](ctx context.Context, event ownEvent[Data]) error {
 	if err := t.tx.SetPruneGuard(ctx, t.number, t.head.Size+1); err != nil {
 		return err
 	}
-	if _, err := appendOwn(ctx, t, event); err != nil {
+	if _, err := t.appendOwn(ctx, event); err != nil {
 		return err
 	}
 	if err := t.flush(ctx); err != nil {

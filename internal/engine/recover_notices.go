@@ -233,7 +233,7 @@ func (r *recovery) revokeAgain(ctx context.Context, t *logTx) error {
 		}
 		revoked, err := t.tx.RevokeAccount(ctx, id, t.now.UnixMicro())
 		if revoked {
-			_, err = appendOwn(ctx, t, ownEvent[json.RawMessage]{Action: model.ActionAccountRevoked, Targets: []ownParty{{Type: "account", ID: id}}, Data: []byte("{}")})
+			_, err = t.appendOwn(ctx, ownEvent[json.RawMessage]{Action: model.ActionAccountRevoked, Targets: []ownParty{{Type: "account", ID: id}}, Data: []byte("{}")})
 		}
 		if err != nil {
 			return err

@@ -38,7 +38,7 @@ func (l *Log) UpdateRetention(ctx context.Context, change func(*model.Retention)
 				return err
 			}
 		}
-		return remember(ctx, t, request, policy)
+		return t.remember(ctx, request, policy)
 	})
 	return policy, err
 }
@@ -48,7 +48,7 @@ func (t *logTx) setRetention(ctx context.Context, policy model.Retention) error 
 	if t.next.setRetention(policy); policy.ContextKeep != previous.ContextKeep {
 		t.next.Token = newToken() // what has been sealed for the old policy is sealed again
 	}
-	_, err := appendOwn(ctx, t, ownEvent[retentionData]{Action: model.ActionRetentionSet, Data: retentionData{policy, previous}})
+	_, err := t.appendOwn(ctx, ownEvent[retentionData]{Action: model.ActionRetentionSet, Data: retentionData{policy, previous}})
 	return err
 }
 

@@ -48,7 +48,7 @@ func (t *logTx) waitIfNeeded(ctx context.Context, e *erasure, subjects []string)
 			return true, err
 		}
 		request.Data.Spared = slices.DeleteFunc(reached.subjects(), func(id string) bool { return slices.Contains(subjects, id) })
-		if e.receipt.Seq, err = appendOwn(ctx, t, request); err != nil {
+		if e.receipt.Seq, err = t.appendOwn(ctx, request); err != nil {
 			return true, err
 		}
 	}

@@ -41,7 +41,7 @@ func (r *recovery) withdrawAgain(ctx context.Context, t *logTx) error {
 		}
 		if !had[id] {
 			had[id] = true
-			if _, err := appendOwn(ctx, t, ownEvent[json.RawMessage]{Action: model.ActionWithdrawnAgain, Data: []byte(event.Facts.Data)}); err != nil {
+			if _, err := t.appendOwn(ctx, ownEvent[json.RawMessage]{Action: model.ActionWithdrawnAgain, Data: []byte(event.Facts.Data)}); err != nil {
 				return err
 			}
 		}

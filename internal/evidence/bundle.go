@@ -75,11 +75,11 @@ func NewWriter(out io.Writer, signer *tree.Signer, state tree.State, header Head
 	var checkpoint []byte
 	checkpoint, w.err = signer.Checkpoint(state)
 	header.Version, header.Checkpoint = 1, string(checkpoint)
-	writeJSON(w, header)
+	w.writeJSON(header)
 	return w
 }
 
-func writeJSON[Line any](w *Writer, line Line) {
+func (w *Writer) writeJSON[Line any](line Line) {
 	if w.err == nil {
 		w.err = json.NewEncoder(io.MultiWriter(w.digest, w.out)).Encode(line)
 	}
@@ -91,14 +91,14 @@ func (w *Writer) Size() int64 { return w.tree.Size() }
 // Subtree leaves out the next events.
 func (w *Writer) Subtree(id tree.NodeID, root tree.Hash) error {
 	w.tree.AppendSubtree(id.Level, root) // one that does not fit shows in the root
-	writeJSON(w, subtreeLine{id.Level, root[:]})
+	w.writeJSON(subtreeLine{id.Level, root[:]})
 	return w.err
 }
 
 // Record adds the next event.
 func (w *Writer) Record(line string, keys []record.Disclosure) error {
 	if w.tree.Append(tree.LeafHash(line), nil); len(keys) > 0 {
-		writeJSON(w, keysLine{keys})
+		w.writeJSON(keysLine{keys})
 	}
 	if w.err == nil {
 		_, w.err = fmt.Fprintln(io.MultiWriter(w.digest, w.out), line)
@@ -118,7 +118,7 @@ func (w *Writer) Close() error {
 	if err != nil {
 		return err
 	}
-	if writeJSON(w, endLine{string(signed)}); w.err != nil {
+	if w.writeJSON(endLine{string(signed)}); w.err != nil {
 		return w.err
 	}
 	return w.out.Flush()

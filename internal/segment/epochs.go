@@ -185,7 +185,7 @@ func (f Files) End(number int64) int64 {
 
 // find returns a note from the newest epoch that has it, unless the last event that it
 // speaks of was given up.
-func find[Note any](f Files, open func(Files) (note Note, last int64, err error)) (none Note, missing error) {
+func (f Files) find[Note any](open func(Files) (note Note, last int64, err error)) (none Note, missing error) {
 	for epoch, end := range f.epochs() {
 		note, last, err := open(epoch)
 		switch {

@@ -78,7 +78,7 @@ func (f Files) PutErasureNotice(ctx context.Context, signer *tree.Signer, notice
 
 // ErasureNotice reads the notice of the erasure event seq.
 func (f Files) ErasureNotice(ctx context.Context, seq int64) (ErasureNotice, error) {
-	return find(f, func(epoch Files) (notice ErasureNotice, last int64, err error) {
+	return f.find(func(epoch Files) (notice ErasureNotice, last int64, err error) {
 		name := epoch.ErasureNoticeName(seq)
 		if _, err = epoch.openNote(ctx, name, &notice); err == nil && notice.Seq != seq {
 			err = model.FileFault(name, "is the notice of event %d, under another's name", notice.Seq)
@@ -122,7 +122,7 @@ func (f Files) PutPruneNotice(ctx context.Context, signer *tree.Signer, notice P
 
 // PruneNotice reads the notice of the segment that starts at first.
 func (f Files) PruneNotice(ctx context.Context, first int64) (PruneNotice, error) {
-	return find(f, func(epoch Files) (notice PruneNotice, last int64, err error) {
+	return f.find(func(epoch Files) (notice PruneNotice, last int64, err error) {
 		_, err = epoch.openNote(ctx, epoch.PruneNoticeName(first), &notice)
 		return notice, notice.Seq, err
 	})
@@ -154,7 +154,7 @@ func (f Files) PutEventNotice(ctx context.Context, signer *tree.Signer, notice E
 
 // NoticedEvent reads the event seq from its notice.
 func (f Files) NoticedEvent(ctx context.Context, seq int64) (Event, error) {
-	return find(f, func(epoch Files) (event Event, last int64, err error) {
+	return f.find(func(epoch Files) (event Event, last int64, err error) {
 		var notice EventNotice
 		if _, err := epoch.openNote(ctx, epoch.EventNoticeName(seq), &notice); err != nil {
 			return event, seq, err

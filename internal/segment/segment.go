@@ -162,7 +162,7 @@ func (f Files) putData(ctx context.Context, content []byte, extension string) (D
 
 // Manifest reads the manifest of the segment that starts at first.
 func (f Files) Manifest(ctx context.Context, first int64) (*Manifest, error) {
-	return find(f, func(epoch Files) (*Manifest, int64, error) {
+	return f.find(func(epoch Files) (*Manifest, int64, error) {
 		manifest := &Manifest{name: epoch.ManifestName(first), files: epoch}
 		signed, err := epoch.openNote(ctx, manifest.name, manifest)
 		if err != nil {

@@ -15,7 +15,7 @@ type Answer struct {
 
 // Answer returns the answer to a request, or nil.
 func (q Queries) Answer(ctx context.Context, log LogNumber, key model.OnceKey) (*Answer, error) {
-	return first(ctx, q, func(a *Answer) []any { return []any{&a.Digest, &a.JSON, &a.CreatedAt} },
+	return q.first(ctx, func(a *Answer) []any { return []any{&a.Digest, &a.JSON, &a.CreatedAt} },
 		`SELECT digest, answer, created_at FROM lethe_answers WHERE log = $1 AND request = $2`, int64(log), key.Key[:])
 }
 

@@ -80,13 +80,13 @@ func (tx *Tx) shelve(ctx context.Context, log LogNumber, last int64) error {
 	if _, isSQLite := tx.dialect.(*sqliteDialect); !isSQLite || (last+1)%shelfBlocks != 0 {
 		return nil
 	}
-	return execEach(ctx, tx, `UPDATE lethe_blocks SET rowid = (SELECT max(rowid) FROM lethe_blocks) + 1 + block - $3
+	return tx.execEach(ctx, `UPDATE lethe_blocks SET rowid = (SELECT max(rowid) FROM lethe_blocks) + 1 + block - $3
 		WHERE log = $1 AND part = $2 AND block BETWEEN $3 AND $4`, log, AllParts[:index.SpanPart+1], last+1-shelfBlocks, last)
 }
 
 // DeleteBlocks deletes the blocks from one number to another.
 func (tx *Tx) DeleteBlocks(ctx context.Context, log LogNumber, from, to int64) error {
-	return execEach(ctx, tx, `DELETE FROM lethe_blocks WHERE log = $1 AND part = $2 AND block BETWEEN $3 AND $4`, log, AllParts, from, to)
+	return tx.execEach(ctx, `DELETE FROM lethe_blocks WHERE log = $1 AND part = $2 AND block BETWEEN $3 AND $4`, log, AllParts, from, to)
 }
 
 // BlockPart is one part of a block.

@@ -44,7 +44,7 @@ const retiredLogs = `SELECT number FROM lethe_logs WHERE name = '~' || id ORDER 
 
 // RetiredLogs returns the numbers of the logs that were destroyed, in order.
 func (q Queries) RetiredLogs(ctx context.Context) ([]int64, error) {
-	return collect(ctx, q, column[int64], retiredLogs)
+	return q.collect(ctx, column[int64], retiredLogs)
 }
 
 // DeleteStrays empties the inboxes of destroyed logs.

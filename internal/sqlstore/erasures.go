@@ -17,12 +17,12 @@ func ledgerTargets(e *LedgerEntry) []any { return []any{&e.Subject, &e.Cause, &e
 
 // LedgerOf returns the entries that some subjects have.
 func (q Queries) LedgerOf(ctx context.Context, log LogNumber, subjects []string) ([]LedgerEntry, error) {
-	return collect(ctx, q, ledgerTargets, q.dialect.among(selectLedger+` AND `, "subject", "text"), int64(log), q.dialect.texts(subjects))
+	return q.collect(ctx, ledgerTargets, q.dialect.among(selectLedger+` AND `, "subject", "text"), int64(log), q.dialect.texts(subjects))
 }
 
 // Ledger returns the log's whole ledger, by event and subject.
 func (q Queries) Ledger(ctx context.Context, log LogNumber) ([]LedgerEntry, error) {
-	return collect(ctx, q, ledgerTargets, selectLedger+` ORDER BY seq, subject`, int64(log))
+	return q.collect(ctx, ledgerTargets, selectLedger+` ORDER BY seq, subject`, int64(log))
 }
 
 // Erasure is an erasure's row. Its times are in microseconds.
@@ -40,17 +40,17 @@ func erasureTargets(e *Erasure) []any {
 
 // Erasure returns the erasure whose event is seq, or nil.
 func (q Queries) Erasure(ctx context.Context, log LogNumber, seq int64) (*Erasure, error) {
-	return first(ctx, q, erasureTargets, selectErasures+` AND seq = $2`, int64(log), seq)
+	return q.first(ctx, erasureTargets, selectErasures+` AND seq = $2`, int64(log), seq)
 }
 
 // Erasures returns the log's erasures, in order.
 func (q Queries) Erasures(ctx context.Context, log LogNumber) ([]Erasure, error) {
-	return collect(ctx, q, erasureTargets, selectErasures+` ORDER BY seq`, int64(log))
+	return q.collect(ctx, erasureTargets, selectErasures+` ORDER BY seq`, int64(log))
 }
 
 // PendingErasures returns the erasures that are not complete, in order.
 func (q Queries) PendingErasures(ctx context.Context, log LogNumber) ([]Erasure, error) {
-	return collect(ctx, q, erasureTargets, selectErasures+` AND complete = 0 ORDER BY seq`, int64(log))
+	return q.collect(ctx, erasureTargets, selectErasures+` AND complete = 0 ORDER BY seq`, int64(log))
 }
 
 // ErasureTimes sums up a log's erasures. With none, Count is all that is set.
@@ -63,7 +63,7 @@ type ErasureTimes struct {
 // ErasureTimes sums up the log's erasures, with those of which a recovery found only the late
 // hashes. An expiry has no late window, and does not count.
 func (q Queries) ErasureTimes(ctx context.Context, log LogNumber) (*ErasureTimes, error) {
-	return first(ctx, q, func(t *ErasureTimes) []any { return []any{&t.Count, &t.FirstAt, &t.FirstUntil} },
+	return q.first(ctx, func(t *ErasureTimes) []any { return []any{&t.Count, &t.FirstAt, &t.FirstUntil} },
 		`SELECT count(*), coalesce(min(erased_at), 0), coalesce(min(late_until), 0)
 		FROM (SELECT erased_at, late_until FROM lethe_erasures WHERE log = $1 AND late_until >= erased_at
 		UNION SELECT erased_at, late_until FROM lethe_late WHERE log = $1) windows`, int64(log))
@@ -101,20 +101,20 @@ type Late struct {
 
 // Late returns the rows with some hashes, also those whose time is up.
 func (q Queries) Late(ctx context.Context, log LogNumber, hashes []string) ([]Late, error) {
-	return collect(ctx, q, func(l *Late) []any { return []any{&l.Hash, &l.ErasedAt, &l.LateUntil} },
+	return q.collect(ctx, func(l *Late) []any { return []any{&l.Hash, &l.ErasedAt, &l.LateUntil} },
 		q.dialect.among(`SELECT hash, erased_at, late_until FROM lethe_late WHERE log = $1 AND `, "hash", "text"),
 		int64(log), q.dialect.texts(hashes))
 }
 
 // LateWindows returns the distinct times and generations of the log's hashes, without the hashes.
 func (q Queries) LateWindows(ctx context.Context, log LogNumber) ([]Late, error) {
-	return collect(ctx, q, func(l *Late) []any { return []any{&l.ErasedAt, &l.LateUntil, &l.Generation} },
+	return q.collect(ctx, func(l *Late) []any { return []any{&l.ErasedAt, &l.LateUntil, &l.Generation} },
 		`SELECT DISTINCT erased_at, late_until, generation FROM lethe_late WHERE log = $1`, int64(log))
 }
 
 // LateHashes returns the hashes of one window, in order.
 func (q Queries) LateHashes(ctx context.Context, log LogNumber, window Late) ([]string, error) {
-	return collect(ctx, q, column[string], `SELECT hash FROM lethe_late WHERE log = $1 AND erased_at = $2 AND late_until = $3 AND generation = $4 ORDER BY hash`,
+	return q.collect(ctx, column[string], `SELECT hash FROM lethe_late WHERE log = $1 AND erased_at = $2 AND late_until = $3 AND generation = $4 ORDER BY hash`,
 		int64(log), window.ErasedAt, window.LateUntil, window.Generation)
 }
 
@@ -146,7 +146,7 @@ const unfinished = `SELECT log FROM lethe_erasures WHERE complete = 0 UNION SELE
 // LogsToTidy returns the names of the logs that have something unfinished, or hashes
 // whose time is up.
 func (q Queries) LogsToTidy(ctx context.Context, now int64) ([]string, error) {
-	return collect(ctx, q, column[string], `SELECT name FROM lethe_logs WHERE number IN
+	return q.collect(ctx, column[string], `SELECT name FROM lethe_logs WHERE number IN
 		(`+unfinished+` UNION SELECT log FROM lethe_late WHERE late_until <= $1)`, now)
 }
 

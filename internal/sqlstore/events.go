@@ -168,7 +168,7 @@ func (q Queries) CountEarlier(ctx context.Context, log LogNumber, seq, moment in
 // EarliestTime returns the earliest own time of the events in the database, apart
 // from prune events.
 func (q Queries) EarliestTime(ctx context.Context, log LogNumber) (at time.Time, found bool, err error) {
-	micros, err := first(ctx, q, column[int64], `SELECT event_time FROM lethe_events
+	micros, err := q.first(ctx, column[int64], `SELECT event_time FROM lethe_events
 		WHERE log = $1 AND event_time > $2 AND prunes_through IS NULL ORDER BY event_time LIMIT 1`, int64(log), int64(index.NoTime))
 	if micros == nil {
 		return at, false, err

@@ -13,7 +13,7 @@ type Hold struct {
 
 // Holds returns the rows of the log's holds, in order.
 func (q Queries) Holds(ctx context.Context, log LogNumber) ([]Hold, error) {
-	return collect(ctx, q, func(h *Hold) []any { return []any{&h.ID, &h.Subject, &h.Seq} },
+	return q.collect(ctx, func(h *Hold) []any { return []any{&h.ID, &h.Subject, &h.Seq} },
 		`SELECT id, subject, seq FROM lethe_holds WHERE log = $1 ORDER BY seq, subject`, int64(log))
 }
 
@@ -49,7 +49,7 @@ type Waiting struct {
 
 // Waiting returns the log's subjects that wait, by request.
 func (q Queries) Waiting(ctx context.Context, log LogNumber) ([]Waiting, error) {
-	return collect(ctx, q, func(w *Waiting) []any { return []any{&w.Subject, &w.Seq, flagTarget{&w.Held}} },
+	return q.collect(ctx, func(w *Waiting) []any { return []any{&w.Subject, &w.Seq, flagTarget{&w.Held}} },
 		`SELECT subject, seq, held FROM lethe_waiting WHERE log = $1 ORDER BY seq, subject`, int64(log))
 }
 
@@ -71,27 +71,27 @@ type Doubt struct {
 
 // Doubts returns the log's doubts, by subject.
 func (q Queries) Doubts(ctx context.Context, log LogNumber) ([]Doubt, error) {
-	return collect(ctx, q, func(d *Doubt) []any { return []any{&d.Subject, &d.Seq} },
+	return q.collect(ctx, func(d *Doubt) []any { return []any{&d.Subject, &d.Seq} },
 		`SELECT subject, seq FROM lethe_doubts WHERE log = $1 ORDER BY subject`, int64(log))
 }
 
 // InsertDoubts notes the subjects that an erasure, or the request for one, left.
 func (tx *Tx) InsertDoubts(ctx context.Context, log LogNumber, subjects []string, seq, now int64) error {
-	return execEach(ctx, tx, `INSERT INTO lethe_doubts (log, subject, seq, noted_at) VALUES ($1, $2, $3, $4)
+	return tx.execEach(ctx, `INSERT INTO lethe_doubts (log, subject, seq, noted_at) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (log, subject) DO UPDATE SET seq = excluded.seq, noted_at = excluded.noted_at`, log, subjects, seq, now)
 }
 
 // Unsent returns the events whose notice is not in the archive yet, in order.
 func (q Queries) Unsent(ctx context.Context, log LogNumber) ([]int64, error) {
-	return collect(ctx, q, column[int64], `SELECT seq FROM lethe_unsent WHERE log = $1 ORDER BY seq`, int64(log))
+	return q.collect(ctx, column[int64], `SELECT seq FROM lethe_unsent WHERE log = $1 ORDER BY seq`, int64(log))
 }
 
 // InsertUnsent notes events that need a notice.
 func (tx *Tx) InsertUnsent(ctx context.Context, log LogNumber, seqs []int64) error {
-	return execEach(ctx, tx, `INSERT INTO lethe_unsent (log, seq) VALUES ($1, $2)`, log, seqs)
+	return tx.execEach(ctx, `INSERT INTO lethe_unsent (log, seq) VALUES ($1, $2)`, log, seqs)
 }
 
 // DeleteUnsent notes that events have their notices.
 func (tx *Tx) DeleteUnsent(ctx context.Context, log LogNumber, seqs []int64) error {
-	return execEach(ctx, tx, `DELETE FROM lethe_unsent WHERE log = $1 AND seq = $2`, log, seqs)
+	return tx.execEach(ctx, `DELETE FROM lethe_unsent WHERE log = $1 AND seq = $2`, log, seqs)
 }

@@ -57,11 +57,11 @@ func (db *DB) AwaitEnqueuers(ctx context.Context) error {
 	}
 	const writers = `SELECT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock' AND relation = 'lethe_inbox'::regclass
 		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
-	open, err := collect(ctx, db.Queries, column[string], writers)
+	open, err := db.collect(ctx, column[string], writers)
 	for err == nil && len(open) > 0 {
 		select {
 		case <-time.After(20 * time.Millisecond):
-			open, err = collect(ctx, db.Queries, column[string], writers+` AND virtualtransaction = ANY($1)`, open)
+			open, err = db.collect(ctx, column[string], writers+` AND virtualtransaction = ANY($1)`, open)
 		case <-ctx.Done():
 			return fmt.Errorf("waiting for a transaction that has called AppendTx: %w", ctx.Err())
 		}
@@ -98,10 +98,10 @@ func (q Queries) CountQueued(ctx context.Context, log LogNumber) (count, last in
 
 // LogsWithQueued returns the names of the logs whose inbox has rows.
 func (q Queries) LogsWithQueued(ctx context.Context) ([]string, error) {
-	return collect(ctx, q, column[string], `SELECT name FROM lethe_logs WHERE number IN (SELECT log FROM lethe_inbox)`)
+	return q.collect(ctx, column[string], `SELECT name FROM lethe_logs WHERE number IN (SELECT log FROM lethe_inbox)`)
 }
 
 // Dequeue deletes rows of the inbox.
 func (tx *Tx) Dequeue(ctx context.Context, log LogNumber, numbers []int64) error {
-	return execEach(ctx, tx, `DELETE FROM lethe_inbox WHERE log = $1 AND number = $2`, log, numbers)
+	return tx.execEach(ctx, `DELETE FROM lethe_inbox WHERE log = $1 AND number = $2`, log, numbers)
 }

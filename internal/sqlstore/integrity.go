@@ -12,7 +12,7 @@ func (q Queries) IsFileSound(ctx context.Context) (bool, error) {
 	if _, isSQLite := q.dialect.(*sqliteDialect); !isSQLite {
 		return true, nil
 	}
-	found, err := collect(ctx, q, column[string], `PRAGMA integrity_check(1)`)
+	found, err := q.collect(ctx, column[string], `PRAGMA integrity_check(1)`)
 	if sqliteCode(err) == sqlite3.SQLITE_CORRUPT {
 		return false, nil
 	}

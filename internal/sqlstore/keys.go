@@ -45,29 +45,29 @@ func (tx *Tx) insertKeys(ctx context.Context, into table, log LogNumber, keys []
 
 // LogKeys returns the log's keys of some purposes.
 func (q Queries) LogKeys(ctx context.Context, log LogNumber, purposes []string) ([]Key, error) {
-	return collect(ctx, q, keyTargets, q.dialect.among(selectKeys, "purpose", "text"), int64(log), q.dialect.texts(purposes))
+	return q.collect(ctx, keyTargets, q.dialect.among(selectKeys, "purpose", "text"), int64(log), q.dialect.texts(purposes))
 }
 
 // KeysAfter returns a page of the log's keys, by purpose and subject.
 func (q Queries) KeysAfter(ctx context.Context, log LogNumber, after Key) ([]Key, error) {
-	return collect(ctx, q, keyTargets, selectKeys+`(purpose, subject) > ($2, $3) ORDER BY purpose, subject LIMIT 1024`,
+	return q.collect(ctx, keyTargets, selectKeys+`(purpose, subject) > ($2, $3) ORDER BY purpose, subject LIMIT 1024`,
 		int64(log), string(after.Purpose), after.Subject)
 }
 
 // LiveKeysBetween returns the subject keys from one id to before another that are not destroyed.
 func (q Queries) LiveKeysBetween(ctx context.Context, log LogNumber, from, before string) ([]string, error) {
-	return collect(ctx, q, column[string], `SELECT subject FROM lethe_keys WHERE log = $1 AND purpose = 'subject' AND subject >= $2 AND subject < $3
+	return q.collect(ctx, column[string], `SELECT subject FROM lethe_keys WHERE log = $1 AND purpose = 'subject' AND subject >= $2 AND subject < $3
 		AND wrapped <> `+q.dialect.zeros("wrapped")+` ORDER BY subject`, int64(log), from, before)
 }
 
 // SubjectKeys returns the keys that some subjects have.
 func (q Queries) SubjectKeys(ctx context.Context, log LogNumber, subjects []string) ([]Key, error) {
-	return collect(ctx, q, keyTargets, q.dialect.among(selectKeys+`purpose = 'subject' AND `, "subject", "text"), int64(log), q.dialect.texts(subjects))
+	return q.collect(ctx, keyTargets, q.dialect.among(selectKeys+`purpose = 'subject' AND `, "subject", "text"), int64(log), q.dialect.texts(subjects))
 }
 
 // SubjectsAfter returns a page of the subjects that have a key's row or an alias, in order.
 func (q Queries) SubjectsAfter(ctx context.Context, log, aliasLog LogNumber, subject string) ([]string, error) {
-	return collect(ctx, q, column[string], `
+	return q.collect(ctx, column[string], `
 		SELECT subject FROM (SELECT subject FROM lethe_keys WHERE log = $1 AND purpose = 'subject' AND subject > $2 ORDER BY subject LIMIT 2048) k
 		UNION SELECT subject FROM (SELECT DISTINCT subject FROM lethe_aliases WHERE log = $3 AND subject > $2 ORDER BY subject LIMIT 2048) a
 		ORDER BY subject LIMIT 2048`, int64(log), subject, int64(aliasLog))
@@ -75,13 +75,13 @@ func (q Queries) SubjectsAfter(ctx context.Context, log, aliasLog LogNumber, sub
 
 // DestroyKeys writes zeros over the keys of one purpose that have some names.
 func (tx *Tx) DestroyKeys(ctx context.Context, log LogNumber, purpose seal.Purpose, names []string) error {
-	return execEach(ctx, tx, `UPDATE lethe_keys SET wrapped = `+tx.dialect.zeros("wrapped")+
+	return tx.execEach(ctx, `UPDATE lethe_keys SET wrapped = `+tx.dialect.zeros("wrapped")+
 		` WHERE log = $1 AND purpose = $3 AND subject = $2`, log, names, string(purpose))
 }
 
 // NamedKey returns the key of a purpose that has a name, or nil.
 func (q Queries) NamedKey(ctx context.Context, log LogNumber, purpose seal.Purpose, name string) (*Key, error) {
-	return first(ctx, q, keyTargets, selectKeys+`purpose = $2 AND subject = $3`, int64(log), string(purpose), name)
+	return q.first(ctx, keyTargets, selectKeys+`purpose = $2 AND subject = $3`, int64(log), string(purpose), name)
 }
 
 // DestroySubjects writes zeros over the subjects' keys, and deletes their aliases and
@@ -90,11 +90,11 @@ func (tx *Tx) DestroySubjects(ctx context.Context, log LogNumber, subjects []str
 	if err := tx.DestroyKeys(ctx, log, seal.PurposeSubject, subjects); err != nil {
 		return err
 	}
-	if err := execEach(ctx, tx, `DELETE FROM lethe_aliases WHERE log = $1 AND subject = $2`, -log, subjects); err != nil {
+	if err := tx.execEach(ctx, `DELETE FROM lethe_aliases WHERE log = $1 AND subject = $2`, -log, subjects); err != nil {
 		return err
 	}
 	for _, table := range []string{"lethe_aliases", "lethe_waiting", "lethe_doubts"} {
-		if err := execEach(ctx, tx, `DELETE FROM `+table+` WHERE log = $1 AND subject = $2`, log, subjects); err != nil {
+		if err := tx.execEach(ctx, `DELETE FROM `+table+` WHERE log = $1 AND subject = $2`, log, subjects); err != nil {
 			return err
 		}
 	}
@@ -142,24 +142,24 @@ func (q Queries) ownAliases(log LogNumber, hashes []string) selection[Alias] {
 
 // AliasesByHash returns up to limit aliases with some hashes, from all sources.
 func (q Queries) AliasesByHash(ctx context.Context, log LogNumber, hashes []string, limit int) ([]Alias, error) {
-	return collect(ctx, q, aliasTargets, q.dialect.among(selectAliases, "hash", "text")+` LIMIT $3`, int64(log), q.dialect.texts(hashes), int64(limit))
+	return q.collect(ctx, aliasTargets, q.dialect.among(selectAliases, "hash", "text")+` LIMIT $3`, int64(log), q.dialect.texts(hashes), int64(limit))
 }
 
 // AliasesAmong returns the aliases of some subjects that have one of some hashes.
 func (q Queries) AliasesAmong(ctx context.Context, log LogNumber, subjects, hashes []string) ([]Alias, error) {
 	// The expression keeps a planner from looking up every pair of the two lists.
-	return collect(ctx, q, aliasTargets, q.dialect.among(selectAliases+q.dialect.in("hash || ''", "$3")+` AND `, "subject", "text"),
+	return q.collect(ctx, aliasTargets, q.dialect.among(selectAliases+q.dialect.in("hash || ''", "$3")+` AND `, "subject", "text"),
 		int64(log), q.dialect.texts(subjects), q.dialect.texts(hashes))
 }
 
 // AliasesOf returns all aliases of some subjects.
 func (q Queries) AliasesOf(ctx context.Context, log LogNumber, subjects []string) ([]Alias, error) {
-	return collect(ctx, q, aliasTargets, q.dialect.among(selectAliases, "subject", "text"), int64(log), q.dialect.texts(subjects))
+	return q.collect(ctx, aliasTargets, q.dialect.among(selectAliases, "subject", "text"), int64(log), q.dialect.texts(subjects))
 }
 
 // DeleteSomeAliases deletes a page of aliases, and reports whether there were any.
 func (tx *Tx) DeleteSomeAliases(ctx context.Context, log LogNumber) (bool, error) {
-	last, err := first(ctx, tx.Queries, column[string],
+	last, err := tx.first(ctx, column[string],
 		`SELECT subject FROM (SELECT subject FROM lethe_aliases WHERE log = $1 ORDER BY subject LIMIT 4096) page ORDER BY subject DESC LIMIT 1`, int64(log))
 	if last == nil {
 		return false, err

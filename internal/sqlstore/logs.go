@@ -21,7 +21,7 @@ type Store struct {
 
 // Store returns the store's row, or nil.
 func (q Queries) Store(ctx context.Context) (*Store, error) {
-	return first(ctx, q, func(s *Store) []any {
+	return q.first(ctx, func(s *Store) []any {
 		return []any{&s.ID, &s.KeyCheck, flagTarget{&s.ArchiveBound}, &s.NextCheck, &s.KeyLocation}
 	},
 		`SELECT id, key_check, archive_bound, next_check, key_location FROM lethe_store`)
@@ -103,17 +103,17 @@ func logTargets(l *Log) []any {
 
 // Log returns the log of a name, or nil.
 func (q Queries) Log(ctx context.Context, name string) (*Log, error) {
-	return first(ctx, q, logTargets, q.selectLogs()+`WHERE name = $1`, name)
+	return q.first(ctx, logTargets, q.selectLogs()+`WHERE name = $1`, name)
 }
 
 // Logs returns every log, by name.
 func (q Queries) Logs(ctx context.Context) ([]Log, error) {
-	return collect(ctx, q, logTargets, q.selectLogs()+`WHERE name NOT LIKE '~%' ORDER BY name`)
+	return q.collect(ctx, logTargets, q.selectLogs()+`WHERE name NOT LIKE '~%' ORDER BY name`)
 }
 
 // CreateLog adds a log's row and returns its number, or nil if the name is taken.
 func (tx *Tx) CreateLog(ctx context.Context, log Log) (*LogNumber, error) {
-	return first(ctx, tx.Queries, column[LogNumber],
+	return tx.first(ctx, column[LogNumber],
 		`INSERT INTO lethe_logs (name, id, created_at) VALUES ($1, $2, $3) ON CONFLICT (name) DO NOTHING RETURNING number`,
 		log.Name, log.ID, log.CreatedAt)
 }
@@ -196,7 +196,7 @@ func (q Queries) Head(ctx context.Context, log LogNumber) (*Head, error) {
 	if err := q.dialect.checkInPlace(); err != nil {
 		return nil, err
 	}
-	return first(ctx, q, headTargets, q.selectHead(), int64(log))
+	return q.first(ctx, headTargets, q.selectHead(), int64(log))
 }
 
 // CreateHead adds a new log's head.

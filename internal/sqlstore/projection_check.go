@@ -15,7 +15,7 @@ type ProjectionRow struct {
 
 // ProjectionRows returns those of every projection, by name.
 func (q Queries) ProjectionRows(ctx context.Context) ([]ProjectionRow, error) {
-	return collect(ctx, q, func(r *ProjectionRow) []any { return []any{&r.Name, &r.Version} }, `SELECT name, version FROM lethe_projections ORDER BY name`)
+	return q.collect(ctx, func(r *ProjectionRow) []any { return []any{&r.Name, &r.Version} }, `SELECT name, version FROM lethe_projections ORDER BY name`)
 }
 
 // CountUndeclaredCursors counts a log's cursors whose projection has no declaration.

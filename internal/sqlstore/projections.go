@@ -115,7 +115,7 @@ func (tx *Tx) SaveCursor(ctx context.Context, log LogNumber, cursor Cursor) erro
 // LogsBehind returns the names of the logs in which a projection has events to
 // apply and has not stalled.
 func (q Queries) LogsBehind(ctx context.Context, d *projection.Declaration) ([]string, error) {
-	return collect(ctx, q, column[string], `SELECT l.name FROM lethe_logs l JOIN lethe_heads h ON h.log = l.number
+	return q.collect(ctx, column[string], `SELECT l.name FROM lethe_logs l JOIN lethe_heads h ON h.log = l.number
 		LEFT JOIN lethe_cursors c ON c.log = l.number AND c.projection = $1
 		WHERE coalesce(c.seq, 0) < h.size AND coalesce(c.stalled, 0) = 0 AND $2 IN ('', l.name) AND ($3 = 0 OR c.log IS NOT NULL)`,
 		d.Name, d.Log, flag(d.OnDemand))
@@ -123,7 +123,7 @@ func (q Queries) LogsBehind(ctx context.Context, d *projection.Declaration) ([]s
 
 // LogsWithCursor returns the names of the logs in which a projection has a cursor.
 func (q Queries) LogsWithCursor(ctx context.Context, name string) ([]string, error) {
-	return collect(ctx, q, column[string], `SELECT name FROM lethe_logs WHERE number IN (SELECT log FROM lethe_cursors WHERE projection = $1)`, name)
+	return q.collect(ctx, column[string], `SELECT name FROM lethe_logs WHERE number IN (SELECT log FROM lethe_cursors WHERE projection = $1)`, name)
 }
 
 // Redact overwrites the personal columns of some subjects' rows.
@@ -146,7 +146,7 @@ func (tx *Tx) Redact(ctx context.Context, declaration *projection.Declaration, s
 func (q Queries) SubjectsWithRows(ctx context.Context, declaration *projection.Declaration, subjects []string) (found []string, err error) {
 	for _, personal := range declaration.Personal {
 		subject := quoteName(personal.Subject)
-		some, err := collect(ctx, q, column[string], "SELECT DISTINCT "+subject+" FROM "+quoteName(personal.Table)+" WHERE "+q.dialect.in(subject, "$1"), q.dialect.texts(subjects))
+		some, err := q.collect(ctx, column[string], "SELECT DISTINCT "+subject+" FROM "+quoteName(personal.Table)+" WHERE "+q.dialect.in(subject, "$1"), q.dialect.texts(subjects))
 		if found = append(found, some...); err != nil {
 			return nil, err
 		}

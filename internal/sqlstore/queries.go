@@ -143,7 +143,7 @@ func (q Queries) scan(ctx context.Context, query string, args, targets []any, vi
 }
 
 // collect returns every row. targets says where in a T each column goes.
-func collect[T any](ctx context.Context, q Queries, targets func(*T) []any, query string, args ...any) ([]T, error) {
+func (q Queries) collect[T any](ctx context.Context, targets func(*T) []any, query string, args ...any) ([]T, error) {
 	var all []T
 	var row T
 	err := q.scan(ctx, query, args, targets(&row), func() error {
@@ -161,7 +161,7 @@ type selection[T any] struct {
 }
 
 func (s selection[T]) all(ctx context.Context, q Queries) ([]T, error) {
-	return collect(ctx, q, s.targets, s.query, s.args...)
+	return q.collect(ctx, s.targets, s.query, s.args...)
 }
 
 // into has the rows in all once q has been flushed.
@@ -176,8 +176,8 @@ func (s selection[T]) into(ctx context.Context, q Queries, all *[]T) error {
 }
 
 // first returns the first row, or nil.
-func first[T any](ctx context.Context, q Queries, targets func(*T) []any, query string, args ...any) (*T, error) {
-	all, err := collect(ctx, q, targets, query, args...)
+func (q Queries) first[T any](ctx context.Context, targets func(*T) []any, query string, args ...any) (*T, error) {
+	all, err := q.collect(ctx, targets, query, args...)
 	if err != nil || len(all) == 0 {
 		return nil, err
 	}
@@ -202,7 +202,7 @@ func (tx *Tx) insert(ctx context.Context, into table, count int, fill func(i int
 
 // execEach runs a statement for each value, which is $2. A list might not be looked
 // up in the index.
-func execEach[T any](ctx context.Context, tx *Tx, query string, log LogNumber, values []T, more ...any) error {
+func (tx *Tx) execEach[T any](ctx context.Context, query string, log LogNumber, values []T, more ...any) error {
 	for _, value := range values {
 		if err := tx.exec(ctx, query, append([]any{int64(log), value}, more...)...); err != nil {
 			return err

@@ -66,7 +66,7 @@ func (w *sqliteWriter) rewrite(ctx context.Context, table string) error {
 	}
 	defer leave()
 	// Only now are its columns sure to be those of the table that is rewritten.
-	columns, err := collect(ctx, Queries{w.dialect, direct{w.conn}}, column[string], `SELECT name FROM pragma_table_xinfo($1) WHERE hidden = 0`, table)
+	columns, err := Queries{w.dialect, direct{w.conn}}.collect(ctx, column[string], `SELECT name FROM pragma_table_xinfo($1) WHERE hidden = 0`, table)
 	if err != nil || len(columns) == 0 {
 		return err
 	}

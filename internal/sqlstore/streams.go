@@ -28,7 +28,7 @@ func (q Queries) streams(log LogNumber, names []string) selection[Stream] {
 
 // StreamsAfter returns a page of the log's streams, by name.
 func (q Queries) StreamsAfter(ctx context.Context, log LogNumber, name string) ([]Stream, error) {
-	return collect(ctx, q, streamTargets, selectStreams+`name > $2 ORDER BY name LIMIT 2048`, int64(log), name)
+	return q.collect(ctx, streamTargets, selectStreams+`name > $2 ORDER BY name LIMIT 2048`, int64(log), name)
 }
 
 var streamsTable = table{name: "lethe_streams", columns: []string{"log", "name", "version", "first_seq", "last_seq"},

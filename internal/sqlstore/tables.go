@@ -57,7 +57,7 @@ func (s *Scratch) Close() { s.close() }
 // Describe returns the scratch tables, and what in them a projection cannot have.
 func (s *Scratch) Describe(ctx context.Context) (tables []projection.Described, unsupported []string, err error) {
 	if tables, err = s.describe(ctx, true); err == nil {
-		unsupported, err = collect(ctx, s.Queries, column[string], s.dialect.unsupported())
+		unsupported, err = s.collect(ctx, column[string], s.dialect.unsupported())
 	}
 	return tables, unsupported, err
 }

@@ -29,7 +29,7 @@ func (tx *Tx) SaveUpkeep(ctx context.Context, log LogNumber, u Upkeep) error {
 // LogsDueForUpkeep returns the names of the logs that have grown, have old events or
 // have something unfinished. Those that have waited longest come first.
 func (q Queries) LogsDueForUpkeep(ctx context.Context, now int64) ([]string, error) {
-	return collect(ctx, q, column[string], `SELECT l.name FROM lethe_logs l JOIN lethe_heads h ON h.log = l.number
+	return q.collect(ctx, column[string], `SELECT l.name FROM lethe_logs l JOIN lethe_heads h ON h.log = l.number
 		LEFT JOIN lethe_upkeep u ON u.log = l.number
 		WHERE h.size <> coalesce(u.verified, 0) OR u.fault <> '' OR u.old_from <> 0 AND u.old_from <= $1
 			OR l.number IN (`+unfinished+`)
@@ -45,7 +45,7 @@ type Backlog struct {
 
 // Backlog sums up what is unfinished.
 func (q Queries) Backlog(ctx context.Context) (*Backlog, error) {
-	return first(ctx, q, func(b *Backlog) []any { return []any{&b.PendingErasures, &b.Faults, &b.OldFrom} },
+	return q.first(ctx, func(b *Backlog) []any { return []any{&b.PendingErasures, &b.Faults, &b.OldFrom} },
 		`SELECT (SELECT count(*) FROM lethe_erasures WHERE complete = 0) + (SELECT count(*) FROM (SELECT DISTINCT log, seq FROM lethe_waiting WHERE held = 0) w),
 		(SELECT count(*) FROM lethe_upkeep WHERE fault <> ''),
 		(SELECT coalesce(min(old_from), 0) FROM lethe_upkeep WHERE old_from <> 0)`)

@@ -32,7 +32,7 @@ type changeByID struct {
 }
 
 func (a *API) accounts() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /accounts", account.Admin, gate.Change), id: "createAccount", tag: "Accounts", status: http.StatusCreated,
 		summary:     "Create a key account",
 		description: "The account is bound to the log. Accounts for all logs belong to the log lethe. Past the store's budget of new accounts, it is 429.",
@@ -43,19 +43,19 @@ func (a *API) accounts() {
 		})
 		return created, err
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /accounts", account.Admin, gate.Search), id: "listAccounts", tag: "Accounts", summary: "List the log's key accounts",
 	}, func(ctx context.Context, call *gate.Call, _ *InLog) (accountList, error) {
 		accounts, err := a.Accounts.List(ctx, call.Log.Name())
 		return accountList{accounts}, err
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /accounts/{id}/revoke", account.Admin, gate.Change), id: "revokeAccount", tag: "Accounts",
 		summary: "Revoke a key account", description: "Its key stops working on every replica at once. It stays in the list for a while.",
 	}, func(ctx context.Context, call *gate.Call, in *changeByID) (account.Account, error) {
 		return once(ctx, call.Log, in.Repeatable, in, func(ctx context.Context) (account.Account, error) { return a.Accounts.Revoke(ctx, call.Log, in.ID) })
 	})
-	register(a, operation{
+	a.register(operation{
 		Route: route("DELETE /accounts/{id}", account.Admin, gate.Change), id: "deleteAccount", tag: "Accounts", status: http.StatusNoContent,
 		summary: "Delete a key account", description: "Its key stops working on every replica at once. Its events stay.",
 	}, func(ctx context.Context, call *gate.Call, in *changeByID) (*struct{}, error) {

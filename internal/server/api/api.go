@@ -116,21 +116,21 @@ type Repeatable struct {
 type answer[Body any] struct{ Body Body }
 
 // serve registers an operation whose answer is JSON.
-func serve[In, Body any](a *API, op operation, handle func(context.Context, *gate.Call, *In) (Body, error)) {
-	register(a, op, func(ctx context.Context, call *gate.Call, in *In) (*answer[Body], error) {
+func (a *API) serve[In, Body any](op operation, handle func(context.Context, *gate.Call, *In) (Body, error)) {
+	a.register(op, func(ctx context.Context, call *gate.Call, in *In) (*answer[Body], error) {
 		body, err := handle(ctx, call, in)
 		return &answer[Body]{body}, err
 	})
 }
 
 // serveRaw registers an operation that writes its own answer.
-func serveRaw[In any](a *API, op operation, handle func(context.Context, *gate.Call, *In) error) {
-	register(a, op, func(ctx context.Context, call *gate.Call, in *In) (*huma.StreamResponse, error) {
+func (a *API) serveRaw[In any](op operation, handle func(context.Context, *gate.Call, *In) error) {
+	a.register(op, func(ctx context.Context, call *gate.Call, in *In) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(huma.Context) {}}, handle(ctx, call, in)
 	})
 }
 
-func register[In, Out any](a *API, op operation, handle func(context.Context, *gate.Call, *In) (*Out, error)) {
+func (a *API) register[In, Out any](op operation, handle func(context.Context, *gate.Call, *In) (*Out, error)) {
 	needs := "Needs the role " + string(op.Role)
 	if op.AllLogs {
 		needs += ", for all logs"
@@ -157,7 +157,7 @@ func register[In, Out any](a *API, op operation, handle func(context.Context, *g
 	}
 }
 
-func schemaOf[T any](a *API) *huma.Schema {
+func (a *API) schemaOf[T any]() *huma.Schema {
 	return a.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
 }
 

@@ -22,10 +22,10 @@ type appendInput struct {
 }
 
 func (a *API) appending() {
-	event := schemaOf[Event](a)
+	event := a.schemaOf[Event]()
 	request := textOf("application/x-ndjson")
 	request["application/json"] = &huma.MediaType{Schema: &huma.Schema{OneOf: []*huma.Schema{event, {Type: huma.TypeArray, Items: event}}}}
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /events", account.Writer, gate.Append), id: "appendEvents", tag: "Events", request: request,
 		summary: "Append events",
 		description: "Takes one event, an array or NDJSON, also gzipped, and stores all or none. The answer comes once they are durable. " +

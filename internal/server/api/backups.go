@@ -49,7 +49,7 @@ func (a *API) MountRestore(g *gate.Gate, restore Restorer) error {
 }
 
 func (a *API) backups() {
-	serveRaw(a, operation{
+	a.serveRaw(operation{
 		Route: storeRoute("POST /v1/backups", gate.Export), id: "backUp", tag: storeTag, response: backupContent(),
 		summary: "Download a backup",
 		description: "Streams what lethe backup writes, which only today's master key opens. It is recorded first. " +
@@ -61,7 +61,7 @@ func (a *API) backups() {
 	a.restores(a.checkBackup)
 	recoveries := storeRoute("POST /v1/recoveries", gate.Check)
 	recoveries.Authenticate = gate.EvenIfBehind(a.Store, a.Accounts)
-	serve(a, operation{
+	a.serve(operation{
 		Route: recoveries, id: "recover", tag: storeTag, summary: "Bring a restored database in line with the archive",
 		description: "Works while the logs refuse service, with a key that the restored database has and that has not been revoked since. " +
 			"What it gives up cannot be taken back, so look at a dry run first. If it fails, send it again.",
@@ -73,7 +73,7 @@ func (a *API) backups() {
 }
 
 func (a *API) restores(restore Restorer) {
-	serve(a, operation{
+	a.serve(operation{
 		Route: storeRoute("POST /v1/restores", gate.Check), id: "restore", tag: storeTag, request: backupContent(),
 		summary: "Check or restore a backup",
 		description: "Any server does a dry run. Only one that was started with --restore does more, " +

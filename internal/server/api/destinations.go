@@ -43,7 +43,7 @@ type actingOnDestination struct {
 
 func (a *API) destinations() {
 	const tag = "Forwarding"
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /destinations", account.Admin, gate.Change), id: "createDestination", tag: tag, status: http.StatusCreated,
 		summary: "Forward the log to a webhook, Splunk or syslog",
 		description: "The secret is a webhook's whsec_ key, which is made if it is left out; Splunk's token; or a syslog client's certificate and key in PEM. " +
@@ -55,19 +55,19 @@ func (a *API) destinations() {
 		})
 		return saved, err
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /destinations", account.Admin, gate.Search), id: "listDestinations", tag: tag,
 		summary: "List the destinations, with each one's lag and last failure",
 	}, func(ctx context.Context, call *gate.Call, _ *InLog) (destinationList, error) {
 		destinations, err := a.Forwarder.List(ctx, call.Log)
 		return destinationList{destinations}, err
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /destinations/{name}", account.Admin, gate.Search), id: "getDestination", tag: tag, summary: "Show a destination",
 	}, func(ctx context.Context, call *gate.Call, in *OfDestination) (forward.Destination, error) {
 		return a.Forwarder.Get(ctx, call.Log, in.Name)
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("PATCH /destinations/{name}", account.Admin, gate.Change), id: "changeDestination", tag: tag,
 		summary: "Change, pause or resume a destination",
 		description: "A field that is left out stays. An empty secret makes a new key for a webhook, whose old key signs too for a day. " +
@@ -79,7 +79,7 @@ func (a *API) destinations() {
 		})
 		return saved, err
 	})
-	register(a, operation{
+	a.register(operation{
 		Route: route("DELETE /destinations/{name}", account.Admin, gate.Change), id: "deleteDestination", tag: tag, status: http.StatusNoContent,
 		summary: "Delete a destination", description: "Its secret is destroyed. What it was sent stays with it.",
 	}, func(ctx context.Context, call *gate.Call, in *actingOnDestination) (*struct{}, error) {
@@ -88,7 +88,7 @@ func (a *API) destinations() {
 		})
 		return nil, err
 	})
-	serve(a, operation{
+	a.serve(operation{
 		// In a lane with places, tests of a dead receiver would keep erasures waiting.
 		Route: route("POST /destinations/{name}/test", account.Admin, gate.Quick), id: "testDestination", tag: tag,
 		summary: "Send a test event", description: "The answer is 200 whether or not the receiver took it: see ok.",

@@ -63,7 +63,7 @@ type userName struct {
 }
 
 func (a *API) users() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /users", account.Admin, gate.Change), id: "createUser", tag: "Users", status: http.StatusCreated,
 		summary: "Create a user", description: "An address or a login that another user has is 409.",
 	}, func(ctx context.Context, call *gate.Call, in *writing[newUser]) (directory.User, error) {
@@ -71,7 +71,7 @@ func (a *API) users() {
 			return directory.Of(call.Log).CreateUser(ctx, directory.Profile(in.Body))
 		})
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /users", account.Auditor, gate.Search), id: "listUsers", tag: "Users", summary: "List users", description: "It is recorded.",
 	}, func(ctx context.Context, call *gate.Call, in *struct {
 		InLog
@@ -84,7 +84,7 @@ func (a *API) users() {
 		list.Users, list.NextCursor = cut(in.Paged, list.Users, func(u directory.User) string { return u.ID })
 		return list, recordUsers(ctx, call.Log, list.Users...)
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /users/search", account.Auditor, gate.Search), id: "findUser", tag: "Users",
 		summary: "Find a user by address or login", description: "It is recorded.",
 	}, func(ctx context.Context, call *gate.Call, in *struct {
@@ -93,13 +93,13 @@ func (a *API) users() {
 	}) (userDetail, error) {
 		return showUser(ctx, call.Log, (*directory.Directory).FindUser, in.Body.Alias)
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /users/{id}", account.Auditor, gate.Search), id: "getUser", tag: "Users",
 		summary: "Show a user, with their links and groups", description: "It is recorded.",
 	}, func(ctx context.Context, call *gate.Call, in *byID) (userDetail, error) {
 		return showUser(ctx, call.Log, (*directory.Directory).User, in.ID)
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("PATCH /users/{id}", account.Admin, gate.Change), id: "updateUser", tag: "Users",
 		summary: "Change, disable or enable a user, or set their provisioning", description: "What is left out stays as it is. A deleted user is 409.",
 	}, func(ctx context.Context, call *gate.Call, in *writingTo[directory.UserChange]) (directory.User, error) {
@@ -107,7 +107,7 @@ func (a *API) users() {
 			return directory.Of(call.Log).UpdateUser(ctx, in.ID, in.Body)
 		})
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("DELETE /users/{id}", account.Privacy, gate.Change), id: "deleteUser", tag: "Users",
 		summary: "Delete a user, which erases them", description: "It cannot be undone. Deleting again returns the same receipt, and writes nothing.",
 	}, func(ctx context.Context, call *gate.Call, in *changeByID) (lethe.Receipt, error) {

@@ -36,12 +36,12 @@ type agentList struct {
 }
 
 func (a *API) provisioning() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /provisioning/feed", account.Agent, gate.Search), id: "readFeed", tag: "Provisioning",
 		summary:     "Follow the accounts that users should have on other systems",
 		description: "Each account that has changed comes once, in its latest state. One that is absent names only the user's id. A page with a present one is recorded.",
 	}, readFeed)
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /provisioning/acknowledgements", account.Agent, gate.Change), id: "acknowledgeFeed", tag: "Provisioning",
 		summary: "Record how far an agent has applied the feed",
 	}, func(ctx context.Context, call *gate.Call, in *writing[acknowledgement]) (directory.Agent, error) {
@@ -49,7 +49,7 @@ func (a *API) provisioning() {
 			return directory.Of(call.Log).Acknowledge(ctx, in.Body.Agent, in.Body.Cursor)
 		})
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /provisioning/agents", account.Auditor, gate.Search), id: "listAgents", tag: "Provisioning", summary: "Show how far each agent has come",
 	}, func(ctx context.Context, call *gate.Call, _ *InLog) (agentList, error) {
 		agents, err := directory.Of(call.Log).Agents(ctx)

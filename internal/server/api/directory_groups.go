@@ -34,7 +34,7 @@ type memberList struct {
 }
 
 func (a *API) groups() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /groups", account.Admin, gate.Change), id: "createGroup", tag: "Groups", status: http.StatusCreated, summary: "Create a group",
 	}, func(ctx context.Context, call *gate.Call, in *writing[groupChange]) (directory.Group, error) {
 		id, err := once(ctx, call.Log, in.Repeatable, in, func(ctx context.Context) (string, error) {
@@ -46,7 +46,7 @@ func (a *API) groups() {
 		}
 		return directory.Of(call.Log).Group(ctx, id)
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /groups", account.Auditor, gate.Search), id: "listGroups", tag: "Groups", summary: "List groups",
 	}, func(ctx context.Context, call *gate.Call, in *struct {
 		InLog
@@ -56,12 +56,12 @@ func (a *API) groups() {
 		list.Groups, list.NextCursor = cut(in.Paged, list.Groups, func(g directory.Group) string { return g.ID })
 		return list, err
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /groups/{id}", account.Auditor, gate.Quick), id: "getGroup", tag: "Groups", summary: "Show a group",
 	}, func(ctx context.Context, call *gate.Call, in *byID) (directory.Group, error) {
 		return directory.Of(call.Log).Group(ctx, in.ID)
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /groups/{id}/members", account.Auditor, gate.Search), id: "listMembers", tag: "Groups", summary: "List a group's members",
 	}, func(ctx context.Context, call *gate.Call, in *struct {
 		InLog
@@ -74,7 +74,7 @@ func (a *API) groups() {
 		list.Members, list.NextCursor = cut(in.Paged, list.Members, func(id string) string { return id })
 		return list, err
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("PATCH /groups/{id}", account.Admin, gate.Change), id: "updateGroup", tag: "Groups",
 		summary: "Rename a group, set its role, or add and remove members", description: "What is left out stays as it is.",
 	}, func(ctx context.Context, call *gate.Call, in *writingTo[groupChange]) (directory.Group, error) {
@@ -82,7 +82,7 @@ func (a *API) groups() {
 			return directory.Of(call.Log).UpdateGroup(ctx, in.ID, in.Body.change())
 		})
 	})
-	register(a, operation{
+	a.register(operation{
 		Route: route("DELETE /groups/{id}", account.Admin, gate.Change), id: "deleteGroup", tag: "Groups", status: http.StatusNoContent,
 		summary: "Delete a group", description: "Its members stay users.",
 	}, func(ctx context.Context, call *gate.Call, in *changeByID) (*struct{}, error) {

@@ -19,7 +19,7 @@ type providerList struct {
 }
 
 func (a *API) providers() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /providers", account.Admin, gate.Change), id: "setProvider", tag: "Providers",
 		summary:     "Add or replace an OpenID Connect provider",
 		description: "Users then sign in at /auth/{log}/{name}/start. A change ends the sign-ins that were made through it.",
@@ -28,13 +28,13 @@ func (a *API) providers() {
 			return in.Body.Provider, directory.Of(call.Log).SetProvider(ctx, in.Body.Provider, in.Body.ClientSecret)
 		})
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /providers", account.Admin, gate.Search), id: "listProviders", tag: "Providers", summary: "List the providers",
 	}, func(ctx context.Context, call *gate.Call, _ *InLog) (providerList, error) {
 		providers, err := directory.Of(call.Log).Providers(ctx)
 		return providerList{providers}, err
 	})
-	register(a, operation{
+	a.register(operation{
 		Route: route("DELETE /providers/{name}", account.Admin, gate.Change), id: "removeProvider", tag: "Providers", status: http.StatusNoContent,
 		summary: "Remove a provider", description: "Its client secret, its OIDC links and its sign-ins end. No user is deleted.",
 	}, func(ctx context.Context, call *gate.Call, in *struct {
@@ -45,12 +45,12 @@ func (a *API) providers() {
 			return nil, directory.Of(call.Log).RemoveProvider(ctx, in.Name)
 		})
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /directory", account.Auditor, gate.Quick), id: "getDirectoryPolicy", tag: "Users", summary: "Show the directory's policy",
 	}, func(ctx context.Context, call *gate.Call, _ *InLog) (directory.Policy, error) {
 		return directory.Of(call.Log).Policy(ctx)
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("PUT /directory", account.Admin, gate.Change), id: "setDirectoryPolicy", tag: "Users", summary: "Set the directory's policy",
 		description: "erase_disabled_after is a period such as 30d, or none. It also counts for the users who are disabled already.",
 	}, func(ctx context.Context, call *gate.Call, in *writing[directory.Policy]) (directory.Policy, error) {

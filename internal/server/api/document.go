@@ -33,7 +33,7 @@ func (a *API) publish(g *gate.Gate) error {
 	for _, r := range g.Routes() {
 		if op := operationAt(document, r); op != nil {
 			op.Responses["default"] = &huma.Response{
-				Description: "A problem", Content: map[string]*huma.MediaType{problem.MediaType: {Schema: schemaOf[problem.Problem](a)}},
+				Description: "A problem", Content: map[string]*huma.MediaType{problem.MediaType: {Schema: a.schemaOf[problem.Problem]()}},
 			}
 			if at := slices.IndexFunc(sections, func(s section) bool { return s.Title == op.Tags[0] }); at >= 0 {
 				sections[at].Operations = append(sections[at].Operations, op)

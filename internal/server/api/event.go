@@ -42,7 +42,7 @@ type eventDetail struct {
 }
 
 func (a *API) oneEvent() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /events/{seq}", account.Reader, gate.Search), id: "getEvent", tag: "Events", summary: "Show one event, and which of its values are sealed",
 		description: "An event that has expired, or does not match q, is 404. It is recorded as a search is.",
 	}, func(ctx context.Context, call *gate.Call, in *eventInput) (eventDetail, error) {

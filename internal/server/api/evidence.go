@@ -30,12 +30,12 @@ type reportInput struct {
 }
 
 func (a *API) evidence() {
-	serveRaw(a, operation{
+	a.serveRaw(operation{
 		Route: route("GET /bundle", account.Auditor, gate.Export), id: "exportBundle", tag: "Proof", response: textOf(exportTypes[export.Bundle]),
 		summary:     "Export events with their proofs",
 		description: "Streams a bundle for lethe verify --bundle, and is recorded as an export. Personal values stay sealed unless they are asked for.",
 	}, exportBundle)
-	serveRaw(a, operation{
+	a.serveRaw(operation{
 		Route: route("GET /report", account.Auditor, gate.Check), id: "getReport", tag: "Proof", response: textOf("text/html"),
 		summary:     "Get an auditor's report on a period",
 		description: "Verifies the log, and answers with one self-contained page that holds nothing personal. Faults are in the page, which is 200 all the same.",

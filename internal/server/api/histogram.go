@@ -36,7 +36,7 @@ func previewRetention(ctx context.Context, call *gate.Call, in *previewInput) (l
 }
 
 func (a *API) counting() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /histogram", account.Reader, gate.Search), id: "countEvents", tag: "Events", summary: "Count events by time and by action",
 		description: "Counts from the newest event back, and estimates nothing. If it stops at its bound, uncounted is the last event that it has not looked at. " +
 			"With only action, since and until, 200 or more live events count as one read. Unless the caller is a reader, a query that tests a personal value is recorded.",
@@ -48,7 +48,7 @@ func (a *API) counting() {
 		}
 		return counted, recordRead(ctx, call.Log, query, false, 0)
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /retention/preview", account.Admin, gate.Check), id: "previewRetention", tag: "Retention",
 		summary:     "Count what a prune would archive and destroy under another policy",
 		description: "A period that is left out is none. It plans as a prune does, and changes nothing.",

@@ -26,17 +26,17 @@ type releaseInput struct {
 }
 
 func (a *API) holds() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /holds", account.Privacy, gate.Change), id: "placeHold", tag: "People", status: http.StatusCreated,
 		summary: "Place a legal hold on a person or the log",
 		description: "With neither alias nor subjects it holds the whole log. Until it is released, what it covers does not expire, and erasures wait. " +
 			"A name that may be several people holds them all.",
 	}, placeHold)
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /holds", account.Privacy, gate.Search), id: "listHolds", tag: "People",
 		summary: "List the holds that stand", description: "It is recorded if there are any, because a reason may be personal.",
 	}, listHolds)
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /holds/{id}/release", account.Privacy, gate.Change), id: "releaseHold", tag: "People",
 		summary: "Release a hold", description: "Runs the erasures that waited for nothing else, which cannot be undone, and returns their receipts.",
 	}, func(ctx context.Context, call *gate.Call, in *releaseInput) (lethe.Released, error) {

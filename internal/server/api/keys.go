@@ -24,7 +24,7 @@ type rotationInput struct {
 type noFields struct{}
 
 func (a *API) keys() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /signing-key", account.Admin, gate.Check), id: "changeSigningKey", tag: "Proof",
 		summary:     "Go on with a new signing key",
 		description: "Both keys sign the event, and the old one is destroyed. Earlier public keys still verify the whole log. Make a new backup afterwards.",
@@ -32,7 +32,7 @@ func (a *API) keys() {
 		publicKey, err := once(ctx, call.Log, in.Repeatable, in, call.Log.ChangeSigningKey)
 		return newSigningKey{publicKey}, err
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: storeRoute("POST /v1/rotations", gate.Check), id: "rotateMasterKey", tag: storeTag,
 		summary: "Rotate to the server's next master key",
 		description: "Rewraps every key under the one that the server was given as --next-master-key, while the store serves. If it fails, send it again. " +

@@ -33,17 +33,17 @@ type destroyLogInput struct {
 }
 
 func (a *API) logs() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /v1/logs", account.Reader, gate.Search), id: "listLogs", tag: "Logs", summary: "List the logs that the key reaches",
 	}, a.listLogs)
 	create := storeRoute("POST /v1/logs", gate.Change)
-	serve(a, operation{Route: create, id: "createLog", tag: "Logs", status: http.StatusCreated, summary: "Create a log, unless it exists"}, a.createLog)
-	serve(a, operation{
+	a.serve(operation{Route: create, id: "createLog", tag: "Logs", status: http.StatusCreated, summary: "Create a log, unless it exists"}, a.createLog)
+	a.serve(operation{
 		Route: storeRoute("POST /v1/destructions", gate.Check), id: "destroyLog", tag: "Logs", summary: "Destroy a log",
 		description: "Destroys its keys, events, projected rows and accounts, which cannot be undone. Checkpoints and a signed notice stay. " +
 			"While a hold stands it is 409. If it fails part of the way, send it again.",
 	}, a.destroyLog)
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /v1/logs/{log}", account.Reader, gate.Quick), id: "getLog", tag: "Logs", summary: "Describe a log",
 	}, func(ctx context.Context, call *gate.Call, _ *InLog) (lethe.LogInfo, error) { return call.Log.Info(ctx) })
 }

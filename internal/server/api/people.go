@@ -62,7 +62,7 @@ type writing[Body any] struct {
 }
 
 func (a *API) people() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /erasures", account.Privacy, gate.Change), id: "erase", tag: "People",
 		summary: "Erase a person",
 		description: "Destroys their keys and aliases, which cannot be undone. To see first whom it would erase, use findPerson. " +
@@ -75,7 +75,7 @@ func (a *API) people() {
 		}
 		return once(ctx, call.Log, in.Repeatable, in, func(ctx context.Context) (lethe.Receipt, error) { return call.Log.Erase(ctx, who, in.Body.Reason) })
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /subjects/search", account.Auditor, gate.Search), id: "findPerson", tag: "People",
 		summary: "Show what is held about a person", description: "Their subjects and aliases, their events by role, the values that they share, and the holds that an erasure would wait for. It is recorded.",
 	}, func(ctx context.Context, call *gate.Call, in *struct {
@@ -84,20 +84,20 @@ func (a *API) people() {
 	}) (lethe.Person, error) {
 		return showPerson(ctx, call.Log, in.Body)
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /subjects/{id}", account.Auditor, gate.Search), id: "getSubject", tag: "People",
 		summary: "Show what is held about one subject", description: "It is recorded.",
 	}, func(ctx context.Context, call *gate.Call, in *byID) (lethe.Person, error) {
 		return showPerson(ctx, call.Log, Someone{Subjects: []string{in.ID}})
 	})
-	serveRaw(a, operation{
+	a.serveRaw(operation{
 		Route: route("POST /subjects/export", account.Privacy, gate.Export), id: "exportPerson", tag: "People",
 		response: textOf(exportTypes[export.JSON], exportTypes[export.HTML]),
 		summary:  "Export all that is held about a person",
 		description: "Streams their aliases, events and projected rows, as JSON or as a page for them to read, and is recorded. Other people's personal values " +
 			"are left out. A name that may be several people is 409. If it fails part of the way, the connection is cut.",
 	}, exportPerson)
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /losses", account.Admin, gate.Change), id: "acknowledgeLoss", tag: "People",
 		summary:     "Give up keys that are lost",
 		description: "Their values stay redacted and marked as lost, and appends, verification and pruning work again. It cannot be undone.",

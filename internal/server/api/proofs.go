@@ -17,7 +17,7 @@ type verification struct {
 }
 
 func (a *API) proofs() {
-	serveRaw(a, operation{
+	a.serveRaw(operation{
 		Route: route("GET /checkpoint", account.Auditor, gate.Search), id: "getCheckpoint", tag: "Proof", response: textOf("text/plain"),
 		summary: "Sign the log's size and root hash", description: "A C2SP signed note, which also goes to the archive. Keep it somewhere else.",
 	}, func(ctx context.Context, call *gate.Call, _ *InLog) error {
@@ -27,13 +27,13 @@ func (a *API) proofs() {
 		}
 		return writeText(call, string(signed))
 	})
-	serveRaw(a, operation{
+	a.serveRaw(operation{
 		Route: route("GET /public-key", account.Auditor, gate.Quick), id: "getPublicKey", tag: "Proof", response: textOf("text/plain"),
 		summary: "Get the key that verifies the log's signatures",
 	}, func(_ context.Context, call *gate.Call, _ *InLog) error {
 		return writeText(call, call.Log.PublicKey()+"\n")
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /proofs/inclusion/{seq}", account.Auditor, gate.Search), id: "proveInclusion", tag: "Proof",
 		summary: "Prove that an event is in the log", description: "The record with its personal values sealed, its RFC 6962 audit path, and a checkpoint.",
 	}, func(ctx context.Context, call *gate.Call, in *struct {
@@ -42,7 +42,7 @@ func (a *API) proofs() {
 	}) (lethe.InclusionProof, error) {
 		return withinLog(call.Log.ProveInclusion(ctx, in.Seq))
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /proofs/consistency/{size}", account.Auditor, gate.Search), id: "proveConsistency", tag: "Proof",
 		summary: "Prove that the log extends what it was at an earlier size",
 	}, func(ctx context.Context, call *gate.Call, in *struct {
@@ -51,7 +51,7 @@ func (a *API) proofs() {
 	}) (lethe.ConsistencyProof, error) {
 		return withinLog(call.Log.ProveConsistency(ctx, in.Size))
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /verify", account.Auditor, gate.Check), id: "verify", tag: "Proof",
 		summary: "Check the whole history", description: "It changes nothing. Faults are in the report, which is 200 all the same.",
 	}, func(ctx context.Context, call *gate.Call, in *struct {

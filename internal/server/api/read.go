@@ -50,13 +50,13 @@ type exportInput struct {
 var exportTypes = map[export.Format]string{export.NDJSON: "application/x-ndjson", export.CSV: "text/csv", export.Bundle: "application/x-ndjson", export.JSON: "application/json", export.HTML: "text/html"}
 
 func (a *API) reading() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /events", account.Reader, gate.Search), id: "searchEvents", tag: "Events",
 		summary: "Search events, newest first",
 		description: "Covers the database and the archive. To a reader, every sealed value reads [sealed] and matches nothing, and people are " +
 			"known by their subject ids. For any other role, a search that shows or tests a personal value is recorded.",
 	}, search)
-	serveRaw(a, operation{
+	a.serveRaw(operation{
 		Route: route("GET /export", account.Reader, gate.Export), id: "exportEvents", tag: "Events",
 		response: textOf(exportTypes[export.NDJSON], exportTypes[export.CSV]),
 		summary:  "Export events, oldest first",

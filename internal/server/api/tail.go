@@ -27,7 +27,7 @@ type tailInput struct {
 }
 
 func (a *API) tailing() {
-	serveRaw(a, operation{
+	a.serveRaw(operation{
 		Route: route("GET /tail", account.Reader, gate.Tail), id: "tailEvents", tag: "Events", response: textOf("text/event-stream"),
 		summary: "Follow new events",
 		description: "Server-sent events, in order. The data of each is an event, and its id the sequence number to resume from. " +

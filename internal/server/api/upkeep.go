@@ -34,16 +34,16 @@ type Bodiless struct {
 }
 
 func (a *API) upkeep() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /retention", account.Reader, gate.Quick), id: "getRetention", tag: "Retention", summary: "Show the log's policy",
 	}, func(ctx context.Context, call *gate.Call, _ *InLog) (lethe.Retention, error) {
 		return call.Log.Retention(ctx)
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("PATCH /retention", account.Admin, gate.Change), id: "changeRetention", tag: "Retention",
 		summary: "Change the log's policy", description: "Changes the periods that are given, and leaves the others. A period is at least 1d.",
 	}, changeRetention)
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /prune", account.Admin, gate.Check), id: "prune", tag: "Retention",
 		summary: "Move old events to the archive now", description: "Searches, erasures and proofs still reach them. It also destroys what is past archive_keep or context_keep, unless a hold keeps it.",
 	}, func(ctx context.Context, call *gate.Call, in *writing[*pruning]) (lethe.Pruned, error) {
@@ -51,13 +51,13 @@ func (a *API) upkeep() {
 			return call.Log.Prune(ctx, lethe.PruneOptions{DryRun: cmp.Or(in.Body, &pruning{}).DryRun})
 		})
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /doctor", account.Auditor, gate.Check), id: "doctor", tag: "Health",
 		summary: "Report the log's health", description: "It changes nothing. Each finding comes with its fix.",
 	}, func(ctx context.Context, call *gate.Call, _ *InLog) (lethe.Health, error) {
 		return call.Log.Doctor(ctx, lethe.DoctorOptions{})
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /repair", account.Admin, gate.Check), id: "repair", tag: "Health",
 		summary:     "Mend what needs no decision, and report the log's health",
 		description: "Destroys erased keys that came back, finishes pending erasures and catches projections up.",
@@ -66,7 +66,7 @@ func (a *API) upkeep() {
 			return call.Log.Doctor(ctx, lethe.DoctorOptions{Repair: true})
 		})
 	})
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /rebuild", account.Admin, gate.Check), id: "rebuild", tag: "Health",
 		summary: "Replay the log into projections", description: "Appends go on meanwhile. If it fails, the old rows stay.",
 	}, func(ctx context.Context, call *gate.Call, in *writing[*rebuilding]) (lethe.Rebuilt, error) {

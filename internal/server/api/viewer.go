@@ -44,7 +44,7 @@ type viewerToken struct {
 var frameOrigin = regexp.MustCompile(`^https?://[A-Za-z0-9][A-Za-z0-9.-]{0,252}(:[0-9]{1,5})?$`)
 
 func (a *API) viewers() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("POST /viewer-tokens", account.Auditor, gate.Change), id: "createViewerToken", tag: "Events", status: http.StatusCreated,
 		summary:     "Get the URL of a read-only viewer, for an iframe",
 		description: "The token opens the viewer and nothing else, and ends early if this key does or its viewer is erased. It is recorded, as is each view.",

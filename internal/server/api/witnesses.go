@@ -14,7 +14,7 @@ type WitnessList struct {
 }
 
 func (a *API) witnesses() {
-	serve(a, operation{
+	a.serve(operation{
 		Route: route("GET /witnesses", account.Auditor, gate.Search), id: "listWitnesses", tag: "Proof", summary: "Show how much of the log each witness has cosigned",
 	}, func(ctx context.Context, call *gate.Call, _ *InLog) (WitnessList, error) {
 		witnesses, err := call.Log.Witnessed(ctx)

@@ -9,7 +9,7 @@ import (
 )
 
 var accountRoutes = []route{
-	{"GET /accounts", func(v *visit) error { return show[accountList](v, "accounts", "GET /accounts", nil) }},
+	{"GET /accounts", func(v *visit) error { return v.show[accountList]("accounts", "GET /accounts", nil) }},
 	{"POST /accounts", fresh(createAccount)},
 	{"POST /accounts/{id}/revoke", func(v *visit) error {
 		return v.thenShow("/accounts", v.do("POST /accounts/"+v.segment("id")+"/revoke", nil))
@@ -35,7 +35,7 @@ func createAccount(v *visit) error {
 	} else if period != 0 {
 		body["expires_at"] = v.Now().Add(time.Duration(period))
 	}
-	made, err := ask[struct{ Name, Key string }](v, "POST /accounts", body)
+	made, err := v.ask[struct{ Name, Key string }]("POST /accounts", body)
 	if err != nil {
 		return err
 	}
@@ -45,4 +45,4 @@ func createAccount(v *visit) error {
 // secret is a key that is shown once, and the page to go back to.
 type secret struct{ Name, Key, Back string }
 
-func showSecret(v *visit, s secret) error { return replacePage(v, "new-key", s) }
+func showSecret(v *visit, s secret) error { return v.replacePage("new-key", s) }

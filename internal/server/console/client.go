@@ -18,7 +18,7 @@ type object map[string]any
 
 // ask makes a request such as "GET /events", whose path is below the log's unless it
 // starts with /v1, and returns the JSON answer.
-func ask[Answer any](v *visit, route string, body any) (answer Answer, err error) {
+func (v *visit) ask[Answer any](route string, body any) (answer Answer, err error) {
 	var text bytes.Buffer
 	if err = v.send(route, body, &reply{to: &text}); err == nil && text.Len() > 0 {
 		err = json.Unmarshal(text.Bytes(), &answer)
@@ -26,7 +26,7 @@ func ask[Answer any](v *visit, route string, body any) (answer Answer, err error
 	return answer, err
 }
 
-// do is [ask] without the answer.
+// do is [visit.ask] without the answer.
 func (v *visit) do(route string, body any) error { return v.send(route, body, &reply{to: io.Discard}) }
 
 // download passes an answer on to the browser as a file, while it arrives.

@@ -58,7 +58,7 @@ func (p eventPage) JSON() string {
 }
 
 func showEvent(v *visit) error {
-	page, err := ask[eventPage](v, withParameters("GET /events/"+v.segment("seq"), "q", v.fixed()), nil)
+	page, err := v.ask[eventPage](withParameters("GET /events/"+v.segment("seq"), "q", v.fixed()), nil)
 	if err == nil {
 		err = v.recordView("event", 1)
 	}
@@ -70,7 +70,7 @@ func showEvent(v *visit) error {
 		page.Erased = page.Erased || field.Erased
 	}
 	if v.IsPart() {
-		return render(v, "event-detail", page)
+		return v.render("event-detail", page)
 	}
-	return render(v, "event", page)
+	return v.render("event", page)
 }

@@ -106,7 +106,7 @@ func showEvents(v *visit) error {
 	page, err := v.findEvents()
 	if !v.IsPart() && (errors.Is(err, lethe.ErrInvalid) || errors.Is(err, lethe.ErrNeedsUnsealing)) {
 		p := problem.Of(err) // the query's, which must stay in its box
-		return renderAs(v, p.Status, "events", eventsPage{Refusal: p.Detail})
+		return v.renderAs(p.Status, "events", eventsPage{Refusal: p.Detail})
 	}
 	if err == nil {
 		err = v.recordView("events", len(page.Rows))
@@ -115,10 +115,10 @@ func showEvents(v *visit) error {
 	case err != nil:
 		return err
 	case v.IsPart():
-		return render(v, "rows", page)
+		return v.render("rows", page)
 	}
 	page.Open, _ = strconv.ParseInt(v.Field("event"), 10, 64) // anything else opens none
-	return render(v, "events", page)
+	return v.render("events", page)
 }
 
 func (v *visit) findEvents() (page eventsPage, err error) {
@@ -126,11 +126,11 @@ func (v *visit) findEvents() (page eventsPage, err error) {
 	if err != nil {
 		return page, err
 	}
-	info, err := ask[lethe.LogInfo](v, "GET ", nil)
+	info, err := v.ask[lethe.LogInfo]("GET ", nil)
 	if err != nil {
 		return page, err
 	}
-	found, err := ask[eventList](v, withParameters("GET /events", "q", text, "cursor", v.Field("cursor")), nil)
+	found, err := v.ask[eventList](withParameters("GET /events", "q", text, "cursor", v.Field("cursor")), nil)
 	page = eventsPage{Faults: found.Faults, Cursor: found.NextCursor, Expired: found.Expired, Newest: info.Events}
 	for _, event := range found.Events {
 		r := rowOf(event)

@@ -3,10 +3,10 @@ package console
 import "github.com/lethe/lethe/forward"
 
 var forwardingRoutes = []route{
-	{"GET /forwarding", func(v *visit) error { return show[destinationList](v, "forwarding", "GET /destinations", nil) }},
+	{"GET /forwarding", func(v *visit) error { return v.show[destinationList]("forwarding", "GET /destinations", nil) }},
 	{"POST /forwarding", fresh(createDestination)}, {"POST /forwarding/{name}", fresh(changeDestination)},
 	{"POST /forwarding/{name}/test", func(v *visit) error {
-		return show[forward.TestResult](v, "tested", "POST "+v.destination()+"/test", nil)
+		return v.show[forward.TestResult]("tested", "POST "+v.destination()+"/test", nil)
 	}},
 	{"POST /forwarding/{name}/pause", setPaused(true)}, {"POST /forwarding/{name}/resume", fresh(setPaused(false))},
 	{"POST /forwarding/{name}/delete", func(v *visit) error { return v.thenShow("/forwarding", v.do("DELETE "+v.destination(), nil)) }},
@@ -35,7 +35,7 @@ func createDestination(v *visit) error {
 	if v.Field("history") != "" {
 		spec.After = new(int64(0))
 	}
-	return saveDestination(v, "POST /destinations", spec)
+	return v.saveDestination("POST /destinations", spec)
 }
 
 // changeDestination leaves what the form has empty as it is.
@@ -47,11 +47,11 @@ func changeDestination(v *visit) error {
 	if secret := v.Field("secret"); secret != "" || v.Field("new_key") != "" {
 		change.Secret = &secret
 	}
-	return saveDestination(v, "PATCH "+v.destination(), change)
+	return v.saveDestination("PATCH "+v.destination(), change)
 }
 
-func saveDestination[Body forward.Spec | forward.Change](v *visit, route string, body Body) error {
-	made, err := ask[struct{ Name, Secret string }](v, route, body)
+func (v *visit) saveDestination[Body forward.Spec | forward.Change](route string, body Body) error {
+	made, err := v.ask[struct{ Name, Secret string }](route, body)
 	if err != nil || made.Secret == "" {
 		return v.thenShow("/forwarding", err)
 	}

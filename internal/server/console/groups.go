@@ -9,7 +9,7 @@ import (
 
 var groupRoutes = []route{
 	{"GET /groups", func(v *visit) error {
-		return show[groupList](v, "groups", withParameters("GET /groups", "cursor", v.Field("cursor")), nil)
+		return v.show[groupList]("groups", withParameters("GET /groups", "cursor", v.Field("cursor")), nil)
 	}},
 	{"POST /groups", fresh(createGroup)},
 	{"GET /groups/{id}", showGroup},
@@ -56,31 +56,31 @@ func (v *visit) changeGroup(change object) error {
 }
 
 func createGroup(v *visit) error {
-	made, err := ask[directory.Group](v, "POST /groups", v.nameAndRole())
+	made, err := v.ask[directory.Group]("POST /groups", v.nameAndRole())
 	return v.thenShow("/groups/"+made.ID, err)
 }
 
 func showGroup(v *visit) (err error) {
 	var page groupPage
-	if page.Group, err = ask[directory.Group](v, "GET "+v.group(), nil); err != nil {
+	if page.Group, err = v.ask[directory.Group]("GET "+v.group(), nil); err != nil {
 		return err
 	}
-	found, err := ask[struct {
+	found, err := v.ask[struct {
 		Members    []string `json:"members"`
 		NextCursor string   `json:"next_cursor"`
-	}](v, withParameters("GET "+v.group()+"/members", "cursor", v.Field("cursor"), "limit", strconv.Itoa(shownMembers)), nil)
+	}](withParameters("GET "+v.group()+"/members", "cursor", v.Field("cursor"), "limit", strconv.Itoa(shownMembers)), nil)
 	if err != nil {
 		return err
 	}
 	for _, id := range found.Members {
-		member, err := ask[directory.User](v, "GET /users/"+id, nil)
+		member, err := v.ask[directory.User]("GET /users/"+id, nil)
 		if err != nil {
 			return err
 		}
 		page.Members = append(page.Members, member)
 	}
 	page.NextCursor = found.NextCursor
-	return render(v, "group", page)
+	return v.render("group", page)
 }
 
 func addMember(v *visit) error {

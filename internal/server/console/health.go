@@ -11,7 +11,7 @@ import (
 var healthRoutes = []route{
 	{"GET /health", needs(account.Auditor, showHealth)},
 	{"POST /health/verify", func(v *visit) error {
-		return show[lethe.Report](v, "verified", "POST /verify", object{"checkpoint": v.keptCheckpoint(), "witnesses": v.words("witnesses")})
+		return v.show[lethe.Report]("verified", "POST /verify", object{"checkpoint": v.keptCheckpoint(), "witnesses": v.words("witnesses")})
 	}},
 	{"POST /health/repair", func(v *visit) error { return v.thenShow("/health", v.do("POST /repair", nil)) }},
 	{"POST /health/checkpoint", func(v *visit) error { return v.download("GET /checkpoint", nil, "checkpoint.txt") }},
@@ -31,19 +31,19 @@ type healthPage struct {
 // showHealth sends the frame first, because the doctor may take a while.
 func showHealth(v *visit) (err error) {
 	if !v.IsPart() {
-		return render(v, "health", "")
+		return v.render("health", "")
 	}
 	var page healthPage
-	if page.Health, err = ask[lethe.Health](v, "GET /doctor", nil); err == nil {
+	if page.Health, err = v.ask[lethe.Health]("GET /doctor", nil); err == nil {
 		page.PublicKey, err = v.askText("GET /public-key")
 	}
 	if err != nil {
 		return err
 	}
-	if page.WitnessList, err = ask[api.WitnessList](v, "GET /witnesses", nil); err != nil {
+	if page.WitnessList, err = v.ask[api.WitnessList]("GET /witnesses", nil); err != nil {
 		page.Unread = err.Error()
 	}
-	return render(v, "findings", page)
+	return v.render("findings", page)
 }
 
 // keptCheckpoint undoes what a form does to a note's line ends.

@@ -47,7 +47,7 @@ func showHistogram(v *visit) error {
 	if err != nil {
 		return err
 	}
-	counted, err := ask[lethe.Histogram](v, withParameters("GET /histogram", "q", text, "offset", v.Field("offset"), "reads", v.Field("bound")), nil)
+	counted, err := v.ask[lethe.Histogram](withParameters("GET /histogram", "q", text, "offset", v.Field("offset"), "reads", v.Field("bound")), nil)
 	if err != nil {
 		return err
 	}
@@ -64,5 +64,5 @@ func showHistogram(v *visit) error {
 			c.Bars = append(c.Bars, bar{count, max(count*chartHeight/c.Peak, 3*min(count, 1))})
 		}
 	}
-	return render(v, "histogram", c)
+	return v.render("histogram", c)
 }

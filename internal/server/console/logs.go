@@ -25,7 +25,7 @@ func home(v *visit) error {
 	if !v.Caller.AllLogs {
 		return v.openLog(v.Caller.Log)
 	}
-	list, err := ask[logList](v, "GET /v1/logs", nil)
+	list, err := v.ask[logList]("GET /v1/logs", nil)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func home(v *visit) error {
 }
 
 func showLogs(v *visit) error {
-	list, err := ask[logList](v, "GET /v1/logs", nil)
+	list, err := v.ask[logList]("GET /v1/logs", nil)
 	if err != nil {
 		return err
 	}
@@ -45,11 +45,11 @@ func showLogs(v *visit) error {
 	})
 	list.Logs, list.More = list.Logs[:min(len(list.Logs), shownLogs)], max(len(list.Logs)-shownLogs, 0)
 	v.Section = "logs"
-	return render(v, "logs", list)
+	return v.render("logs", list)
 }
 
 func createLog(v *visit) error {
-	made, err := ask[lethe.LogInfo](v, "POST /v1/logs", object{"name": v.Field("name")})
+	made, err := v.ask[lethe.LogInfo]("POST /v1/logs", object{"name": v.Field("name")})
 	if err != nil {
 		return err
 	}

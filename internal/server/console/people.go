@@ -29,9 +29,9 @@ type holdList struct {
 
 func showPeople(v *visit) error {
 	if !v.Can(account.Privacy) {
-		return render(v, "people", holdList{})
+		return v.render("people", holdList{})
 	}
-	return show[holdList](v, "people", "GET /holds", nil)
+	return v.show[holdList]("people", "GET /holds", nil)
 }
 
 // About is one of a person's pages.
@@ -73,14 +73,14 @@ func (p person) IsErased() bool {
 func (p person) Live() int64 { return p.Events - p.Archived }
 
 func findPerson(v *visit) error {
-	found, err := ask[person](v, "POST /subjects/search", object{"alias": v.Field("alias")})
+	found, err := v.ask[person]("POST /subjects/search", object{"alias": v.Field("alias")})
 	switch {
 	case err != nil && problem.Of(err).Code == "not_found":
-		return render(v, "nobody", "")
+		return v.render("nobody", "")
 	case err != nil:
 		return err
 	case found.Ambiguity != "":
-		return render(v, "ambiguous", found)
+		return v.render("ambiguous", found)
 	}
 	return v.redirect(v.About("person", found.IDs()))
 }
@@ -90,7 +90,7 @@ func showPerson(name string) handler {
 		if len(v.request.Form["subject"]) == 0 {
 			return v.redirect(v.Base + "/people")
 		}
-		return show[person](v, name, "POST /subjects/search", v.subjects())
+		return v.show[person](name, "POST /subjects/search", v.subjects())
 	}
 }
 
@@ -112,11 +112,11 @@ func erase(v *visit) error {
 	if err := v.checkTyped(confirmation); err != nil {
 		return err
 	}
-	receipt, err := ask[lethe.Receipt](v, "POST /erasures", body)
+	receipt, err := v.ask[lethe.Receipt]("POST /erasures", body)
 	if err != nil {
 		return err
 	}
-	return replacePage(v, "erased", receipt) // the preview's personal values go with the page
+	return v.replacePage("erased", receipt) // the preview's personal values go with the page
 }
 
 func placeHold(v *visit) error {
@@ -131,9 +131,9 @@ func placeHold(v *visit) error {
 }
 
 func releaseHold(v *visit) error {
-	released, err := ask[lethe.Released](v, "POST /holds/"+v.segment("id")+"/release", nil)
+	released, err := v.ask[lethe.Released]("POST /holds/"+v.segment("id")+"/release", nil)
 	if err != nil || len(released.Erasures) == 0 {
 		return v.thenShow("/people", err)
 	}
-	return replacePage(v, "released", released)
+	return v.replacePage("released", released)
 }

@@ -29,7 +29,7 @@ func (v *visit) askText(route string) (string, error) {
 }
 
 func showProof(v *visit) error {
-	proof, err := ask[lethe.InclusionProof](v, "GET /proofs/inclusion/"+v.segment("seq"), nil)
+	proof, err := v.ask[lethe.InclusionProof]("GET /proofs/inclusion/"+v.segment("seq"), nil)
 	if err != nil {
 		return err
 	}
@@ -50,5 +50,5 @@ func showProof(v *visit) error {
 	for _, hash := range proof.Hashes {
 		page.Path = append(page.Path, encode(hash))
 	}
-	return render(v, "proof", page)
+	return v.render("proof", page)
 }

@@ -63,11 +63,11 @@ type screen[Page any] struct {
 	Page Page
 }
 
-func render[Page any](v *visit, name string, page Page) error {
-	return renderAs(v, http.StatusOK, name, page)
+func (v *visit) render[Page any](name string, page Page) error {
+	return v.renderAs(http.StatusOK, name, page)
 }
 
-func renderAs[Page any](v *visit, status int, name string, page Page) error {
+func (v *visit) renderAs[Page any](status int, name string, page Page) error {
 	var text bytes.Buffer
 	if err := pages().ExecuteTemplate(&text, name, screen[Page]{v, page}); err != nil {
 		return problem.Internal(err)
@@ -79,18 +79,18 @@ func renderAs[Page any](v *visit, status int, name string, page Page) error {
 }
 
 // replacePage answers a form with a page that has no URL, because it must not be asked for again.
-func replacePage[Page any](v *visit, name string, page Page) error {
+func (v *visit) replacePage[Page any](name string, page Page) error {
 	v.call.Header().Set("HX-Retarget", "main")
-	return render(v, name, page)
+	return v.render(name, page)
 }
 
 // show renders the answer to one request to the API.
-func show[Answer any](v *visit, name, route string, body any) error {
-	answer, err := ask[Answer](v, route, body)
+func (v *visit) show[Answer any](name, route string, body any) error {
+	answer, err := v.ask[Answer](route, body)
 	if err != nil {
 		return err
 	}
-	return render(v, name, answer)
+	return v.render(name, answer)
 }
 
 const shortRunes = 120

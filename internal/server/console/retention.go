@@ -12,9 +12,9 @@ import (
 var retentionRoutes = []route{
 	{"GET /retention", showRetention}, {"POST /retention/preview", previewPolicy}, {"POST /retention", fresh(savePolicy)},
 	{"POST /retention/prune/preview", func(v *visit) error {
-		return show[lethe.Pruned](v, "prune-preview", "POST /prune", object{"dry_run": true})
+		return v.show[lethe.Pruned]("prune-preview", "POST /prune", object{"dry_run": true})
 	}},
-	{"POST /retention/prune", func(v *visit) error { return show[lethe.Pruned](v, "pruned", "POST /prune", nil) }},
+	{"POST /retention/prune", func(v *visit) error { return v.show[lethe.Pruned]("pruned", "POST /prune", nil) }},
 }
 
 const (
@@ -45,10 +45,10 @@ func (p prune) Events() int64 { return p.Last - p.First + 1 }
 
 func showRetention(v *visit) (err error) {
 	var page retentionPage
-	if page.Policy, err = ask[lethe.Retention](v, "GET /retention", nil); err != nil {
+	if page.Policy, err = v.ask[lethe.Retention]("GET /retention", nil); err != nil {
 		return err
 	}
-	info, err := ask[lethe.LogInfo](v, "GET ", nil)
+	info, err := v.ask[lethe.LogInfo]("GET ", nil)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func showRetention(v *visit) (err error) {
 		s.Left, s.Width = left, 100*float64(s.Events)/float64(max(info.Events, 1))
 		left += s.Width
 	}
-	found, err := ask[eventList](v, withParameters("GET /events", "q", pruneQuery, "limit", strconv.Itoa(shownPrunes)), nil)
+	found, err := v.ask[eventList](withParameters("GET /events", "q", pruneQuery, "limit", strconv.Itoa(shownPrunes)), nil)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func showRetention(v *visit) (err error) {
 		data := gjson.GetBytes(event, "data")
 		page.Prunes = append(page.Prunes, prune{rowOf(event), data.Get("first").Int(), cmp.Or(data.Get("last").Int(), data.Get("through").Int())})
 	}
-	return render(v, "retention", page)
+	return v.render("retention", page)
 }
 
 // policy reads the form, in which an empty period is none.
@@ -95,12 +95,12 @@ func previewPolicy(v *visit) error {
 	if err != nil {
 		return err
 	}
-	now, err := ask[lethe.Pruned](v, withParameters("GET /retention/preview",
+	now, err := v.ask[lethe.Pruned](withParameters("GET /retention/preview",
 		"keep", policy.Keep.String(), "archive_keep", policy.ArchiveKeep.String(), "context_keep", policy.ContextKeep.String()), nil)
 	if err != nil {
 		return err
 	}
-	return render(v, "policy-preview", policyPreview{policy, now})
+	return v.render("policy-preview", policyPreview{policy, now})
 }
 
 func savePolicy(v *visit) error {

@@ -39,7 +39,7 @@ func renderSignIn(v *visit, status int, refusal string) error {
 			page.Providers = append(page.Providers, provider.Name)
 		}
 	}
-	return renderAs(v, status, "sign-in", page)
+	return v.renderAs(status, "sign-in", page)
 }
 
 func signIn(v *visit) (err error) {

@@ -13,13 +13,13 @@ import (
 
 var userRoutes = []route{
 	{"GET /users", func(v *visit) error {
-		return show[userList](v, "users", withParameters("GET /users", "cursor", v.Field("cursor")), nil)
+		return v.show[userList]("users", withParameters("GET /users", "cursor", v.Field("cursor")), nil)
 	}},
 	{"POST /users/search", findUser},
 	{"POST /users", fresh(func(v *visit) error {
 		return v.thenShow("/users", v.do("POST /users", object{"name": v.Field("name"), "email": v.Field("email"), "login": v.Field("login")}))
 	})},
-	{"GET /users/{id}", func(v *visit) error { return show[userDetail](v, "user", "GET /users/"+v.segment("id"), nil) }},
+	{"GET /users/{id}", func(v *visit) error { return v.show[userDetail]("user", "GET /users/"+v.segment("id"), nil) }},
 	{"POST /users/{id}/disable", setActive(false)}, {"POST /users/{id}/enable", fresh(setActive(true))},
 	{"GET /providers", showProviders}, {"POST /providers", fresh(setProvider)},
 	{"POST /providers/{name}/remove", func(v *visit) error {
@@ -40,7 +40,7 @@ type userDetail struct {
 
 // userNamed finds the user of the form's address or login.
 func (v *visit) userNamed() (directory.User, error) {
-	user, err := ask[directory.User](v, "POST /users/search", object{"alias": v.Field("alias")})
+	user, err := v.ask[directory.User]("POST /users/search", object{"alias": v.Field("alias")})
 	if err != nil && problem.Of(err).Code == "not_found" {
 		err = problem.Invalid("no user has that address or login; give a whole one")
 	}
@@ -74,14 +74,14 @@ func (p providerList) Roles() string {
 }
 
 func showProviders(v *visit) error {
-	list, err := ask[providerList](v, "GET /providers", nil)
+	list, err := v.ask[providerList]("GET /providers", nil)
 	if err != nil {
 		return err
 	}
 	if at := slices.IndexFunc(list.Providers, func(p directory.Provider) bool { return p.Name == v.Field("edit") }); at >= 0 {
 		list.Edited = list.Providers[at]
 	}
-	return render(v, "providers", list)
+	return v.render("providers", list)
 }
 
 func (v *visit) words(name string) []string {

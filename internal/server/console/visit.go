@@ -131,5 +131,5 @@ func (v *visit) showProblem(p *problem.Problem) error {
 	if v.IsPart() {
 		name = "notice"
 	}
-	return renderAs(v, p.Status, name, problemPage{p, nextSteps[p.Code]})
+	return v.renderAs(p.Status, name, problemPage{p, nextSteps[p.Code]})
 }
