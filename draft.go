@@ -73,16 +73,16 @@ func NewFormat(name string, safe ...string) Format { return Format{draft.NewForm
 // And returns the format with what is safe in another as well. It keeps its name.
 func (f Format) And(other Format) Format { return Format{f.format.And(other.format)} }
 
-// Owned says that one value in a record, with whatever is below it and is not
+// OwnedValue says that one value in a record, with whatever is below it and is not
 // safe, is one person's own. Or it gives that person one more alias.
-type Owned = draft.Owned
+type OwnedValue = draft.OwnedValue
 
 // Draft checks an event whose Data is a record of this format. A value that is
 // neither safe nor owned belongs to everyone the event names, or else to the
 // log. So does one whose owner turns out not to be a person, and so do the
 // fields of a person who has no alias. An e-mail address that is the ID of a party
 // of type "service" is a machine's, and belongs to the log.
-func (f Format) Draft(event Event, owned ...Owned) (Draft, error) {
+func (f Format) Draft(event Event, owned ...OwnedValue) (Draft, error) {
 	d, err := f.format.Draft(&event, owned)
 	return Draft{d}, err
 }

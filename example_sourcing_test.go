@@ -23,7 +23,7 @@ var rooms = lethe.Projection{
 	Name:     "rooms",
 	Log:      "hotel",
 	Schema:   `CREATE TABLE rooms (number INTEGER PRIMARY KEY, subject TEXT NOT NULL, guest TEXT NOT NULL)`,
-	Personal: []lethe.Personal{{Table: "rooms", Subject: "subject", Columns: []string{"guest"}}},
+	Personal: []lethe.PersonalColumns{{Table: "rooms", Subject: "subject", Columns: []string{"guest"}}},
 	Handlers: []lethe.Handler{
 		lethe.On(guestArrived, func(tables lethe.Tables, event lethe.Typed[GuestArrived]) error {
 			return tables.Exec(`INSERT INTO rooms VALUES ($1, $2, $3)`, event.Value.Room, event.Subject, event.Value.Name)
@@ -69,7 +69,7 @@ type (
 
 var (
 	priceSetV1 = lethe.MustRegister[PriceSetV1]("price.set")
-	priceSet   = lethe.Upgrade(priceSetV1, lethe.MustRegister[PriceSet]("price.set", lethe.Version(2)),
+	priceSet   = lethe.Upgrade(priceSetV1, lethe.MustRegister[PriceSet]("price.set", lethe.DataVersion(2)),
 		func(old PriceSetV1) PriceSet { return PriceSet{Cents: 100 * old.Euros} })
 )
 

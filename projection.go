@@ -13,8 +13,8 @@ type (
 	Projection = model.Projection
 	// Transaction is what a projection's Teardown is given: a [*Tx].
 	Transaction = model.Transaction
-	// Personal declares columns of one table that belong to one person.
-	Personal = model.Personal
+	// PersonalColumns declares columns of one table that belong to one person.
+	PersonalColumns = model.PersonalColumns
 	// Handler applies some events to a projection's tables. [On] makes a typed one.
 	Handler = model.Handler
 	// Tables runs a handler's SQL.
@@ -95,10 +95,10 @@ func (s *Store) DropProjection(ctx context.Context, name string) error {
 // its cursor, and the error is a [*ProjectionError].
 func (l *Log) CatchUp(ctx context.Context) error { return l.engine.CatchUp(ctx) }
 
-// Await makes a projection's tables safe to read: it catches the projection up if it is behind,
+// AwaitProjection makes a projection's tables safe to read: it catches the projection up if it is behind,
 // and otherwise takes no lock. Like any read, it fails with [ErrBehindArchive] after a restore.
-func (l *Log) Await(ctx context.Context, projection string) error {
-	return l.engine.Await(ctx, projection)
+func (l *Log) AwaitProjection(ctx context.Context, projection string) error {
+	return l.engine.AwaitProjection(ctx, projection)
 }
 
 // Rebuild replaces the log's rows in projections with a replay: the newest snapshot,

@@ -30,20 +30,20 @@ func WithCaller(ctx context.Context, caller Party) context.Context {
 // CallerOf returns the party given to [WithCaller], or nil, for the Actor of an event.
 func CallerOf(ctx context.Context) *Party { return engine.CallerOf(ctx) }
 
-// Record appends an activity as one of Lethe's own events, which never hold back a prune.
+// RecordActivity appends an activity as one of Lethe's own events, which never hold back a prune.
 // It is sealed as any event is.
-func (l *Log) Record(ctx context.Context, activity Activity) error {
-	return l.engine.Record(ctx, activity)
+func (l *Log) RecordActivity(ctx context.Context, activity Activity) error {
+	return l.engine.RecordActivity(ctx, activity)
 }
 
-// Record is [Log.Record], as part of the transaction.
-func (t *Tx) Record(ctx context.Context, activity Activity) error {
-	return t.engine.Record(ctx, activity)
+// RecordActivity is [Log.RecordActivity], as part of the transaction.
+func (t *Tx) RecordActivity(ctx context.Context, activity Activity) error {
+	return t.engine.RecordActivity(ctx, activity)
 }
 
-// Summarize refuses a query that [Log.Search] would, and otherwise describes it.
-func (l *Log) Summarize(ctx context.Context, query Query) (QuerySummary, error) {
-	return l.engine.Summarize(ctx, query)
+// SummarizeQuery refuses a query that [Log.Search] would, and otherwise describes it.
+func (l *Log) SummarizeQuery(ctx context.Context, query Query) (QuerySummary, error) {
+	return l.engine.SummarizeQuery(ctx, query)
 }
 
 // Once runs work, unless a call with the same key has succeeded on this log within

@@ -50,10 +50,10 @@ func (t *Tx) AppendStream(ctx context.Context, stream string, expected int64, ev
 	return t.engine.Append(ctx, drafts, engine.Expectation{Stream: stream, Version: expected})
 }
 
-// Activate makes a projection that is [Projection.OnDemand] follow the log, from the next
+// ActivateProjection makes a projection that is [Projection.OnDemand] follow the log, from the next
 // event on. It costs nothing if the projection does so already.
-func (t *Tx) Activate(ctx context.Context, projection string) error {
-	return t.engine.Activate(ctx, projection)
+func (t *Tx) ActivateProjection(ctx context.Context, projection string) error {
+	return t.engine.ActivateProjection(ctx, projection)
 }
 
 // NewSubject makes a subject for one of the application's users, and returns its id. An event

@@ -40,8 +40,8 @@ func OwnedBy(field string) TypeOption { return func(d *typed.Declaration) { d.Ow
 // subject: the person whose id is the stream's name after its last slash.
 func OwnedByStream() TypeOption { return func(d *typed.Declaration) { d.OwnedByStream = true } }
 
-// Version declares the version of the type's data, which is 1 unless told. See [Upgrade].
-func Version(version int) TypeOption { return func(d *typed.Declaration) { d.Version = version } }
+// DataVersion declares the version of the type's data, which is 1 unless told. See [Upgrade].
+func DataVersion(version int) TypeOption { return func(d *typed.Declaration) { d.Version = version } }
 
 // Register makes T the type of an action, for the whole program. It refuses a
 // tagged field that has no owner, and an interface, raw JSON or map of anything but
@@ -114,7 +114,7 @@ func (t *Type[T]) Decode(event StoredEvent) (Typed[T], error) {
 	}
 	if decoded.Subject = subject; json.Unmarshal(data, &decoded.Value) != nil {
 		// The library's message may quote a value.
-		return decoded, model.Invalidf("event %d does not fit the type %s; give the changed type a new Version, and an Upgrade", event.Seq, t.schema.Type)
+		return decoded, model.Invalidf("event %d does not fit the type %s; give the changed type a new DataVersion, and an Upgrade", event.Seq, t.schema.Type)
 	}
 	return decoded, nil
 }

@@ -70,8 +70,8 @@ const Redacted = model.Redacted
 // Sealed is what a sealed value reads as in a search with [Query.Pseudonyms].
 const Sealed = model.Sealed
 
-// StoreLog is the name of the log for events about the whole store.
-const StoreLog = model.StoreLog
+// OwnLogName is the name of the log for events about the whole store.
+const OwnLogName = model.OwnLogName
 
 // Units of a [Period]. A year is 365 days.
 const (

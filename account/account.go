@@ -35,7 +35,7 @@ type Account struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	Role Role   `json:"role"`
-	// Log has the account's events. With AllLogs it is [lethe.StoreLog].
+	// Log has the account's events. With AllLogs it is [lethe.OwnLogName].
 	Log       string    `json:"log"`
 	AllLogs   bool      `json:"all_logs"`
 	CreatedAt time.Time `json:"created_at"`
@@ -109,5 +109,5 @@ func New(store *lethe.Store, options Options) (*Accounts, error) {
 	if err != nil {
 		return nil, invalid("the number of new accounts an hour must be at least 1")
 	}
-	return &Accounts{store: store, secret: store.Secret("account verifiers"), budget: budget, rows: newRowReader(store)}, nil
+	return &Accounts{store: store, secret: store.DeriveKey("account verifiers"), budget: budget, rows: newRowReader(store)}, nil
 }

@@ -43,8 +43,8 @@ func (a *Accounts) CreateIn(ctx context.Context, tx *lethe.Tx, spec Spec, key st
 		return Account{}, err
 	case !ok:
 		return Account{}, invalid("the key is not one from NewKey")
-	case spec.AllLogs != (account.Log == lethe.StoreLog):
-		return Account{}, invalid(`accounts for all logs, and no others, belong to the log "` + lethe.StoreLog + `"`)
+	case spec.AllLogs != (account.Log == lethe.OwnLogName):
+		return Account{}, invalid(`accounts for all logs, and no others, belong to the log "` + lethe.OwnLogName + `"`)
 	case !spec.ExpiresAt.IsZero() && !spec.ExpiresAt.After(account.CreatedAt):
 		return Account{}, invalid("an account's expiry must be in the future")
 	case spec.ExpiresAt.After(account.CreatedAt.AddDate(maxYears, 0, 0)):
@@ -156,7 +156,7 @@ func record(ctx context.Context, tx *lethe.Tx, name string, account Account) err
 	if err != nil {
 		return err
 	}
-	return tx.Record(ctx, lethe.Activity{Name: name, Targets: []lethe.Party{account.Party()}, Data: data})
+	return tx.RecordActivity(ctx, lethe.Activity{Name: name, Targets: []lethe.Party{account.Party()}, Data: data})
 }
 
 func setAnswer(ctx context.Context, tx *lethe.Tx, account Account) error {

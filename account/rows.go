@@ -31,7 +31,7 @@ func scanRow(scan func(targets ...any) error) (*row, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("reading an account: %w", err)
 	}
-	r.AllLogs, r.CreatedAt, r.ExpiresAt, r.RevokedAt = r.Log == lethe.StoreLog, moment(created), moment(expires), moment(revoked)
+	r.AllLogs, r.CreatedAt, r.ExpiresAt, r.RevokedAt = r.Log == lethe.OwnLogName, moment(created), moment(expires), moment(revoked)
 	return &r, nil
 }
 
@@ -126,7 +126,7 @@ func (r *rowReader) query(id string) (_ *row, err error) {
 	found, err := scanRow(statement.QueryRowContext(ctx, id).Scan)
 	if found != nil && found.AllLogs {
 		var own *lethe.Log
-		if own, found.inDoubt = r.store.Log(ctx, lethe.StoreLog); found.inDoubt == nil {
+		if own, found.inDoubt = r.store.Log(ctx, lethe.OwnLogName); found.inDoubt == nil {
 			_, found.inDoubt = own.Retention(ctx)
 		}
 	}

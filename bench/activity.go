@@ -48,7 +48,7 @@ var actorCounts = []lethe.Projection{{
 	Log:  logName,
 	Schema: `CREATE TABLE actors (
 		id TEXT PRIMARY KEY, subject TEXT NOT NULL, name TEXT NOT NULL, email TEXT NOT NULL, events BIGINT NOT NULL)`,
-	Personal: []lethe.Personal{{Table: "actors", Subject: "subject", Columns: []string{"name", "email"}}},
+	Personal: []lethe.PersonalColumns{{Table: "actors", Subject: "subject", Columns: []string{"name", "email"}}},
 	Handlers: []lethe.Handler{lethe.On(activityRecorded, func(tables lethe.Tables, event lethe.Typed[activity]) error {
 		return tables.Exec(`INSERT INTO actors VALUES ($1, $2, $3, $4, 1) ON CONFLICT (id) DO UPDATE
 			SET subject = excluded.subject, name = excluded.name, email = excluded.email, events = actors.events + 1`,

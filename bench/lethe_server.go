@@ -80,7 +80,7 @@ func postTo(logs int) step {
 			all, err := store.Logs(ctx)
 			var events int64
 			for _, log := range all {
-				if log.Name != lethe.StoreLog {
+				if log.Name != lethe.OwnLogName {
 					events += log.Events
 				}
 			}

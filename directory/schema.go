@@ -69,7 +69,7 @@ CREATE TABLE lethe_directory_policies (
 // inOrder is true of every row of a table, by its name in the query.
 func inOrder(table string) string { return ` AND ` + table + `.created_at <> 0` }
 
-var personal = []lethe.Personal{
+var personal = []lethe.PersonalColumns{
 	{Table: "lethe_directory_users", Subject: "id", Columns: []string{"name", "email", "email_key", "login", "login_key", "account_name", "ssh_keys", "email_voucher", "login_voucher"}},
 	{Table: "lethe_directory_links", Subject: "user_id", Columns: []string{"outside_id", "name", "email", "login", "login_key", "attributes", "voucher"}},
 	{Table: "lethe_directory_accounts", Subject: "user_id", Columns: []string{"name", "ssh_keys"}},

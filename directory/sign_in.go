@@ -43,7 +43,7 @@ func (s SignIn) Party() lethe.Party { return User{ID: s.User}.Party() }
 // verifier is keyed, so that someone who can only write to the database can neither add a
 // sign-in nor move one to another user.
 func (s SignIn) verifier(store *lethe.Store, token string) []byte {
-	secret := store.Secret("sign-in verifiers")
+	secret := store.DeriveKey("sign-in verifiers")
 	mac := hmac.New(sha256.New, secret[:])
 	_, _ = fmt.Fprintln(mac, token, s.Log, s.User, s.Provider, s.Role, s.seq, s.SignedInAt.UnixMicro(), s.ExpiresAt.UnixMicro())
 	return mac.Sum(nil)

@@ -24,7 +24,7 @@ type reader struct {
 // read never gives tables that lack a deletion, as after a restore, or after an erasure by a
 // program without the directory.
 func (d *Directory) read(ctx context.Context) (reader, error) {
-	return reader{d.log.Name(), d.log.Store(), d.log.Store().DB()}, d.log.Await(ctx, projectionName)
+	return reader{d.log.Name(), d.log.Store(), d.log.Store().DB()}, d.log.AwaitProjection(ctx, projectionName)
 }
 
 // collect returns the rows of a query.
@@ -110,7 +110,7 @@ func (w writer) appendAt(ctx context.Context, events ...lethe.Event) (seq int64,
 		events[i].Source, events[i].Actor = source, lethe.CallerOf(ctx)
 	}
 	for batch := range slices.Chunk(events, lethe.MaxBatchEvents) {
-		if err := w.tx.Activate(ctx, projectionName); err != nil {
+		if err := w.tx.ActivateProjection(ctx, projectionName); err != nil {
 			return 0, err
 		}
 		appended, err := w.tx.Append(ctx, batch...)

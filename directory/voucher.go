@@ -16,7 +16,7 @@ import (
 type voucher string
 
 func (r reader) vouch(kind string, fact ...string) voucher {
-	secret := r.store.Secret("directory vouchers")
+	secret := r.store.DeriveKey("directory vouchers")
 	mac := hmac.New(sha256.New, secret[:])
 	_, _ = fmt.Fprintf(mac, "%q %q %q", kind, r.log, fact)
 	return voucher(base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:18]))

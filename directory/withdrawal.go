@@ -57,7 +57,7 @@ func (w writer) withdraw(ctx context.Context, what withdrawal, events ...lethe.E
 		return err
 	}
 	// The events name the caller, who may be a person.
-	return w.tx.Record(lethe.WithCaller(ctx, lethe.Party{Type: "system", ID: source}), lethe.Activity{Name: "access.withdrawn", Data: data})
+	return w.tx.RecordActivity(lethe.WithCaller(ctx, lethe.Party{Type: "system", ID: source}), lethe.Activity{Name: "access.withdrawn", Data: data})
 }
 
 // withdrawFrom is withdraw for any number of users, or none.

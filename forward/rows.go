@@ -140,5 +140,5 @@ func record[Data any](ctx context.Context, tx *lethe.Tx, deed string, d Destinat
 	if err != nil {
 		return err
 	}
-	return tx.Record(ctx, lethe.Activity{Name: "destination." + deed, Targets: []lethe.Party{d.party()}, Data: text})
+	return tx.RecordActivity(ctx, lethe.Activity{Name: "destination." + deed, Targets: []lethe.Party{d.party()}, Data: text})
 }

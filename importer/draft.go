@@ -200,7 +200,7 @@ func (d *drafter) draftRecord(f *format, idSuffix string) (_ event, err error) {
 }
 
 // seal completes an event with the record, less its credentials.
-func (f *format) seal(e lethe.Event, s scope, owned []lethe.Owned) (sealed event, err error) {
+func (f *format) seal(e lethe.Event, s scope, owned []lethe.OwnedValue) (sealed event, err error) {
 	credentials := f.credentialsIn(s)
 	for _, n := range credentials {
 		sealed.dropped = append(sealed.dropped, s.record.nodes[n].name)

@@ -138,7 +138,7 @@ func (d *drafter) redraft(fields map[string]gjson.Result) (event, error) {
 	for i := range places {
 		places[i] = slices.IndexFunc(parties, func(p lethe.Party) bool { return isSame(&p, &d.cast.parties[i]) })
 	}
-	var owned []lethe.Owned
+	var owned []lethe.OwnedValue
 	for _, value := range d.cast.owned(&d.record) {
 		if value.Party = places[value.Party]; value.Party >= 0 {
 			owned = append(owned, value)

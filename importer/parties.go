@@ -32,7 +32,7 @@ type cast struct {
 	// parties are the actor, whose Type is empty if there is none, and the targets.
 	parties []lethe.Party
 	claims  []claim
-	aliases []lethe.Owned
+	aliases []lethe.OwnedValue
 	// read holds the values that the party being described was read from.
 	read []int32
 }
@@ -107,7 +107,7 @@ func (c *cast) addTarget(rule *party, s scope) {
 		return
 	}
 	index := slices.IndexFunc(c.parties, func(known lethe.Party) bool { return isSame(&known, &target) })
-	if i := slices.IndexFunc(c.aliases, func(known lethe.Owned) bool { return known.Alias == target.Login }); index < 0 && i >= 0 {
+	if i := slices.IndexFunc(c.aliases, func(known lethe.OwnedValue) bool { return known.Alias == target.Login }); index < 0 && i >= 0 {
 		index, target.Login = c.aliases[i].Party, ""
 	}
 	if index < 0 {
@@ -188,7 +188,7 @@ func (c *cast) claim(rule *party, s scope, index int) {
 		}
 	}
 	for i := range rule.aliases {
-		alias := lethe.Owned{Party: index, Alias: rule.aliases[i].text(s)}
+		alias := lethe.OwnedValue{Party: index, Alias: rule.aliases[i].text(s)}
 		if alias.Alias != "" && len(c.aliases) < maxClaims {
 			c.aliases = append(c.aliases, alias)
 		}
@@ -220,9 +220,9 @@ func (c *cast) actor() *lethe.Party {
 	return &c.parties[0]
 }
 
-func (c *cast) owned(r *record) []lethe.Owned {
+func (c *cast) owned(r *record) []lethe.OwnedValue {
 	slices.SortFunc(c.claims, func(a, b claim) int { return cmp.Compare(a.node, b.node) })
-	owned := make([]lethe.Owned, 0, len(c.claims)+len(c.aliases))
+	owned := make([]lethe.OwnedValue, 0, len(c.claims)+len(c.aliases))
 	for rest := c.claims; len(rest) > 0; {
 		first := rest[0]
 		for ; len(rest) > 0 && rest[0].node == first.node; rest = rest[1:] {
@@ -231,7 +231,7 @@ func (c *cast) owned(r *record) []lethe.Owned {
 			}
 		}
 		if first.party != shared {
-			owned = append(owned, lethe.Owned{Path: r.location(first.node), Party: first.party})
+			owned = append(owned, lethe.OwnedValue{Path: r.location(first.node), Party: first.party})
 		}
 	}
 	return append(owned, c.aliases...)

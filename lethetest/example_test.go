@@ -20,7 +20,7 @@ var accounts = lethe.Projection{
 	Name:     "accounts",
 	Log:      "shop",
 	Schema:   `CREATE TABLE accounts (id text PRIMARY KEY, subject text, name text, email text)`,
-	Personal: []lethe.Personal{{Table: "accounts", Subject: "subject", Columns: []string{"name"}}},
+	Personal: []lethe.PersonalColumns{{Table: "accounts", Subject: "subject", Columns: []string{"name"}}},
 	Handlers: []lethe.Handler{lethe.On(SignedUp, func(tables lethe.Tables, e lethe.Typed[Signup]) error {
 		return tables.Exec(`INSERT INTO accounts VALUES ($1, $2, $3, $4)`, e.Value.Account, e.Subject, e.Value.Name, e.Value.Email)
 	})},

@@ -37,7 +37,7 @@ func TestCheckHandlers(t *testing.T) {
 		_, err := f.Log.Append(ctx, lethe.Event{Action: "cart.made"})
 		return err
 	}
-	recordRead := func(ctx context.Context) error { return f.Log.Record(ctx, lethe.Activity{Name: "cart.read"}) }
+	recordRead := func(ctx context.Context) error { return f.Log.RecordActivity(ctx, lethe.Activity{Name: "cart.read"}) }
 
 	var routes router
 	handle := func(pattern string, steps ...step) {

@@ -156,7 +156,7 @@ func (p *personal) in(cell string) (found []*personalValue) {
 
 // misplaced says what is wrong with a value in a row's column, if anything.
 func (p *personal) misplaced(value *personalValue, table tableDump, row []cell, column string) string {
-	at := slices.IndexFunc(table.Personal, func(declared lethe.Personal) bool { return slices.Contains(declared.Columns, column) })
+	at := slices.IndexFunc(table.Personal, func(declared lethe.PersonalColumns) bool { return slices.Contains(declared.Columns, column) })
 	if at < 0 {
 		return fmt.Sprintf("holds the personal %s, and is not declared: list it in the Personal of projection %q, or keep the value out of it", value.source, table.Projection)
 	}

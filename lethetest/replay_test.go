@@ -37,7 +37,7 @@ func club(note func(lethe.Typed[joining]) string, sponsor func(lethe.Typed[spons
 		Name: "club",
 		Schema: `CREATE TABLE members (log text, id text, subject text, name text, age bigint, note text,
 			sponsor text, sponsor_name text, changes integer, since timestamp, share double precision, PRIMARY KEY (log, id))`,
-		Personal: []lethe.Personal{
+		Personal: []lethe.PersonalColumns{
 			{Table: "members", Subject: "subject", Columns: []string{"name", "age"}},
 			{Table: "members", Subject: "sponsor", Columns: []string{"sponsor_name"}},
 		},

@@ -122,7 +122,7 @@ func (b binaries) testRace(t *testing.T, i *install) {
 		t.Errorf("a retry gave %s, want %s", got, want)
 	}
 	testkit.Check(t, os.Remove(i.dir)) // it is empty
-	atOnce(t, exec.Command(b.lethe, "verify", "--data", i.data, "--database", i.database, "--log", lethe.StoreLog))
+	atOnce(t, exec.Command(b.lethe, "verify", "--data", i.data, "--database", i.database, "--log", lethe.OwnLogName))
 }
 
 // stallAdmissions keeps a transaction that makes an account from ending.

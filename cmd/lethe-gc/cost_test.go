@@ -41,7 +41,7 @@ func TestItRunsNoTimer(t *testing.T) {
 		testkit.Check(t, err)
 		// A goroutine shows its function only once it has started.
 		for tries := 0; !seen.Load() && tries < 1000; tries++ {
-			testkit.Check(t, log.Record(t.Context(), lethe.Activity{Name: "test.watched"}))
+			testkit.Check(t, log.RecordActivity(t.Context(), lethe.Activity{Name: "test.watched"}))
 		}
 		if testkit.Check(t, usual.Close()); !seen.Load() {
 			t.Fatal("this test does not see a store's background work")
@@ -57,7 +57,7 @@ func (i *install) addHistory() {
 	testkit.Check(i.t, err)
 	testkit.Check(i.t, i.log.Update(i.t.Context(), func(ctx context.Context, tx *lethe.Tx) (err error) {
 		for n := info.Events; err == nil && n < 1<<tree.StoredLevel; n++ {
-			err = tx.Record(ctx, lethe.Activity{Name: "test.filled", Data: fmt.Appendf(nil, `{"n":%d,"text":%q}`, n, strings.Repeat("x", 3000))})
+			err = tx.RecordActivity(ctx, lethe.Activity{Name: "test.filled", Data: fmt.Appendf(nil, `{"n":%d,"text":%q}`, n, strings.Repeat("x", 3000))})
 		}
 		return err
 	}))

@@ -79,5 +79,5 @@ func record(ctx context.Context, tx *lethe.Tx, tombstone gc.Tombstone) error {
 	if err != nil {
 		return err
 	}
-	return tx.Record(ctx, lethe.Activity{Name: "delivery.collected", Data: data})
+	return tx.RecordActivity(ctx, lethe.Activity{Name: "delivery.collected", Data: data})
 }

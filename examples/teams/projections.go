@@ -12,7 +12,7 @@ var users = lethe.Projection{
 	Schema: `
 		CREATE TABLE users (id TEXT PRIMARY KEY, subject TEXT NOT NULL, name TEXT NOT NULL, email TEXT NOT NULL);
 		CREATE INDEX users_by_email ON users (lower(email));`,
-	Personal: []lethe.Personal{{Table: "users", Subject: "subject", Columns: []string{"name", "email"}}},
+	Personal: []lethe.PersonalColumns{{Table: "users", Subject: "subject", Columns: []string{"name", "email"}}},
 	Handlers: []lethe.Handler{
 		lethe.On(userRegistered, func(tables lethe.Tables, event lethe.Typed[UserRegistered]) error {
 			user := event.Value
@@ -32,7 +32,7 @@ var rosters = lethe.Projection{
 			title   TEXT NOT NULL,
 			PRIMARY KEY (team, user_id)
 		);`,
-	Personal: []lethe.Personal{{Table: "members", Subject: "subject", Columns: []string{"title"}}},
+	Personal: []lethe.PersonalColumns{{Table: "members", Subject: "subject", Columns: []string{"title"}}},
 	Handlers: []lethe.Handler{
 		lethe.On(memberJoined, func(tables lethe.Tables, event lethe.Typed[MemberJoined]) error {
 			member := event.Value

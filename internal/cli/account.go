@@ -59,7 +59,7 @@ func (a *app) accountLog(command *cobra.Command) (string, error) {
 	case allLogs && named:
 		return "", usagef("give either --log or --all-logs")
 	case allLogs:
-		return lethe.StoreLog, nil
+		return lethe.OwnLogName, nil
 	case named:
 		return a.settings.Log, engine.CheckLogName(a.settings.Log)
 	}
@@ -94,7 +94,7 @@ NAME is a label that is never erased, so name a program or a purpose.
 	command.Flags().Var(&expires, "expires", "how long the key works, such as 90d; the default is until it is revoked")
 	command.RunE = a.action(func(ctx context.Context, args []string) error {
 		name, err := a.accountLog(command)
-		spec := account.Spec{Name: args[0], Role: account.Role(role), AllLogs: name == lethe.StoreLog}
+		spec := account.Spec{Name: args[0], Role: account.Role(role), AllLogs: name == lethe.OwnLogName}
 		if err = cmp.Or(err, spec.Check()); err == nil && name == "" {
 			err = engine.CheckLogName(a.settings.Log)
 		}

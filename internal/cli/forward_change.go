@@ -90,7 +90,7 @@ least once, with people as pseudonyms. A webhook's secret is made unless it is g
 			return err
 		}
 		mode := creates
-		if a.settings.Log == lethe.StoreLog {
+		if a.settings.Log == lethe.OwnLogName {
 			mode = changes
 		}
 		return a.forwarding(ctx, mode, func(saved savedDestination) error {

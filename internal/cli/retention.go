@@ -68,7 +68,7 @@ expired cannot be brought back: lethe prune --dry-run says what would.`,
 			return err
 		}
 		mode := creates
-		if a.settings.Log == lethe.StoreLog {
+		if a.settings.Log == lethe.OwnLogName {
 			mode = changes
 		}
 		return a.withLog(ctx, mode, func(log *lethe.Log) error {

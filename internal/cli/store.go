@@ -98,7 +98,7 @@ func (a *app) withStore(ctx context.Context, mode access, work func(*lethe.Store
 // withLog runs work on the log that the settings name.
 func (a *app) withLog(ctx context.Context, mode access, work func(*lethe.Log) error) error {
 	// A name that will be refused must not leave a new store behind.
-	if err := engine.CheckLogName(a.settings.Log); err != nil && (mode == creates || a.settings.Log != lethe.StoreLog) {
+	if err := engine.CheckLogName(a.settings.Log); err != nil && (mode == creates || a.settings.Log != lethe.OwnLogName) {
 		return err
 	}
 	queued := false

@@ -157,10 +157,10 @@ func TestUntidyAddressLeadsToItsPerson(t *testing.T) {
 }
 
 func TestSealedInImports(t *testing.T) {
-	user := []draft.Owned{{Path: []string{"user"}}}
+	user := []draft.OwnedValue{{Path: []string{"user"}}}
 	for _, test := range []struct {
 		name, safe string
-		owned      []draft.Owned
+		owned      []draft.OwnedValue
 		record     string
 		want       []string
 	}{
@@ -171,8 +171,8 @@ func TestSealedInImports(t *testing.T) {
 		{"a mention in a safe value", "uri", nil, `{"uri":"/home/ben"}`, []string{`ben "/home/ben"`}},
 		{"an owned value", "user.type", user, `{"user":{"type":"sso","key":"k","for":"ben"}}`, []string{`ana "k"`, `ana+ben "ben"`}},
 		{"owned wins over safe", "**", user, `{"user":{"key":"k"},"n":1}`, []string{`ana {"key":"k"}`}},
-		{"an owned list item", "", []draft.Owned{{Path: []string{"l", "1"}, Party: 1}}, `{"l":[0,1]}`, []string{`everyone 0`, `ben 1`}},
-		{"owned by a thing", "", []draft.Owned{{Path: []string{"a"}, Party: 2}}, `{"a":1}`, []string{`everyone 1`}},
+		{"an owned list item", "", []draft.OwnedValue{{Path: []string{"l", "1"}, Party: 1}}, `{"l":[0,1]}`, []string{`everyone 0`, `ben 1`}},
+		{"owned by a thing", "", []draft.OwnedValue{{Path: []string{"a"}, Party: 2}}, `{"a":1}`, []string{`everyone 1`}},
 		{"a scalar in place of an object", "a.b", nil, `{"a":"text"}`, []string{`everyone "text"`}},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -17,8 +17,8 @@ type Format struct {
 	safe []*safePath
 }
 
-// Owned says that one value in a record is one person's own.
-type Owned struct {
+// OwnedValue says that one value in a record is one person's own.
+type OwnedValue struct {
 	// Path leads from the record's root, by keys and decimal list indexes.
 	Path []string
 	// Party is 0 for the actor, and i+1 for Targets[i].
@@ -67,7 +67,7 @@ func (f *Format) And(other *Format) *Format {
 }
 
 // Draft checks an event whose Data is a record of this format.
-func (f *Format) Draft(event *model.Event, owned []Owned) (*Draft, error) {
+func (f *Format) Draft(event *model.Event, owned []OwnedValue) (*Draft, error) {
 	if err := checkName("format", gjson.Result{Type: gjson.String, Str: f.name}); err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (p *parser) noteMachine(party *model.Party) {
 type rules struct {
 	safe []*safePath
 	// owned are the paths that lead to the value or below it.
-	owned []Owned
+	owned []OwnedValue
 	// owner is that of the nearest owned value above.
 	owner []int
 }
@@ -113,7 +113,7 @@ type rules struct {
 const recordDepth = 2
 
 func (p *parser) classifyRecord(record gjson.Result, parties []party) {
-	values := make([]Owned, 0, len(p.owned))
+	values := make([]OwnedValue, 0, len(p.owned))
 	for _, owned := range p.owned {
 		if owned.Alias == "" {
 			values = append(values, owned)
@@ -205,7 +205,7 @@ func (r rules) descend(name string, level int, ownedHere bool, safe []*safePath)
 			}
 		}
 	}
-	var owned []Owned
+	var owned []OwnedValue
 	for _, value := range r.owned {
 		if len(value.Path) > level && value.Path[level] == name {
 			owned = append(owned, value)

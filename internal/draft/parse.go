@@ -107,7 +107,7 @@ type parser struct {
 	// reasonOwner for one of Lethe's own.
 	payload     *model.EncodedPayload
 	format      *Format
-	owned       []Owned
+	owned       []OwnedValue
 	reasonOwner []int
 	// isActivity lets an event that is sealed as a caller's have Lethe's own prefix.
 	isActivity bool

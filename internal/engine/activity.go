@@ -32,8 +32,8 @@ func (l *Log) draftActivity(ctx context.Context, activity model.Activity) ([]*dr
 	return []*draft.Draft{d}, err
 }
 
-// Record appends an activity, in a commit that it shares with other appends.
-func (l *Log) Record(ctx context.Context, activity model.Activity) error {
+// RecordActivity appends an activity, in a commit that it shares with other appends.
+func (l *Log) RecordActivity(ctx context.Context, activity model.Activity) error {
 	drafts, err := l.draftActivity(ctx, activity)
 	if err != nil {
 		return err
@@ -46,8 +46,8 @@ func (l *Log) Record(ctx context.Context, activity model.Activity) error {
 	return err
 }
 
-// Record appends an activity as part of the transaction.
-func (u *Update) Record(ctx context.Context, activity model.Activity) error {
+// RecordActivity appends an activity as part of the transaction.
+func (u *Update) RecordActivity(ctx context.Context, activity model.Activity) error {
 	drafts, err := u.t.draftActivity(ctx, activity)
 	if err == nil {
 		_, err = u.append(ctx, drafts, NoExpectation, true)
@@ -57,7 +57,7 @@ func (u *Update) Record(ctx context.Context, activity model.Activity) error {
 
 // checkOpen refuses a caller's events where only Lethe's own go.
 func (l *Log) checkOpen() error {
-	if l.name == model.StoreLog {
+	if l.name == model.OwnLogName {
 		return errReservedLog
 	}
 	return nil

@@ -61,7 +61,7 @@ func (s *Store) recordBackup(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return own.Record(ctx, model.Activity{Name: "backup.started"})
+	return own.RecordActivity(ctx, model.Activity{Name: "backup.started"})
 }
 
 // countEvents returns what to call for each row of a table.

@@ -43,8 +43,8 @@ func (v *view) activeProjectors(ctx context.Context) ([]*projector, error) {
 	}), err
 }
 
-// Activate makes a projection on demand follow the log from the next event on.
-func (u *Update) Activate(ctx context.Context, name string) error {
+// ActivateProjection makes a projection on demand follow the log from the next event on.
+func (u *Update) ActivateProjection(ctx context.Context, name string) error {
 	t := u.t
 	if err := u.ready(); err != nil || t.cursorOf(name) != nil {
 		return err
@@ -76,8 +76,8 @@ func (t *logTx) cursorOf(name string) *cursor {
 	return nil
 }
 
-// Await returns once a projection has had every event so far. It takes no lock if that is so.
-func (l *Log) Await(ctx context.Context, name string) error {
+// AwaitProjection returns once a projection has had every event so far. It takes no lock if that is so.
+func (l *Log) AwaitProjection(ctx context.Context, name string) error {
 	v, err := l.read(ctx)
 	if err != nil {
 		return err

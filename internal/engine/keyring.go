@@ -171,7 +171,7 @@ func locationOf(row *sqlstore.Store) string {
 }
 
 func (s *Store) signLocation(location string) string {
-	key := s.Secret("master key location")
+	key := s.DeriveKey("master key location")
 	mac := hmac.New(sha256.New, key[:])
 	mac.Write([]byte(location))
 	return fmt.Sprintf("%x %s", mac.Sum(nil), location)

@@ -20,7 +20,7 @@ import (
 	"github.com/lethe/lethe/internal/sqlstore"
 )
 
-var errReservedLog = model.Invalidf("the log name %q is reserved for events about the whole store", model.StoreLog)
+var errReservedLog = model.Invalidf("the log name %q is reserved for events about the whole store", model.OwnLogName)
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
@@ -68,7 +68,7 @@ func CheckLogName(name string) error {
 	if err := checkName("log", name); err != nil {
 		return err
 	}
-	if strings.EqualFold(name, model.StoreLog) {
+	if strings.EqualFold(name, model.OwnLogName) {
 		return errReservedLog
 	}
 	return nil
@@ -85,7 +85,7 @@ func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
 	if log != nil && log.named.Load() {
 		return log, nil
 	}
-	if err := CheckLogName(name); err != nil && name != model.StoreLog {
+	if err := CheckLogName(name); err != nil && name != model.OwnLogName {
 		return nil, err
 	}
 	// The archive is read first: it learns of a log only after the database has.
@@ -151,7 +151,7 @@ func createdAt(row *sqlstore.Log) time.Time {
 }
 
 func (s *Store) goneKey() []byte {
-	key := s.Secret("gone logs")
+	key := s.DeriveKey("gone logs")
 	return key[:]
 }
 
@@ -185,7 +185,7 @@ func (s *Store) CreateLog(ctx context.Context, name string) (*Log, error) {
 }
 
 // OwnLog returns the log for events about the whole store.
-func (s *Store) OwnLog(ctx context.Context) (*Log, error) { return s.createLog(ctx, model.StoreLog) }
+func (s *Store) OwnLog(ctx context.Context) (*Log, error) { return s.createLog(ctx, model.OwnLogName) }
 
 func (s *Store) createLog(ctx context.Context, name string) (*Log, error) {
 	if log, err := s.Log(ctx, name); !errors.Is(err, model.ErrNoLog) {

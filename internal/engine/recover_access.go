@@ -12,7 +12,7 @@ import (
 // IsRevokedInArchive reports whether the archive has a notice, of any epoch, that ended an
 // account of all logs. It works while the store's own log refuses service.
 func (s *Store) IsRevokedInArchive(ctx context.Context, accountID string) (bool, error) {
-	l, err := s.Log(ctx, model.StoreLog)
+	l, err := s.Log(ctx, model.OwnLogName)
 	if err != nil {
 		return false, err
 	}

@@ -48,7 +48,7 @@ func (s *Store) Recover(ctx context.Context, options model.RecoverOptions) (done
 func (s *Store) giveUp(ctx context.Context, gone []segment.Marker) error {
 	// The store's own log may be one of them, and must be replaced before it can record any.
 	for _, marker := range gone {
-		if marker.Name == model.StoreLog {
+		if marker.Name == model.OwnLogName {
 			if err := marker.MarkGone(ctx, s.archive, s.goneKey()); err != nil {
 				return err
 			}
@@ -71,5 +71,5 @@ func (s *Store) recordOfLog(ctx context.Context, name string, log segment.Marker
 	if err != nil {
 		return err
 	}
-	return own.Record(ctx, model.Activity{Name: name, Targets: []model.Party{{Type: "log", ID: log.ID, Name: log.Name}}})
+	return own.RecordActivity(ctx, model.Activity{Name: name, Targets: []model.Party{{Type: "log", ID: log.ID, Name: log.Name}}})
 }

@@ -156,7 +156,7 @@ func (s *Store) endRotation(ctx context.Context, row *sqlstore.Store, result mod
 		return err
 	}
 	return own.Update(ctx, func(ctx context.Context, u *Update) error {
-		return cmp.Or(u.t.tx.EndRotation(ctx, row), u.Record(ctx, model.Activity{Name: "master_key.rotated", Data: data}))
+		return cmp.Or(u.t.tx.EndRotation(ctx, row), u.RecordActivity(ctx, model.Activity{Name: "master_key.rotated", Data: data}))
 	})
 }
 

@@ -56,8 +56,8 @@ func (l *Log) parseQuery(options model.Query) (*query.Query, error) {
 	return parsed, err
 }
 
-// Summarize checks a query, and returns what may be recorded of it.
-func (l *Log) Summarize(ctx context.Context, options model.Query) (model.QuerySummary, error) {
+// SummarizeQuery checks a query, and returns what may be recorded of it.
+func (l *Log) SummarizeQuery(ctx context.Context, options model.Query) (model.QuerySummary, error) {
 	parsed, err := l.parseQuery(options)
 	if err == nil {
 		err = l.newSearch(parsed, options, nil).start(ctx)
@@ -69,7 +69,7 @@ func (l *Log) Summarize(ctx context.Context, options model.Query) (model.QuerySu
 	if options.Pseudonyms && len(summary.Subjects) > 0 {
 		// Such a search takes any ULID for a subject, and a person's own id may be one.
 		options.Pseudonyms = false
-		known, err := l.Summarize(ctx, options)
+		known, err := l.SummarizeQuery(ctx, options)
 		summary.Subjects = slices.DeleteFunc(summary.Subjects, func(id string) bool { return !slices.Contains(known.Subjects, id) })
 		return summary, err
 	}

@@ -128,9 +128,9 @@ func OpenOwnLog(ctx context.Context, config Config) (log *Log, err error) {
 		return nil, err
 	}
 	s.stopTicking = func() {}
-	row, err := s.db.Log(ctx, model.StoreLog)
+	row, err := s.db.Log(ctx, model.OwnLogName)
 	if err == nil && row == nil {
-		err = fmt.Errorf("%w: %q", model.ErrNoLog, model.StoreLog)
+		err = fmt.Errorf("%w: %q", model.ErrNoLog, model.OwnLogName)
 	} else if err == nil {
 		log, err = s.loadLog(ctx, s.db.Queries, row)
 	}
@@ -223,8 +223,8 @@ func (s *Store) CheckArchive(ctx context.Context) error {
 	return nil
 }
 
-// Secret derives a key from the store's own.
-func (s *Store) Secret(purpose string) [seal.KeySize]byte {
+// DeriveKey derives a key from the store's own.
+func (s *Store) DeriveKey(purpose string) [seal.KeySize]byte {
 	key, _ := hkdf.Key(sha256.New, s.key[:], nil, "lethe secret v1/"+purpose, seal.KeySize) // fails only for a huge size
 	return [seal.KeySize]byte(key)
 }

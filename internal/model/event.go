@@ -13,8 +13,8 @@ const Redacted = "[redacted]"
 // Sealed is what a sealed value reads as in a search with pseudonyms.
 const Sealed = "[sealed]"
 
-// StoreLog is the name of the log for events about the whole store.
-const StoreLog = "lethe"
+// OwnLogName is the name of the log for events about the whole store.
+const OwnLogName = "lethe"
 
 // OwnPrefix starts the actions of Lethe's own events. Callers cannot use it.
 const OwnPrefix = "lethe."

@@ -16,14 +16,14 @@ type Projection struct {
 	// Log is the one log that the projection follows. If it is empty, it follows
 	// every log, and each table needs a text column "log" that holds the event's Log.
 	Log string
-	// OnDemand makes it follow a log only from when Activate is called there. In any other
+	// OnDemand makes it follow a log only from when ActivateProjection is called there. In any other
 	// it costs no write, and holds back no prune.
 	OnDemand bool
 	// Schema is CREATE TABLE and CREATE INDEX statements. PostgresSchema, if set,
 	// takes its place on PostgreSQL.
 	Schema, PostgresSchema string
 	// Personal lists every column that holds a personal value.
-	Personal []Personal
+	Personal []PersonalColumns
 	// Reads names earlier projections whose tables the handlers read. One that a
 	// foreign key points to need not be named.
 	Reads    []string
@@ -41,16 +41,16 @@ type Transaction interface {
 	Log() string
 	Append(ctx context.Context, events ...Event) (Appended, error)
 	AppendStream(ctx context.Context, stream string, expected int64, events ...Event) (Appended, error)
-	Record(ctx context.Context, activity Activity) error
+	RecordActivity(ctx context.Context, activity Activity) error
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// Personal declares columns of one table that belong to one person. From it Lethe
+// PersonalColumns declares columns of one table that belong to one person. From it Lethe
 // redacts them on erasure and seals them in snapshots. An erased text column reads
 // "[redacted]" and any other zero, so such a column is never a key and never unique.
-type Personal struct {
+type PersonalColumns struct {
 	Table string
 	// Subject is the text column that holds the subject id of the columns' owner.
 	// A statement that sets one of the columns sets this too.
@@ -138,5 +138,5 @@ type Table struct {
 	// Projection, Columns and Personal are set for a projection's table.
 	Projection string
 	Columns    []string
-	Personal   []Personal
+	Personal   []PersonalColumns
 }

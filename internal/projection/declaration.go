@@ -41,7 +41,7 @@ type Table struct {
 	Columns []string `json:"columns"`
 }
 
-// Personal is [model.Personal], with the value that each column holds once erased.
+// Personal is [model.PersonalColumns], with the value that each column holds once erased.
 type Personal struct {
 	Table    string   `json:"table"`
 	Subject  string   `json:"subject"`
@@ -65,7 +65,7 @@ func (d *Declaration) Describe(live Described) model.Table {
 	}
 	for _, personal := range d.Personal {
 		if personal.Table == live.Name {
-			table.Personal = append(table.Personal, model.Personal{Table: live.Name, Subject: personal.Subject, Columns: personal.Columns})
+			table.Personal = append(table.Personal, model.PersonalColumns{Table: live.Name, Subject: personal.Subject, Columns: personal.Columns})
 		}
 	}
 	return table
@@ -162,7 +162,7 @@ func (d *Declaration) addTable(described Described, earlier []*Declaration) (pro
 	return ""
 }
 
-func (d *Declaration) addPersonal(given model.Personal, made []Described) (problem string) {
+func (d *Declaration) addPersonal(given model.PersonalColumns, made []Described) (problem string) {
 	at := slices.IndexFunc(made, func(table Described) bool { return strings.EqualFold(table.Name, given.Table) })
 	if at < 0 || len(given.Columns) == 0 {
 		return fmt.Sprintf("Personal must name one of its tables and some columns, and names %q with %d", given.Table, len(given.Columns))

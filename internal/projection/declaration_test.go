@@ -19,7 +19,7 @@ type proposal struct {
 func sound() *proposal {
 	return &proposal{
 		Name: "people", Version: 3, Schema: "CREATE TABLE people (…)",
-		Personal: []model.Personal{{Table: "PEOPLE", Subject: "Subject", Columns: []string{"NAME", "age"}}},
+		Personal: []model.PersonalColumns{{Table: "PEOPLE", Subject: "Subject", Columns: []string{"NAME", "age"}}},
 		table: Described{Name: "people", References: []string{"people", "teams", "teams"}, Columns: []Column{
 			{Name: "log", Redacted: RedactedText},
 			{Name: "id", Keyed: true, Redacted: "0"},
@@ -83,8 +83,8 @@ func TestDeclareRefusesWhatCouldNotBeRedactedOrRebuilt(t *testing.T) {
 
 // Redacting it would take the other columns' owner away.
 func TestAPersonalColumnIsNoSubjectColumnInEitherOrder(t *testing.T) {
-	first, second := sound().Personal[0], model.Personal{Table: "people", Subject: "name", Columns: []string{"nickname"}}
-	for _, personal := range [][]model.Personal{{first, second}, {second, first}} {
+	first, second := sound().Personal[0], model.PersonalColumns{Table: "people", Subject: "name", Columns: []string{"nickname"}}
+	for _, personal := range [][]model.PersonalColumns{{first, second}, {second, first}} {
 		p := sound()
 		p.Personal, p.table.Columns = personal, append(p.table.Columns, Column{Name: "nickname", Redacted: RedactedText})
 		if _, err := p.declare(); !errors.Is(err, model.ErrInvalid) {

@@ -81,7 +81,7 @@ func newHistory(t *testing.T) *history {
 	h.add("imported", must(draft.NewFormat("example", []string{"verb"}).Draft(&model.Event{
 		ID: "e8", Source: "example", Action: "pods.get", Actor: &model.Party{Login: "bruno"},
 		Data: json.RawMessage(`{"verb":"get","user":{"groups":["dev"]},"size":12}`),
-	}, []draft.Owned{{Path: []string{"user"}}})), ben)
+	}, []draft.OwnedValue{{Path: []string{"user"}}})), ben)
 	h.add("an erasure", own(`{"id":"e9","action":"lethe.erased","time":"2026-03-01T10:00:09.5Z","targets":[{"type":"user","subject":"`+ana+`"}],`+
 		`"data":{"late_until":"2026-03-31T10:00:09.5Z","reason":"request 12"}}`))
 	h.checkpoint()

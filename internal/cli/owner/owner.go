@@ -34,7 +34,7 @@ type Owner struct {
 // New works in log, which is the store's own. A nil random is the system's.
 func New(store *lethe.Store, log *lethe.Log, random io.Reader) (*Owner, error) {
 	options := delivery.Options[*lethe.Tx]{
-		Tables: "lethe_delivery", Key: store.Secret("deliveries"), Update: log.Update, Random: random, Now: store.Now,
+		Tables: "lethe_delivery", Key: store.DeriveKey("deliveries"), Update: log.Update, Random: random, Now: store.Now,
 		Acknowledged: func(ctx context.Context, tx *lethe.Tx, received delivery.Delivery) error {
 			return record(ctx, tx, "owner.acknowledged", received, version{})
 		},
@@ -59,7 +59,7 @@ func record(ctx context.Context, tx *lethe.Tx, name string, about delivery.Deliv
 	if about.ID != "" {
 		activity.Targets = []lethe.Party{{Type: "account", ID: about.ID}}
 	}
-	return tx.Record(ctx, activity)
+	return tx.RecordActivity(ctx, activity)
 }
 
 // version is one version of the credential. The zero value is none.

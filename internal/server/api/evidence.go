@@ -43,7 +43,7 @@ func (a *API) evidence() {
 }
 
 func exportBundle(ctx context.Context, call *gate.Call, in *bundleInput) error {
-	summary, err := call.Log.Summarize(ctx, in.query(call))
+	summary, err := call.Log.SummarizeQuery(ctx, in.query(call))
 	if err != nil {
 		return err
 	}

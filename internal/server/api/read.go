@@ -79,7 +79,7 @@ func record[Data any](ctx context.Context, log *lethe.Log, name string, data Dat
 	if err != nil {
 		return err
 	}
-	return log.Record(ctx, lethe.Activity{Name: name, Data: text})
+	return log.RecordActivity(ctx, lethe.Activity{Name: name, Data: text})
 }
 
 func search(ctx context.Context, call *gate.Call, in *searchInput) (found page, err error) {
@@ -118,7 +118,7 @@ func recordRead(ctx context.Context, log *lethe.Log, query lethe.Query, unsealed
 	if query.Pseudonyms {
 		return nil
 	}
-	summary, err := log.Summarize(ctx, query)
+	summary, err := log.SummarizeQuery(ctx, query)
 	if err == nil && (unsealed || summary.TestsSealed) {
 		err = record(ctx, log, "events.read", reading{QuerySummary: summary, Events: &events})
 	}
@@ -128,7 +128,7 @@ func recordRead(ctx context.Context, log *lethe.Log, query lethe.Query, unsealed
 func exportEvents(ctx context.Context, call *gate.Call, in *exportInput) error {
 	query := in.query(call)
 	query.OldestFirst = true
-	summary, err := call.Log.Summarize(ctx, query)
+	summary, err := call.Log.SummarizeQuery(ctx, query)
 	if err != nil {
 		return err
 	}

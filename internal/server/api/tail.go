@@ -38,7 +38,7 @@ func (a *API) tailing() {
 
 func tail(ctx context.Context, call *gate.Call, in *tailInput) error {
 	query := in.query(call)
-	summary, err := call.Log.Summarize(ctx, query)
+	summary, err := call.Log.SummarizeQuery(ctx, query)
 	if err != nil {
 		return err
 	}

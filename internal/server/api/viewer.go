@@ -87,7 +87,7 @@ func recordIssue(ctx context.Context, log *lethe.Log, viewer auth.Viewer, who *v
 		issued.Targets = append(issued.Targets, lethe.Party{Type: "user", ID: who.ID, Name: who.Name, Email: who.Email})
 	}
 	if issued.Data, err = marshalIssue(viewer, filter); err == nil {
-		err = log.Record(ctx, issued)
+		err = log.RecordActivity(ctx, issued)
 	}
 	if err != nil {
 		return 0, err
@@ -109,11 +109,11 @@ func marshalIssue(viewer auth.Viewer, filter lethe.QuerySummary) ([]byte, error)
 // summarizeFilter refuses a filter that would mean something else to the viewer. With
 // pseudonyms, -actor:u_17 would leave nobody out.
 func summarizeFilter(ctx context.Context, log *lethe.Log, viewer auth.Viewer) (lethe.QuerySummary, error) {
-	meant, err := log.Summarize(ctx, lethe.Query{Text: viewer.Filter})
+	meant, err := log.SummarizeQuery(ctx, lethe.Query{Text: viewer.Filter})
 	if err != nil || viewer.Personal {
 		return meant, err
 	}
-	read, err := log.Summarize(ctx, lethe.Query{Text: viewer.Filter, Pseudonyms: true})
+	read, err := log.SummarizeQuery(ctx, lethe.Query{Text: viewer.Filter, Pseudonyms: true})
 	if errors.Is(err, lethe.ErrNeedsUnsealing) || err == nil && slices.ContainsFunc(meant.Subjects, func(id string) bool { return !slices.Contains(read.Subjects, id) }) {
 		err = problem.Invalid("body.filter: it tests a personal value; set show_personal, or name people by their subject ids")
 	}

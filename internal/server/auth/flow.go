@@ -49,7 +49,7 @@ func (a *Auth) attemptOf(r *http.Request) (t attempt, err error) {
 }
 
 func (t attempt) derive(purpose string) string {
-	secret := t.log.Store().Secret("sign-in attempts")
+	secret := t.log.Store().DeriveKey("sign-in attempts")
 	mac := hmac.New(sha256.New, secret[:])
 	_, _ = fmt.Fprintf(mac, "%q", []string{purpose, t.log.Name(), t.provider.Name, t.provider.Issuer, t.seed})
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))

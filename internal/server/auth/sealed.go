@@ -16,7 +16,7 @@ type Sealed[Content any] string
 var tokenEncoding = base64.RawURLEncoding.Strict()
 
 func (s Sealed[Content]) cipher(store *lethe.Store) cipher.AEAD {
-	secret := store.Secret(string(s))
+	secret := store.DeriveKey(string(s))
 	block, _ := aes.NewCipher(secret[:]) // these fail only for a wrong size
 	aead, _ := cipher.NewGCMWithRandomNonce(block)
 	return aead

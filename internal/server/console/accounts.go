@@ -28,7 +28,7 @@ func (v *visit) Now() time.Time { return v.console.Store.Now() }
 func (v *visit) Origin() string { return v.console.Origin(v.request) }
 
 func createAccount(v *visit) error {
-	body := object{"name": v.Field("name"), "role": v.Field("role"), "all_logs": v.Log == lethe.StoreLog}
+	body := object{"name": v.Field("name"), "role": v.Field("role"), "all_logs": v.Log == lethe.OwnLogName}
 	period, err := lethe.ParsePeriod(cmp.Or(v.Field("expires"), "none"))
 	if err != nil {
 		return err

@@ -38,7 +38,7 @@ func (v *visit) query() (string, error) {
 	if err == nil && !v.Can(account.Auditor) {
 		err = parsed.CheckPseudonymous() // here too, so that it numbers the terms as they were typed
 	}
-	if v.Viewer == nil && v.Field("reads") == "" && !strings.Contains(typed, lethe.StoreLog+".") {
+	if v.Viewer == nil && v.Field("reads") == "" && !strings.Contains(typed, lethe.OwnLogName+".") {
 		return typed + " " + withoutReads, err
 	}
 	return v.fixed() + " " + typed, err

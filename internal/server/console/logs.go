@@ -29,7 +29,7 @@ func home(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if used := slices.DeleteFunc(list.Logs, func(log lethe.LogInfo) bool { return log.Events == 0 || log.Name == lethe.StoreLog }); len(used) == 1 {
+	if used := slices.DeleteFunc(list.Logs, func(log lethe.LogInfo) bool { return log.Events == 0 || log.Name == lethe.OwnLogName }); len(used) == 1 {
 		return v.openLog(used[0].Name)
 	}
 	return v.redirect(v.Root + "/logs")

@@ -77,7 +77,7 @@ func (v *visit) checkKey(s session) error {
 	if err != nil {
 		return err
 	}
-	return log.Record(lethe.WithCaller(v.context(), caller.Party), lethe.Activity{Name: "console.signed_in"})
+	return log.RecordActivity(lethe.WithCaller(v.context(), caller.Party), lethe.Activity{Name: "console.signed_in"})
 }
 
 // startAtProvider goes through the provider's own start, whose path its cookie needs.

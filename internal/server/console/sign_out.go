@@ -45,7 +45,7 @@ func (v *visit) endSession(ctx context.Context) error {
 		return err
 	}
 	_, _, err = log.Once(ctx, v.session.end(), func(ctx context.Context) (bool, error) {
-		return true, log.Record(ctx, lethe.Activity{Name: "console.signed_out"})
+		return true, log.RecordActivity(ctx, lethe.Activity{Name: "console.signed_out"})
 	})
 	return err
 }

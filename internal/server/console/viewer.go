@@ -66,5 +66,5 @@ func (v *visit) recordView(page string, events int) error {
 		return err
 	}
 	data, _ := json.Marshal(object{"page": page, "events": events}) // its types cannot fail
-	return log.Record(lethe.WithCaller(v.context(), *v.Caller.Actor), lethe.Activity{Name: "viewer.viewed", Targets: []lethe.Party{v.Caller.Party}, Data: data})
+	return log.RecordActivity(lethe.WithCaller(v.context(), *v.Caller.Actor), lethe.Activity{Name: "viewer.viewed", Targets: []lethe.Party{v.Caller.Party}, Data: data})
 }

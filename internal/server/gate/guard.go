@@ -106,7 +106,7 @@ func (g *Gate) admit(ctx context.Context, call *Call, route *Route, r *http.Requ
 	case name == "":
 	case caller.Reaches(name):
 		call.Log, err = g.store.Log(ctx, name)
-	case name != lethe.StoreLog && engine.CheckLogName(name) != nil:
+	case name != lethe.OwnLogName && engine.CheckLogName(name) != nil:
 		err = engine.CheckLogName(name)
 	default:
 		err = problem.NotFound()

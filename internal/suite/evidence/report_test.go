@@ -38,7 +38,7 @@ func TestTheReportCoversItsPeriod(t *testing.T) {
 			return testkit.Must(f.log.PlaceHold(ctx, lethe.Who{Names: names}, "the Okoro case"))(t).ID
 		}
 		read := func(by lethe.Party, name, data string) {
-			testkit.Check(t, f.log.Record(lethe.WithCaller(ctx, by), lethe.Activity{Name: name, Data: json.RawMessage(data)}))
+			testkit.Check(t, f.log.RecordActivity(lethe.WithCaller(ctx, by), lethe.Activity{Name: name, Data: json.RawMessage(data)}))
 		}
 		f.add(2, "login", ana)
 		f.add(1, "login", ben)

@@ -36,7 +36,7 @@ func TestDestroyingALog(t *testing.T) {
 		hold := f.hold(ana.who())
 		failsWith(t, errOf(f.store.DestroyLog(f.ctx, logName)), lethe.ErrHeld)
 		f.release(hold)
-		failsWith(t, errOf(f.store.DestroyLog(f.ctx, lethe.StoreLog)), lethe.ErrInvalid)
+		failsWith(t, errOf(f.store.DestroyLog(f.ctx, lethe.OwnLogName)), lethe.ErrInvalid)
 		events := f.info().Events
 		destroyed := testkit.Must(f.store.DestroyLog(f.ctx, logName))(t)
 		testkit.Equal(t, "what is said of it", destroyed, lethe.Destroyed{Log: logName, ID: id, Events: events + 1, Notice: f.files(destroyed.Notice)[0], PublicKey: publicKey})

@@ -17,7 +17,7 @@ import (
 var invitations = lethe.Projection{
 	Name: "invitations", Log: logName,
 	Schema: `CREATE TABLE invitations (seq BIGINT PRIMARY KEY, host TEXT, host_name TEXT, guest TEXT, guest_name TEXT)`,
-	Personal: []lethe.Personal{
+	Personal: []lethe.PersonalColumns{
 		{Table: "invitations", Subject: "host", Columns: []string{"host_name"}}, {Table: "invitations", Subject: "guest", Columns: []string{"guest_name"}},
 	},
 	Handlers: []lethe.Handler{{Action: "member.invited", Apply: func(tables lethe.Tables, e lethe.StoredEvent) error {

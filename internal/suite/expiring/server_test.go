@@ -27,7 +27,7 @@ func (f *fixture) serve() client {
 func (c client) as(role account.Role, log *lethe.Log) client {
 	c.t.Helper()
 	var err error
-	_, c.key, err = testkit.Must(account.New(c.store, account.Options{}))(c.t).Create(c.ctx, log, account.Spec{Name: string(role), Role: role, AllLogs: log.Name() == lethe.StoreLog})
+	_, c.key, err = testkit.Must(account.New(c.store, account.Options{}))(c.t).Create(c.ctx, log, account.Spec{Name: string(role), Role: role, AllLogs: log.Name() == lethe.OwnLogName})
 	testkit.Check(c.t, err)
 	return c
 }

@@ -35,7 +35,7 @@ func (p person) writes(note string) lethe.Event {
 var members = lethe.Projection{
 	Name: "members", Log: logName,
 	Schema:   `CREATE TABLE members (seq BIGINT PRIMARY KEY, subject TEXT NOT NULL, name TEXT NOT NULL)`,
-	Personal: []lethe.Personal{{Table: "members", Subject: "subject", Columns: []string{"name"}}},
+	Personal: []lethe.PersonalColumns{{Table: "members", Subject: "subject", Columns: []string{"name"}}},
 	Handlers: []lethe.Handler{{Action: "member.joined", Apply: func(tables lethe.Tables, event lethe.StoredEvent) error {
 		return tables.Exec(`INSERT INTO members VALUES ($1, $2, $3)`, event.Seq, event.Actor.Subject, event.Actor.Name)
 	}}},
@@ -81,7 +81,7 @@ func (f *fixture) segment(events ...lethe.Event) (last int64) {
 	f.t.Helper()
 	last = f.append(events...).LastSeq
 	f.advance(2 * day)
-	testkit.Check(f.t, f.log.Record(f.ctx, lethe.Activity{Name: "clock.moved"}))
+	testkit.Check(f.t, f.log.RecordActivity(f.ctx, lethe.Activity{Name: "clock.moved"}))
 	testkit.Must(f.log.Checkpoint(f.ctx))(f.t)
 	f.prune()
 	testkit.Equal(f.t, "pruned events", f.info().Pruned, last)

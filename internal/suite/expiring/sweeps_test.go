@@ -132,7 +132,7 @@ func collectedSecret(f *fixture, _ *server.Server) func() {
 		f.advance(365 * day)
 		options := gc.Options[*lethe.Tx]{Deliveries: credential.Options, Policy: gc.Policy{Replay: gc.MinPeriod, Audit: gc.MinPeriod}, End: credential.End,
 			Record: func(ctx context.Context, tx *lethe.Tx, _ gc.Tombstone) error {
-				return tx.Record(ctx, lethe.Activity{Name: "delivery.collected"})
+				return tx.RecordActivity(ctx, lethe.Activity{Name: "delivery.collected"})
 			}}
 		testkit.Must(gc.Run(f.ctx, options, gc.Command{Version: 1, Mutation: "gc", Page: &gc.Page{Limit: 10}}, dir))(t)
 	}

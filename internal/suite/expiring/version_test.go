@@ -124,7 +124,7 @@ func TestAnOldSnapshotHidesNobodyFromErasure(t *testing.T) {
 
 	renamed := members
 	renamed.Version, renamed.Schema = 2, strings.Replace(members.Schema, "subject TEXT NOT NULL", "owner TEXT NOT NULL DEFAULT ''", 1)
-	renamed.Personal = []lethe.Personal{{Table: "members", Subject: "owner", Columns: []string{"name"}}}
+	renamed.Personal = []lethe.PersonalColumns{{Table: "members", Subject: "owner", Columns: []string{"name"}}}
 	_, err := f.open(renamed).tryStart(lethe.FromOldSnapshot)
 	failsWith(t, err, lethe.ErrInvalid)
 	shows(t, err.Error(), "members.owner")

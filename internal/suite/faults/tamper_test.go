@@ -111,7 +111,7 @@ func (s *specimen) alarm() error {
 	return nil
 }
 
-var logs = []string{harness.MainLog, harness.ExpiringLog, lethe.StoreLog}
+var logs = []string{harness.MainLog, harness.ExpiringLog, lethe.OwnLogName}
 
 func TestARandomChangeIsCaughtOrChangesNoAnswer(t *testing.T) {
 	changes := harness.Setting(t, "CHANGES", 40)

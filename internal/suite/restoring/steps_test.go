@@ -26,7 +26,7 @@ func signIn(name string) lethe.Event {
 // people has a row for each sign-in.
 var people = lethe.Projection{
 	Name: "people", Schema: `CREATE TABLE people (log TEXT NOT NULL, seq BIGINT NOT NULL, subject TEXT NOT NULL, email TEXT NOT NULL, PRIMARY KEY (log, seq))`,
-	Personal: []lethe.Personal{{Table: "people", Subject: "subject", Columns: []string{"email"}}},
+	Personal: []lethe.PersonalColumns{{Table: "people", Subject: "subject", Columns: []string{"email"}}},
 	Handlers: []lethe.Handler{{Action: "user.signed_in", Apply: func(tables lethe.Tables, e lethe.StoredEvent) error {
 		return tables.Exec(`INSERT INTO people VALUES ($1, $2, $3, $4)`, e.Log, e.Seq, e.Actor.Subject, e.Actor.Email)
 	}}},

@@ -160,7 +160,7 @@ func (r *replica) createLog(name string) *lethe.Log {
 
 func (r *replica) keyIn(log *lethe.Log, role account.Role) client {
 	r.t.Helper()
-	made, key, err := r.accounts.Create(r.t.Context(), log, account.Spec{Name: "a-" + string(role), Role: role, AllLogs: log.Name() == lethe.StoreLog})
+	made, key, err := r.accounts.Create(r.t.Context(), log, account.Spec{Name: "a-" + string(role), Role: role, AllLogs: log.Name() == lethe.OwnLogName})
 	testkit.Check(r.t, err)
 	c := r.client
 	c.id, c.key = made.ID, key

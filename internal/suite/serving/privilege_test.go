@@ -72,7 +72,7 @@ func newRelay(t *testing.T, database string) *relay {
 var inviters = lethe.Projection{
 	Name: "inviters", Log: logName,
 	Schema:   `CREATE TABLE inviters (seq BIGINT PRIMARY KEY, subject TEXT NOT NULL, name TEXT NOT NULL)`,
-	Personal: []lethe.Personal{{Table: "inviters", Subject: "subject", Columns: []string{"name"}}},
+	Personal: []lethe.PersonalColumns{{Table: "inviters", Subject: "subject", Columns: []string{"name"}}},
 	Handlers: []lethe.Handler{{Action: "member.invited", Apply: func(tables lethe.Tables, event lethe.StoredEvent) error {
 		return tables.Exec(`INSERT INTO inviters VALUES ($1, $2, $3)`, event.Seq, event.Actor.Subject, event.Actor.Name)
 	}}},

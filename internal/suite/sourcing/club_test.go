@@ -78,7 +78,7 @@ func members() lethe.Projection {
 		Schema: `CREATE TABLE members (
 			id TEXT PRIMARY KEY, subject TEXT NOT NULL, name TEXT, email TEXT, age INTEGER, plan TEXT, seq BIGINT, joined_at BIGINT);
 			CREATE INDEX members_by_email ON members (email)`,
-		Personal: []lethe.Personal{{Table: "members", Subject: "subject", Columns: []string{"name", "email", "age"}}},
+		Personal: []lethe.PersonalColumns{{Table: "members", Subject: "subject", Columns: []string{"name", "email", "age"}}},
 		Handlers: []lethe.Handler{
 			lethe.On(joined, func(tables lethe.Tables, e lethe.Typed[Joined]) error {
 				return tables.Exec(`INSERT INTO members VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,

@@ -13,7 +13,7 @@ import (
 func people(definitions, then string) lethe.Projection {
 	return lethe.Projection{
 		Name: "people", Log: logName, Schema: "CREATE TABLE people (subject TEXT, " + definitions + "); " + then,
-		Personal: []lethe.Personal{{Table: "people", Subject: "subject", Columns: []string{"name"}}},
+		Personal: []lethe.PersonalColumns{{Table: "people", Subject: "subject", Columns: []string{"name"}}},
 	}
 }
 

@@ -171,7 +171,7 @@ func TestAValueDerivedFromAPersonalOneIsRedactedLiveAndInAReplay(t *testing.T) {
 func TestEachOwnerOfARowIsRedactedAlone(t *testing.T) {
 	seats := lethe.Projection{
 		Name: "seats", Log: logName, Schema: "CREATE TABLE seats (host TEXT, wish TEXT, guest TEXT, name TEXT)",
-		Personal: []lethe.Personal{{Table: "seats", Subject: "host", Columns: []string{"wish"}}, {Table: "seats", Subject: "guest", Columns: []string{"name"}}},
+		Personal: []lethe.PersonalColumns{{Table: "seats", Subject: "host", Columns: []string{"wish"}}, {Table: "seats", Subject: "guest", Columns: []string{"name"}}},
 		Handlers: []lethe.Handler{lethe.On(booked, func(tables lethe.Tables, e lethe.Typed[Booking]) error {
 			return tables.Exec("INSERT INTO seats VALUES ($1, $2, $3, $4)", e.Subject, e.Value.Wish, e.SubjectOf("guests.0.name"), e.Value.Guests[0].Name)
 		})},
@@ -190,7 +190,7 @@ func TestEachOwnerOfARowIsRedactedAlone(t *testing.T) {
 func roster() lethe.Projection {
 	return lethe.Projection{
 		Name: "roster", Schema: "CREATE TABLE roster (log TEXT NOT NULL, subject TEXT, name TEXT)",
-		Personal: []lethe.Personal{{Table: "roster", Subject: "subject", Columns: []string{"name"}}},
+		Personal: []lethe.PersonalColumns{{Table: "roster", Subject: "subject", Columns: []string{"name"}}},
 		Handlers: []lethe.Handler{lethe.On(joined, func(tables lethe.Tables, e lethe.Typed[Joined]) error {
 			return tables.Exec("INSERT INTO roster VALUES ($1, $2, $3)", e.Log, e.Subject, e.Value.Name)
 		})},

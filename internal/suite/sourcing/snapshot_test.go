@@ -232,7 +232,7 @@ func everyType(types map[string][]string) (p lethe.Projection, tables []string) 
 		tables = append(tables, table)
 		p.Schema += fmt.Sprintf(`CREATE TABLE %s (subject TEXT, "order" %s, "Secret" %[2]s,
 			twice INTEGER GENERATED ALWAYS AS (length(subject) * 2) STORED);`, table, columnType)
-		p.Personal = append(p.Personal, lethe.Personal{Table: table, Subject: "subject", Columns: []string{"Secret"}})
+		p.Personal = append(p.Personal, lethe.PersonalColumns{Table: table, Subject: "subject", Columns: []string{"Secret"}})
 		for _, literal := range append([]string{"NULL"}, literals...) {
 			inserts = append(inserts, fmt.Sprintf(`INSERT INTO %s (subject, "order", "Secret") VALUES ($1, %s, %[2]s)`, table, literal))
 		}

@@ -166,13 +166,13 @@ func TestOlderVersionsOfAPayloadAreUpgradedOnRead(t *testing.T) {
 		Days int `pii:"true"`
 	}
 	v1 := lethe.MustRegister[first]("age.stated", lethe.OwnedByStream())
-	v2 := lethe.MustRegister[second]("age.stated", lethe.OwnedByStream(), lethe.Version(2))
-	v3 := lethe.MustRegister[third]("age.stated", lethe.OwnedByStream(), lethe.Version(3))
+	v2 := lethe.MustRegister[second]("age.stated", lethe.OwnedByStream(), lethe.DataVersion(2))
+	v3 := lethe.MustRegister[third]("age.stated", lethe.OwnedByStream(), lethe.DataVersion(3))
 	lethe.Upgrade(v1, v2, func(old first) second { return second{old.Years * 12} })
 	lethe.Upgrade(v2, v3, func(old second) third { return third{old.Months * 30} })
 	ages := lethe.Projection{
 		Name: "ages", Log: logName, Schema: "CREATE TABLE ages (seq INTEGER, subject TEXT, days INTEGER)",
-		Personal: []lethe.Personal{{Table: "ages", Subject: "subject", Columns: []string{"days"}}},
+		Personal: []lethe.PersonalColumns{{Table: "ages", Subject: "subject", Columns: []string{"days"}}},
 		Handlers: []lethe.Handler{lethe.On(v3, func(tables lethe.Tables, e lethe.Typed[third]) error {
 			return tables.Exec("INSERT INTO ages VALUES ($1, $2, $3)", e.Seq, e.Subject, e.Value.Days)
 		})},

@@ -228,7 +228,7 @@ func (r *replica) provider(name string) client { return r.named(name, account.SC
 
 func (r *replica) named(name string, role account.Role, log *lethe.Log) client {
 	accounts := testkit.Must(account.New(r.store, account.Options{}))(r.t)
-	_, key, err := accounts.Create(r.t.Context(), log, account.Spec{Name: name, Role: role, AllLogs: log.Name() == lethe.StoreLog})
+	_, key, err := accounts.Create(r.t.Context(), log, account.Spec{Name: name, Role: role, AllLogs: log.Name() == lethe.OwnLogName})
 	return r.with(testkit.Must(key, err)(r.t))
 }
 

@@ -45,7 +45,7 @@ func (r *Run) Check(ctx context.Context) (err error) {
 }
 
 func eachLog(ctx context.Context, replica *Replica, work func(*lethe.Log) error) error {
-	for _, name := range []string{MainLog, ExpiringLog, lethe.StoreLog} {
+	for _, name := range []string{MainLog, ExpiringLog, lethe.OwnLogName} {
 		log, err := replica.Store.Log(ctx, name)
 		if err == nil {
 			err = work(log)

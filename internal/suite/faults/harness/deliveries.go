@@ -50,7 +50,7 @@ func record(ctx context.Context, tx *lethe.Tx, name, mutation string) error {
 	if err != nil {
 		return err
 	}
-	return tx.Record(ctx, lethe.Activity{Name: name, Data: data})
+	return tx.RecordActivity(ctx, lethe.Activity{Name: name, Data: data})
 }
 
 func (w *worker) deliver(ctx context.Context) error {

@@ -18,7 +18,7 @@ var Visits = lethe.Projection{
 	Name:     "visits",
 	Log:      MainLog,
 	Schema:   `CREATE TABLE visits (seq BIGINT NOT NULL, subject TEXT NOT NULL, name TEXT NOT NULL)`,
-	Personal: []lethe.Personal{{Table: "visits", Subject: "subject", Columns: []string{"name"}}},
+	Personal: []lethe.PersonalColumns{{Table: "visits", Subject: "subject", Columns: []string{"name"}}},
 	Handlers: []lethe.Handler{{Action: VisitAction, Apply: func(tables lethe.Tables, event lethe.StoredEvent) error {
 		return tables.Exec(`INSERT INTO visits VALUES ($1, $2, $3)`, event.Seq, event.Actor.Subject, event.Actor.Name)
 	}}},
