@@ -75,10 +75,7 @@ func (p *pruning) isOld(expires time.Time) bool {
 // expireUnderLock runs work unless the policy or the holds have changed since they were read.
 func (p *pruning) expireUnderLock(ctx context.Context, held heldBy, work func(*logTx) error) error {
 	err := p.change(ctx, func(t *logTx) error {
-		if _, err := t.checkedHolds(ctx); err != nil {
-			return err
-		}
-		now, err := t.heldSubjects(ctx)
+		now, err := t.checkedHeld(ctx)
 		if err != nil {
 			return err
 		}

@@ -37,9 +37,26 @@ func (v *view) holdCovers(ctx context.Context, held heldBy, first, last int64) (
 	return covers, err
 }
 
-// heldSubjects follows each hold's person to subjects that they have gained since.
+// heldSubjects is for looking ahead. Whatever a hold forbids asks checkedHeld.
 func (v *view) heldSubjects(ctx context.Context) (heldBy, error) {
 	rows, err := v.q.Holds(ctx, v.number)
+	if err != nil {
+		return nil, err
+	}
+	return v.followHolds(ctx, rows)
+}
+
+// checkedHeld goes by the very rows that it has checked against the head.
+func (t *logTx) checkedHeld(ctx context.Context) (heldBy, error) {
+	rows, err := t.checkedHolds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t.followHolds(ctx, rows)
+}
+
+// followHolds follows each hold's person to subjects that they have gained since.
+func (v *view) followHolds(ctx context.Context, rows []sqlstore.Hold) (heldBy, error) {
 	held, named := heldBy{}, map[string][]string{}
 	for _, row := range rows {
 		named[row.ID] = append(named[row.ID], row.Subject)
@@ -53,7 +70,7 @@ func (v *view) heldSubjects(ctx context.Context) (heldBy, error) {
 			held[subject] = append(held[subject], id)
 		}
 	}
-	return held, err
+	return held, nil
 }
 
 // sharing is what has been found out, up to an event, about the values that some subjects
@@ -64,12 +81,20 @@ type sharing struct {
 	found          map[string]bool
 }
 
-// holdsOn returns the holds that keep some subjects from being erased. appended are the
-// events after the view's head, which its transaction has taken from the inbox.
-func (v *view) holdsOn(ctx context.Context, subjects []string, known *sharing, appended ...sqlstore.Event) ([]string, error) {
+// holdsOn returns the holds that keep some subjects from being erased.
+func (v *view) holdsOn(ctx context.Context, subjects []string, known *sharing) ([]string, error) {
 	held, err := v.heldSubjects(ctx)
-	if err != nil || len(held) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	return v.holdsInTheWay(ctx, held, subjects, known, nil)
+}
+
+// holdsInTheWay is holdsOn for holds that have been read. appended are the events after
+// the view's head, which its transaction has taken from the inbox.
+func (v *view) holdsInTheWay(ctx context.Context, held heldBy, subjects []string, known *sharing, appended []sqlstore.Event) ([]string, error) {
+	if len(held) == 0 {
+		return nil, nil
 	}
 	others := slices.DeleteFunc(held.subjects(), func(id string) bool { return slices.Contains(subjects, id) })
 	if !slices.Equal(known.subjects, subjects) || !slices.Equal(known.held, others) {

@@ -20,10 +20,11 @@ func (t *logTx) waitIfNeeded(ctx context.Context, e *erasure, subjects []string)
 		_, err := t.tearDown(ctx, subjects, false)
 		return false, err
 	}
-	if _, err := t.checkedHolds(ctx); err != nil {
+	held, err := t.checkedHeld(ctx)
+	if err != nil {
 		return false, err
 	}
-	holds, err := t.holdsOn(ctx, subjects, &e.sharing, t.rows...)
+	holds, err := t.holdsInTheWay(ctx, held, subjects, &e.sharing, t.rows)
 	if err != nil {
 		return false, err
 	}
