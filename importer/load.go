@@ -1,11 +1,8 @@
 package importer
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,18 +45,17 @@ func parseFormat(text []byte) (*format, error) {
 	if len(text) > MaxRulesBytes {
 		return nil, invalidError(fmt.Sprintf("the rules are over the limit of %d KiB", MaxRulesBytes>>10))
 	}
-	var document, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-		return nil, invalidError("the rules are empty")
-	} else if err != nil {
+	var documents []yaml.Node
+	switch err := yaml.Load(text, &documents, yaml.WithV3Defaults(), yaml.WithAllDocuments()); {
+	case err != nil:
 		return nil, invalidError(strings.TrimPrefix(err.Error(), "yaml: "))
-	}
-	if !errors.Is(decoder.Decode(&second), io.EOF) {
+	case len(documents) == 0:
+		return nil, invalidError("the rules are empty")
+	case len(documents) > 1:
 		return nil, invalidError("a file holds one set of rules, and this has a second YAML document")
 	}
 	l := &loader{format: &format{spelled: map[string]bool{}, spellings: map[string]string{}}, synonyms: map[string][]path{}}
-	l.load(document.Content[0])
+	l.load(documents[0].Content[0])
 	return l.format, l.err
 }
 

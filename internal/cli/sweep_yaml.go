@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"regexp"
@@ -36,18 +35,16 @@ func readYAML(path string) (yamlEntry, error) {
 	if found := taggedCondition.FindIndex(content); found != nil {
 		return yamlEntry{}, usagef("%s:%d: where: the condition starts with !, which YAML drops: write NOT", path, 1+bytes.Count(content[:found[1]], []byte("\n")))
 	}
-	top := yamlEntry{path: path, key: "the file"}
-	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return top, nil
-		} else if err != nil {
-			fault := strings.TrimPrefix(err.Error(), "yaml: ")
-			if bytes.ContainsAny(content, "\t\u00a0") {
-				fault += "; the file has tabs or non-breaking spaces, where YAML needs plain spaces"
-			}
-			return top, usagef("%s: %s", path, fault)
+	var documents []yaml.Node
+	if err := yaml.Load(content, &documents, yaml.WithV3Defaults(), yaml.WithAllDocuments()); err != nil {
+		fault := strings.TrimPrefix(err.Error(), "yaml: ")
+		if bytes.ContainsAny(content, "\t\u00a0") {
+			fault += "; the file has tabs or non-breaking spaces, where YAML needs plain spaces"
 		}
+		return yamlEntry{}, usagef("%s: %s", path, fault)
+	}
+	top := yamlEntry{path: path, key: "the file"}
+	for _, document := range documents {
 		next := top.child(top.key, document.Content[0])
 		if top.isNull() {
 			top = next
@@ -55,6 +52,7 @@ func readYAML(path string) (yamlEntry, error) {
 			return top, next.blame(errors.New("a second document starts here: take out the ---"))
 		}
 	}
+	return top, nil
 }
 
 func (e yamlEntry) child(key string, node *yaml.Node) yamlEntry {

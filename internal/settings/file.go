@@ -1,10 +1,8 @@
 package settings
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,20 +33,19 @@ func readFile(path string, required bool) (file, error) {
 		return file{}, model.Invalidf("reading the settings: %v", err)
 	}
 	// Nodes rather than a struct, because the decoder's own errors quote values.
+	var documents []yaml.Node
+	if err := yaml.Load(content, &documents, yaml.WithV3Defaults(), yaml.WithAllDocuments()); err != nil {
+		return file{}, model.Invalidf("%s: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+	}
 	var entries []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return parseEntries(path, entries)
-		} else if err != nil {
-			return file{}, model.Invalidf("%s: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
-		}
+	for _, document := range documents {
 		top := document.Content[0]
 		if top.Kind != yaml.MappingNode && !isNull(top) {
 			return file{}, model.Invalidf("%s:%d: write one `key: value` a line, with a space after the colon", path, top.Line)
 		}
 		entries = append(entries, top.Content...)
 	}
+	return parseEntries(path, entries)
 }
 
 // parseEntries reads nodes that are by turns a key and its value.
