@@ -10,9 +10,6 @@ import (
 	"github.com/lethe/lethe/sweep"
 )
 
-// Forwarder returns what keeps the logs' destinations, under the server's rules for dialling.
-func (s *Server) Forwarder() *forward.Forwarder { return s.forwarder }
-
 func (s *Server) setUpForwarding() error {
 	s.forwarder = forward.New(s.store, forward.Options{Allow: s.options.Egress, Logger: s.logger})
 	s.metrics.registry.MustRegister(forwardMetrics{s.forwarder})
