@@ -30,10 +30,8 @@ func filterNamed(name, argument string) func(string) string {
 		}
 	case name == "after" && argument != "":
 		return func(text string) string {
-			if i := strings.LastIndex(text, argument); i >= 0 {
-				return text[i+len(argument):]
-			}
-			return ""
+			_, after, _ := strings.CutLast(text, argument)
+			return after
 		}
 	case name == "lower" && argument == "":
 		return strings.ToLower

@@ -70,11 +70,11 @@ By default nobody unknown can sign in, no address is trusted, and nobody gets a 
 	command.RunE = a.action(func(ctx context.Context, args []string) error {
 		p.Name, p.Roles = args[0], map[string]account.Role{}
 		for _, pair := range roles {
-			at := strings.LastIndexByte(pair, '=') // a group's name may be an LDAP one
-			if at < 1 {
+			group, role, found := strings.CutLast(pair, "=") // a group's name may be an LDAP one
+			if !found || group == "" {
 				return usagef("--role takes GROUP=ROLE")
 			}
-			p.Roles[pair[:at]] = account.Role(pair[at+1:])
+			p.Roles[group] = account.Role(role)
 		}
 		if err := p.Check(); err != nil {
 			return err

@@ -226,7 +226,7 @@ func hasIPv4(folded string) bool {
 	for run := range strings.FieldsFuncSeq(folded, func(r rune) bool { return r != '.' && (r < '0' || r > '9') }) {
 		run = strings.Trim(run, ".")
 		if strings.Count(run, ".") == 4 { // some tools write the port after a dot
-			run = run[:strings.LastIndexByte(run, '.')]
+			run, _, _ = strings.CutLast(run, ".")
 		}
 		if strings.Count(run, ".") == 3 && isIP(run) {
 			return true
@@ -242,7 +242,8 @@ func hasIPv6(folded string) bool {
 			continue
 		}
 		_, unlabelled, _ := strings.Cut(run, ":")
-		if isIP(run) || isIP(unlabelled) || isIP(run[:strings.LastIndexByte(run, ':')]) {
+		withoutPort, _, _ := strings.CutLast(run, ":")
+		if isIP(run) || isIP(unlabelled) || isIP(withoutPort) {
 			return true
 		}
 	}

@@ -43,7 +43,7 @@ func (f Files) listCheckpoints(ctx context.Context) iter.Seq2[Checkpoint, error]
 				yield(Checkpoint{}, fmt.Errorf("listing the archive: %w", err))
 				return
 			}
-			digits := strings.TrimSuffix(file.Name[strings.LastIndexByte(file.Name, '-')+1:], ".checkpoint")
+			_, digits, _ := strings.CutLast(strings.TrimSuffix(file.Name, ".checkpoint"), "-")
 			size, err := strconv.ParseInt(digits, 10, 64)
 			if err == nil && file.Name == f.checkpointName(size) && !yield(Checkpoint{tree.State{Size: size}, file.Name, file.Modified}, nil) {
 				return

@@ -96,8 +96,8 @@ func setProvider(v *visit) error {
 	}
 	for line := range strings.Lines(v.Field("roles")) {
 		// A group's name may hold an equals sign, as one from LDAP does.
-		if at := strings.LastIndex(line, "="); at >= 0 {
-			provider.Roles[strings.TrimSpace(line[:at])] = account.Role(strings.TrimSpace(line[at+1:]))
+		if group, role, found := strings.CutLast(line, "="); found {
+			provider.Roles[strings.TrimSpace(group)] = account.Role(strings.TrimSpace(role))
 		} else if strings.TrimSpace(line) != "" {
 			return problem.Invalid("write each group's role on a line of its own, as in: security = auditor")
 		}
