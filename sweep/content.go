@@ -7,6 +7,8 @@ import (
 	"database/sql"
 	"fmt"
 	"strings"
+
+	"github.com/lethe/lethe/internal/appdb"
 )
 
 // A sighting is a due row as it was read.
@@ -30,7 +32,7 @@ func (t *target) sightings(ctx context.Context, tx Tx, f filter, suffix string) 
 	plus := t.choose(", ", ", +")
 	query := t.selectAddress() + plus + strings.Join(t.primaryKey, plus) + ", " + strings.Join(version, ", ") + " FROM " + t.from + f.sql + suffix
 	rows, err := tx.QueryContext(ctx, query, f.args...)
-	err = eachRow(rows, err, func(rows *sql.Rows) error {
+	err = appdb.EachRow(rows, err, func(rows *sql.Rows) error {
 		values, err := scanValues(rows)
 		if err != nil {
 			return err

@@ -57,7 +57,7 @@ func (s session) query(ctx context.Context, query string, args []any, each func(
 	return s.reading(ctx, func() error {
 		return s.read(ctx, func(ctx context.Context, tx Tx) error {
 			rows, err := tx.QueryContext(ctx, query, args...)
-			return eachRow(rows, err, each)
+			return appdb.EachRow(rows, err, each)
 		})
 	})
 }
@@ -68,19 +68,6 @@ func (s session) reading(ctx context.Context, read func() error) error {
 		return read()
 	}
 	return s.pace.run(ctx, read)
-}
-
-func eachRow(rows *sql.Rows, err error, each func(*sql.Rows) error) error {
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := each(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
 }
 
 // SQLSTATE codes, and SQLite's primary result code.

@@ -3,6 +3,8 @@ package sweep
 import (
 	"context"
 	"database/sql"
+
+	"github.com/lethe/lethe/internal/appdb"
 )
 
 func (t *target) prepared(ctx context.Context, query string) (statement *sql.Stmt, err error) {
@@ -32,6 +34,6 @@ func (t *target) repeatedQuery(ctx context.Context, query string, args []any, ea
 	}
 	return t.reading(ctx, func() error {
 		rows, err := statement.QueryContext(ctx, args...)
-		return eachRow(rows, err, each)
+		return appdb.EachRow(rows, err, each)
 	})
 }

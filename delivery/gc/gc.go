@@ -8,6 +8,7 @@ package gc
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/lethe/lethe/delivery"
 	"github.com/lethe/lethe/delivery/internal/ledger"
 	"github.com/lethe/lethe/delivery/internal/private"
+	"github.com/lethe/lethe/internal/appdb"
 )
 
 // The limits of a [Policy]'s periods.
@@ -164,16 +166,9 @@ func (r *run[T]) choose(ctx context.Context, tx T) (mutations []string, err erro
 	}
 	rows, err := tx.QueryContext(ctx, `SELECT mutation FROM `+r.ledger.Acknowledgements+` WHERE mutation > $1 ORDER BY mutation LIMIT $2`,
 		r.command.Page.After, r.command.Page.Limit+1)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var mutation string
-		if err := rows.Scan(&mutation); err != nil {
-			return nil, err
-		}
-		mutations = append(mutations, mutation)
-	}
-	return mutations, rows.Err()
+	err = appdb.EachRow(rows, err, func(row *sql.Rows) error {
+		mutations = append(mutations, "")
+		return row.Scan(&mutations[len(mutations)-1])
+	})
+	return mutations, err
 }

@@ -25,3 +25,17 @@ func IsPostgres(ctx context.Context, tx Tx) (bool, error) {
 	}
 	return cast == 2, nil
 }
+
+// EachRow takes both results of a query, calls each for every row, and closes the rows.
+func EachRow(rows *sql.Rows, err error, each func(*sql.Rows) error) error {
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := each(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
