@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/seal"
@@ -112,14 +111,4 @@ func (t *logTx) retireKeys(ctx context.Context, purpose seal.Purpose, limit int6
 		}
 	}
 	return t.tx.DestroyKeys(ctx, t.number, purpose, older)
-}
-
-func (l *Log) awaitPruneLock(ctx context.Context) (unlock func(), err error) {
-	if l.store.readOnly {
-		return nil, model.ErrReadOnly
-	}
-	if err := refuseInsideUpdate(ctx); err != nil {
-		return nil, err
-	}
-	return l.store.awaitLock(ctx, "prune-"+strconv.FormatInt(int64(l.number), 10))
 }

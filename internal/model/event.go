@@ -3,7 +3,6 @@ package model
 
 import (
 	"encoding/json"
-	"strings"
 	"time"
 )
 
@@ -12,51 +11,6 @@ const Redacted = "[redacted]"
 
 // Sealed is what a sealed value reads as in a search with pseudonyms.
 const Sealed = "[sealed]"
-
-// OwnLogName is the name of the log for events about the whole store.
-const OwnLogName = "lethe"
-
-// OwnPrefix starts the actions of Lethe's own events. Callers cannot use it.
-const OwnPrefix = "lethe."
-
-// The actions of Lethe's own events.
-const (
-	ActionErased           = OwnPrefix + "erased"
-	ActionPruned           = OwnPrefix + "pruned"
-	ActionRetentionSet     = OwnPrefix + "retention_set"
-	ActionLossAcknowledged = OwnPrefix + "loss_acknowledged"
-	// ActionErasureRequested is an erasure that has to wait.
-	ActionErasureRequested = OwnPrefix + "erasure_requested"
-	ActionHoldPlaced       = OwnPrefix + "hold_placed"
-	ActionHoldReleased     = OwnPrefix + "hold_released"
-	// ActionExpired ends a start of the archive, and ActionKeysExpired keys that nothing needs.
-	ActionExpired     = OwnPrefix + "expired"
-	ActionKeysExpired = OwnPrefix + "keys_expired"
-	// Each of these two is the first event of an epoch.
-	ActionRecovered  = OwnPrefix + "recovered"
-	ActionKeyChanged = OwnPrefix + "signing_key_changed"
-	// ActionDestroyed ends a log, and ActionRowsRemoved lets its rows pass the prune guard.
-	ActionDestroyed   = OwnPrefix + "destroyed"
-	ActionRowsRemoved = OwnPrefix + "rows_removed"
-	// These two are activities of the package account.
-	ActionAccountRevoked = OwnPrefix + "account.revoked"
-	ActionAccountDeleted = OwnPrefix + "account.deleted"
-	// ActionAccessWithdrawn is an activity of the package directory. A recovery that has lost
-	// one appends its data as ActionWithdrawnAgain.
-	ActionAccessWithdrawn = OwnPrefix + "access.withdrawn"
-	ActionWithdrawnAgain  = OwnPrefix + "withdrawn_again"
-)
-
-// IsNoticed reports an action whose record is copied to the archive at once, because a
-// restore must not undo it.
-func IsNoticed(action string) bool {
-	switch action {
-	case ActionRetentionSet, ActionErasureRequested, ActionHoldPlaced, ActionHoldReleased, ActionExpired, ActionDestroyed,
-		ActionAccountRevoked, ActionAccountDeleted, ActionAccessWithdrawn, ActionWithdrawnAgain:
-		return true
-	}
-	return false
-}
 
 // Limits. Input past one is refused at once, by name.
 const (
@@ -100,41 +54,6 @@ type Event struct {
 func (e Event) By(actor Party) Event {
 	e.Actor = &actor
 	return e
-}
-
-// Payload is the value of a typed event.
-type Payload interface {
-	// Encode returns the value as it is appended to a stream, or to none.
-	Encode(stream string) (*EncodedPayload, error)
-}
-
-// EncodedPayload is a typed event's data, with what is personal in it.
-type EncodedPayload struct {
-	// Data is compact JSON.
-	Data    string
-	Version int
-	// Owners become the event's first targets.
-	Owners []PayloadOwner
-	Values []PayloadValue
-}
-
-// PayloadOwner is a person who owns values of a typed event.
-type PayloadOwner struct {
-	ID        string
-	Addresses []string
-}
-
-// PayloadValue is a span of the data, sealed under one of the owners.
-type PayloadValue struct{ Start, End, Owner int }
-
-// SealedValue describes a tagged field of a typed event that was read.
-type SealedValue struct {
-	// Path leads to it from the data, by JSON keys and list indexes, with dots between.
-	Path string
-	// Subject is its owner, or empty if the event arrived after their erasure.
-	Subject string
-	// Redacted reports that the value is not readable.
-	Redacted bool
 }
 
 // Party is someone or something that acts or is acted on. It is a person when
@@ -185,6 +104,14 @@ type StoredEvent struct {
 	JSON json.RawMessage
 }
 
+// When is the event's time, or else its recording time.
+func (e *StoredEvent) When() time.Time {
+	if e.Time.IsZero() {
+		return e.RecordedAt
+	}
+	return e.Time
+}
+
 // MarshalJSON returns e.JSON.
 func (e StoredEvent) MarshalJSON() ([]byte, error) { return e.JSON.MarshalJSON() }
 
@@ -201,96 +128,3 @@ type Appended struct {
 
 // AnyVersion appends to a stream whatever its version is.
 const AnyVersion = -1
-
-// Query selects events.
-type Query struct {
-	// Text is a query such as "actor:ana@example.org action:member.*". Empty
-	// matches every event.
-	Text string
-	// OldestFirst reverses the order, which is by sequence number, newest first.
-	OldestFirst bool
-	// Limit ends the search after so many events. Zero means all.
-	Limit int
-	// Cursor is the Cursor of the last event already seen.
-	Cursor string
-	// After leaves out the events up to this sequence number.
-	After int64
-	// Pseudonyms opens nothing that is sealed. Such a value reads [Sealed] and matches
-	// nothing, and people are named by their subject ids alone, so that the search
-	// cannot confirm a guess.
-	Pseudonyms bool
-	// Follow waits for new events after the last one, until the context ends.
-	// It implies OldestFirst.
-	Follow bool
-	// Progress, if set, is told how much of the log has been covered.
-	Progress Progress
-}
-
-// QuerySummary is what may be recorded of a query: nothing that was typed as a value.
-type QuerySummary struct {
-	// Fields are those of its terms, with "word" for a bare word.
-	Fields []string `json:"fields"`
-	// Subjects are those that its names lead to.
-	Subjects []string `json:"subjects"`
-	// TestsSealed reports a term whose answer may depend on a sealed value.
-	TestsSealed bool `json:"-"`
-}
-
-// Activity is something that was done to Lethe itself, such as a read of personal values.
-type Activity struct {
-	// Name is words of lower-case letters and underscores with dots between, at least
-	// two: "account.created". The event's action is "lethe." and the name.
-	Name    string
-	Targets []Party
-	Data    json.RawMessage
-}
-
-// OnceKey identifies a request that may be repeated. Both parts are stored for a day,
-// so derive them with a secret that the store does not have.
-type OnceKey struct {
-	// Key names the request, and Digest stands for its content.
-	Key, Digest [32]byte
-}
-
-// OncePeriod is how long an answer is kept for a repeated request.
-const OncePeriod = 24 * time.Hour
-
-// Progress receives the events done and the total, as long work advances.
-type Progress func(done, total int64)
-
-// Report calls p, if there is one.
-func (p Progress) Report(done, total int64) {
-	if p != nil {
-		p(done, total)
-	}
-}
-
-// LogInfo describes a log.
-type LogInfo struct {
-	Name      string    `json:"name"`
-	ID        string    `json:"id"`
-	CreatedAt time.Time `json:"created_at"`
-	// Events counts the whole history, of which Pruned are in the archive.
-	Events int64 `json:"events"`
-	Pruned int64 `json:"pruned"`
-	// Expired counts the first of those, which can no longer be read.
-	Expired int64 `json:"expired,omitempty"`
-	// Queued counts the committed calls of AppendTx whose events are not in the log yet.
-	Queued int64 `json:"queued,omitempty"`
-}
-
-// When is the event's time, or else its recording time.
-func (e *StoredEvent) When() time.Time {
-	if e.Time.IsZero() {
-		return e.RecordedAt
-	}
-	return e.Time
-}
-
-// MatchesAction reports whether a handler's or listener's pattern takes an action.
-func MatchesAction(pattern, action string) bool {
-	if start, isPrefix := strings.CutSuffix(pattern, "*"); isPrefix {
-		return strings.HasPrefix(action, start)
-	}
-	return pattern == action
-}
