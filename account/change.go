@@ -50,9 +50,11 @@ func (a *Accounts) CreateIn(ctx context.Context, tx *lethe.Tx, spec Spec, key st
 	case spec.ExpiresAt.After(account.CreatedAt.AddDate(maxYears, 0, 0)):
 		return Account{}, invalid("an account's expiry must be within 200 years; leave it out for none")
 	}
-	_, err := tx.ExecContext(ctx, `INSERT INTO lethe_accounts (id, log, name, role, verifier, created_at, expires_at, revoked_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, 0)`,
-		account.ID, account.Log, account.Name, string(account.Role), a.verifier(account, key), micros(account.CreatedAt), micros(account.ExpiresAt))
+	made := row{Account: account, verifier: a.verifier(account, key)}
+	_, err := tx.ExecContext(ctx, `INSERT INTO lethe_accounts (id, log, name, role, verifier, created_at, expires_at, revoked_at, mac, access_mac)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $9)`,
+		account.ID, account.Log, account.Name, string(account.Role), made.verifier, micros(account.CreatedAt), micros(account.ExpiresAt),
+		made.mac(a.store), made.accessMAC(a.store))
 	if err == nil {
 		err = record(ctx, tx, "account.created", account)
 	}
@@ -81,7 +83,10 @@ func (a *Accounts) RevokeIn(ctx context.Context, tx *lethe.Tx, id string) (Accou
 	}
 	// Without its verifier, clearing the time does not bring the key back.
 	account.RevokedAt = moment(micros(a.store.Now()))
-	if _, err := tx.ExecContext(ctx, `UPDATE lethe_accounts SET revoked_at = $1, verifier = $2 WHERE id = $3`, micros(account.RevokedAt), []byte{0}, account.ID); err != nil {
+	revoked := row{Account: account, verifier: []byte{0}}
+	_, err = tx.ExecContext(ctx, `UPDATE lethe_accounts SET revoked_at = $1, verifier = $2, access_mac = $3 WHERE id = $4`,
+		micros(account.RevokedAt), revoked.verifier, revoked.accessMAC(a.store), account.ID)
+	if err != nil {
 		return Account{}, err
 	}
 	return account, record(ctx, tx, "account.revoked", account)

@@ -2,6 +2,8 @@ package account
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -33,6 +35,24 @@ func scanRow(scan func(targets ...any) error) (*row, error) {
 	}
 	r.AllLogs, r.CreatedAt, r.ExpiresAt, r.RevokedAt = r.Log == lethe.OwnLogName, moment(created), moment(expires), moment(revoked)
 	return &r, nil
+}
+
+// mac vouches for the columns that never change. Unlike a verifier, it can be checked without the key.
+func (r *row) mac(store *lethe.Store) []byte {
+	return keyed(store, fmt.Sprintf("account %x %x %x %x %d %d", r.ID, r.Log, r.Name, r.Role, micros(r.CreatedAt), micros(r.ExpiresAt)))
+}
+
+// accessMAC vouches for the columns that a revocation changes. It is apart so that a revocation
+// cannot bless a change to the others.
+func (r *row) accessMAC(store *lethe.Store) []byte {
+	return keyed(store, fmt.Sprintf("access %s %x %d", r.ID, r.verifier, micros(r.RevokedAt)))
+}
+
+func keyed(store *lethe.Store, text string) []byte {
+	secret := store.DeriveKey("account rows")
+	mac := hmac.New(sha256.New, secret[:])
+	mac.Write([]byte(text))
+	return mac.Sum(nil)
 }
 
 // micros is a time as the table holds it, with 0 for none.

@@ -48,7 +48,7 @@ func (f *Forwarder) Create(ctx context.Context, log *lethe.Log, spec Spec) (_ De
 		case len(others) >= MaxDestinations:
 			return invalid(fmt.Sprintf("a log can have up to %d destinations", MaxDestinations))
 		}
-		if err := r.save(ctx, tx, info.ID, wrapped{URL: spec.URL, Secret: spec.Secret}); err != nil {
+		if err := f.save(ctx, tx, &r, info.ID, wrapped{URL: spec.URL, Secret: spec.Secret}); err != nil {
 			return err
 		}
 		return r.recordChange(ctx, tx, "created", info, nil)
@@ -69,6 +69,8 @@ func (r *row) moveCursor(after *int64, info lethe.LogInfo) error {
 	r.Sent = max(*after, info.Expired)
 	return nil
 }
+
+const progressChanged = "the destination's cursor or state was changed outside Lethe; give it the event to start after, and then resume it"
 
 // errOvertaken means that what was read is out of date, and must be read again.
 var errOvertaken = errors.New("overtaken by a change")
@@ -117,6 +119,12 @@ func (f *Forwarder) change(ctx context.Context, log *lethe.Log, name string, cha
 			return err
 		} else if r.secret != read.secret {
 			return errOvertaken
+		} else if !f.isAsSaved(r) && change.After == nil {
+			return fmt.Errorf("%w: %s", lethe.ErrDamaged, progressChanged)
+		} else if !f.isAsSaved(r) {
+			// Only what an admin says now is vouched for.
+			r.Destination = Destination{ID: r.ID, Name: r.Name, Kind: r.Kind, State: Paused}
+			r.confirmed = info.Events
 		}
 		r.Origin, r.Settings = spec.origin(), spec.Settings
 		if change.Paused != nil && *change.Paused {
@@ -130,7 +138,7 @@ func (f *Forwarder) change(ctx context.Context, log *lethe.Log, name string, cha
 		if err := tx.DestroySecret(ctx, r.secret); err != nil {
 			return err
 		}
-		if err := r.save(ctx, tx, info.ID, w); err != nil {
+		if err := f.save(ctx, tx, &r, info.ID, w); err != nil {
 			return err
 		}
 		return r.recordChange(ctx, tx, "changed", info, change.withCursorFields(changed))

@@ -29,6 +29,8 @@ type lease struct {
 	row
 	holder  string
 	savedAt time.Time
+	// isSound is false for a row that was changed outside Lethe, which no sender may bless.
+	isSound bool
 }
 
 // takeTurn sends to a destination, unless another process does.
@@ -46,6 +48,7 @@ func (f *Forwarder) takeTurn(ctx context.Context, id, logName string) error {
 	} else if err != nil {
 		return err
 	}
+	l.isSound = f.isAsSaved(l.row)
 	bounded, cancel := context.WithTimeout(lethe.WithCaller(ctx, l.party()), turnTimeout)
 	defer cancel()
 	if err = l.send(bounded, logName); errors.Is(err, errOvertaken) || ctx.Err() != nil {
@@ -62,10 +65,8 @@ func (l *lease) keep(ctx context.Context) error {
 	if l.store.Now().Sub(l.savedAt).Abs() >= saveInterval {
 		return l.store.Transact(ctx, func(ctx context.Context, tx *sql.Conn) error { return l.save(ctx, tx) })
 	}
-	return overtakenIfNone(l.store.DB().QueryRowContext(ctx, `SELECT 1 FROM lethe_destinations WHERE `+isHeld, l.ID, l.holder, l.secret))
+	return overtakenIfNone(l.store.DB().QueryRowContext(ctx, `SELECT 1 FROM lethe_destinations WHERE id = $1 AND holder = $2 AND secret = $3`, l.ID, l.holder, l.secret))
 }
-
-const isHeld = `id = $1 AND holder = $2 AND secret = $3`
 
 func overtakenIfNone(found *sql.Row) error {
 	err := found.Scan(new(int))
@@ -78,11 +79,10 @@ func overtakenIfNone(found *sql.Row) error {
 // save stores how far the sender has come, and extends the lease.
 func (l *lease) save(ctx context.Context, tx appdb.Tx) error {
 	l.savedAt = l.store.Now()
-	micros := func(at time.Time) int64 { return max(at.UnixMicro(), 0) }
-	return overtakenIfNone(tx.QueryRowContext(ctx, `UPDATE lethe_destinations SET held_until = $4, state = $5, sent = $6, missed = $7,
-		disclosed_at = $8, delivered_at = $9, failures = $10, failure = $11, failed_at = $12, retry_at = $13 WHERE `+isHeld+` RETURNING 1`,
-		l.ID, l.holder, l.secret, micros(l.savedAt.Add(leasePeriod)), string(l.State), l.Sent, l.Missed,
-		micros(l.disclosedAt), micros(l.DeliveredAt), l.Failures, l.LastFailure, micros(l.FailedAt), micros(l.RetryAt)))
+	if l.isSound {
+		l.mac = l.macOf(l.row)
+	}
+	return saveProgress(ctx, tx, l.row, `, held_until = $13 WHERE id = $14 AND holder = $15 AND secret = $1`, micros(l.savedAt.Add(leasePeriod)), l.ID, l.holder)
 }
 
 // release also runs when the process is stopping, so that a restart repeats nothing.

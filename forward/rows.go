@@ -2,8 +2,10 @@ package forward
 
 import (
 	"context"
+	"crypto/hmac"
 	"crypto/sha256"
 	"database/sql"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,7 +16,7 @@ import (
 	"github.com/lethe/lethe/internal/appdb"
 )
 
-const columns = `id, name, kind, origin, settings, secret, state, sent, confirmed, missed, disclosed_at, delivered_at, failures, failure, failed_at, retry_at`
+const columns = `id, name, kind, origin, settings, secret, state, sent, confirmed, missed, disclosed_at, delivered_at, failures, failure, failed_at, retry_at, mac`
 
 // withHeads joins each destination d to its log l and that log's head h, so that one query
 // finds the work in a store. A log without a destination is never touched.
@@ -28,13 +30,15 @@ type row struct {
 	// confirmed is the log's size when an admin last asked for the sending.
 	confirmed   int64
 	disclosedAt time.Time
+	// mac is as it was read.
+	mac string
 }
 
 func scanRow(source lethe.Row) (r row, err error) {
 	var settings []byte
 	var disclosed, delivered, failed, retry int64
 	err = source.Scan(&r.ID, &r.Name, &r.Kind, &r.Origin, &settings, &r.secret, &r.State, &r.Sent, &r.confirmed, &r.Missed,
-		&disclosed, &delivered, &r.Failures, &r.LastFailure, &failed, &retry)
+		&disclosed, &delivered, &r.Failures, &r.LastFailure, &failed, &retry, &r.mac)
 	if errors.Is(err, sql.ErrNoRows) {
 		return r, ErrNoDestination
 	} else if err == nil {
@@ -53,6 +57,36 @@ func timeOf(micros int64) (at time.Time) {
 		at = time.UnixMicro(micros).UTC()
 	}
 	return at
+}
+
+// micros is the reverse of timeOf.
+func micros(at time.Time) int64 { return max(at.UnixMicro(), 0) }
+
+// progress is the values of the columns from secret to retry_at.
+func (r row) progress() []any {
+	return []any{
+		r.secret, string(r.State), r.Sent, r.confirmed, r.Missed, micros(r.disclosedAt), micros(r.DeliveredAt),
+		r.Failures, r.LastFailure, micros(r.FailedAt), micros(r.RetryAt),
+	}
+}
+
+// macOf vouches for a row's progress. A cursor that was moved would pass over events unseen.
+func (f *Forwarder) macOf(r row) string {
+	secret := f.store.DeriveKey("destination rows")
+	mac := hmac.New(sha256.New, secret[:])
+	for _, value := range append(r.progress(), r.ID) {
+		_, _ = fmt.Fprintf(mac, "%x\n", value)
+	}
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+func (f *Forwarder) isAsSaved(r row) bool { return hmac.Equal([]byte(r.mac), []byte(f.macOf(r))) }
+
+// saveProgress stores a row's progress where a condition holds, whose values are $13 and on.
+func saveProgress(ctx context.Context, tx appdb.Tx, r row, condition string, values ...any) error {
+	return overtakenIfNone(tx.QueryRowContext(ctx, `UPDATE lethe_destinations SET secret = $1, state = $2, sent = $3, confirmed = $4, missed = $5,
+		disclosed_at = $6, delivered_at = $7, failures = $8, failure = $9, failed_at = $10, retry_at = $11, mac = $12`+condition+` RETURNING 1`,
+		slices.Concat(r.progress(), []any{r.mac}, values)...))
 }
 
 func find(ctx context.Context, db appdb.Tx, logID, name string) (row, error) {
@@ -107,19 +141,22 @@ func (r row) spec(w wrapped) Spec {
 
 // save wraps w anew, and stores the row. It leaves a sender's lease, so that the next one
 // starts only when that one has stopped.
-func (r *row) save(ctx context.Context, tx *lethe.Tx, logID string, w wrapped) (err error) {
+func (f *Forwarder) save(ctx context.Context, tx *lethe.Tx, r *row, logID string, w wrapped) (err error) {
 	w.Digest = r.digest()
 	text, _ := json.Marshal(w)              // it is strings and a time
 	settings, _ := json.Marshal(r.Settings) // it is all strings
 	if r.secret, err = tx.PutSecret(ctx, text); err != nil {
 		return err
 	}
-	r.Failures, r.RetryAt = 0, time.Time{}
+	r.Failures, r.RetryAt, r.disclosedAt = 0, time.Time{}, time.Time{}
+	r.mac = f.macOf(*r)
 	_, err = tx.ExecContext(ctx, `INSERT INTO lethe_destinations (id, log, name, kind, origin, settings, secret, state, sent, confirmed)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-		ON CONFLICT (id) DO UPDATE SET origin = $5, settings = $6, secret = $7, state = $8, sent = $9, confirmed = $10, disclosed_at = 0, failures = 0, retry_at = 0`,
-		r.ID, logID, r.Name, string(r.Kind), r.Origin, string(settings), r.secret, string(r.State), r.Sent, r.confirmed)
-	return err
+		VALUES ($1, $2, $3, $4, $5, $6, '', '', 0, 0) ON CONFLICT (id) DO UPDATE SET origin = $5, settings = $6`,
+		r.ID, logID, r.Name, string(r.Kind), r.Origin, string(settings))
+	if err != nil {
+		return err
+	}
+	return saveProgress(ctx, tx, *r, ` WHERE id = $13`, r.ID)
 }
 
 // exec runs one statement, and counts the rows that it changed.

@@ -39,10 +39,24 @@ func (f *Forwarder) Test(ctx context.Context, log *lethe.Log, name string) (Test
 	}
 	return result, log.Update(ctx, func(ctx context.Context, tx *lethe.Tx) error {
 		if result.OK {
-			if _, err := tx.ExecContext(ctx, `UPDATE lethe_destinations SET retry_at = 0 WHERE id = $1`, r.ID); err != nil {
+			if err := f.retryAtOnce(ctx, tx, r); err != nil {
 				return err
 			}
 		}
 		return record(ctx, tx, "tested", r.Destination, result)
 	})
+}
+
+// retryAtOnce leaves a row that has changed since it was read: it has been tried again, or will be.
+func (f *Forwarder) retryAtOnce(ctx context.Context, tx *lethe.Tx, r row) error {
+	read := r.mac
+	if !f.isAsSaved(r) {
+		return nil
+	}
+	r.RetryAt = time.Time{}
+	r.mac = f.macOf(r)
+	if err := saveProgress(ctx, tx, r, ` WHERE id = $13 AND mac = $14`, r.ID, read); !errors.Is(err, errOvertaken) {
+		return err
+	}
+	return nil
 }

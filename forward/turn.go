@@ -38,6 +38,9 @@ type turn struct {
 }
 
 func (l *lease) send(ctx context.Context, logName string) (err error) {
+	if !l.isSound {
+		return &failure{text: progressChanged}
+	}
 	t := &turn{lease: l, read: l.Sent}
 	if t.log, err = l.store.Log(ctx, logName); err != nil {
 		return err

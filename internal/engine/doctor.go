@@ -72,7 +72,8 @@ func (l *Log) Doctor(ctx context.Context, options model.DoctorOptions) (model.He
 			keys := func(ctx context.Context) error { return c.checkKeys(ctx, notices) }
 			late := func(ctx context.Context) error { return c.checkLate(ctx, notices) }
 			for _, check := range []func(context.Context) error{
-				c.checkFile, keys, late, c.checkRetention, c.checkExpiry, c.checkDeclarations, c.checkProjections, c.checkUnfinished, c.checkWaiting, c.checkUpkeep, c.checkReplay,
+				c.checkFile, keys, late, c.checkRetention, c.checkExpiry, c.checkDeclarations, c.checkProjections, c.checkUnfinished, c.checkWaiting, c.checkUpkeep,
+				c.checkSubscriptions, c.checkReplay,
 			} {
 				if err := c.note(check(ctx)); err != nil {
 					return err

@@ -3,8 +3,11 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lethe/lethe/internal/index"
@@ -44,9 +47,43 @@ func (s *subscription) save(ctx context.Context) error {
 		return err
 	}
 	s.handled = min(s.handled, v.files.End(s.epoch))
-	err = s.log.store.write(ctx, func(tx *sqlstore.Tx) error { return tx.SaveSubscription(ctx, s.log.number, s.name, s.handled) })
+	row := sqlstore.SubscriptionRow{Name: s.name, Seq: s.handled}
+	row.MAC = s.log.subscriptionMAC(row)
+	err = s.log.store.write(ctx, func(tx *sqlstore.Tx) error { return tx.SaveSubscriptionRow(ctx, s.log.number, row) })
 	if err == nil {
 		s.saved, s.unsaved, s.savedAt = s.handled, 0, time.Now()
+	}
+	return err
+}
+
+func (l *Log) subscriptionMAC(row sqlstore.SubscriptionRow) []byte {
+	secret := l.store.DeriveKey("subscription rows")
+	mac := hmac.New(sha256.New, secret[:])
+	_, _ = fmt.Fprintf(mac, "%s %x %d", l.id, row.Name, row.Seq)
+	return mac.Sum(nil)
+}
+
+// subscribedTo returns a subscription's cursor. One that was moved would pass over events unseen.
+func (l *Log) subscribedTo(ctx context.Context, name string) (int64, error) {
+	rows, err := l.store.db.SubscriptionRows(ctx, l.number)
+	at := slices.IndexFunc(rows, func(row sqlstore.SubscriptionRow) bool { return row.Name == name })
+	if err != nil || at < 0 {
+		return 0, err
+	}
+	if !hmac.Equal(rows[at].MAC, l.subscriptionMAC(rows[at])) {
+		return 0, fmt.Errorf("%w: the cursor of subscription %s was changed outside Lethe; %s", model.ErrDamaged, name, mendSubscription)
+	}
+	return rows[at].Seq, nil
+}
+
+const mendSubscription = "restore its row of lethe_subscriptions from a backup, or delete the row to be given every event again"
+
+func (c *checkup) checkSubscriptions(ctx context.Context) error {
+	rows, err := c.q.SubscriptionRows(ctx, c.number)
+	for _, row := range rows {
+		if !hmac.Equal(row.MAC, c.subscriptionMAC(row)) {
+			c.find(model.SeverityCritical, "subscription_changed", mendSubscription, "the cursor of subscription %.64q was changed outside Lethe", row.Name)
+		}
 	}
 	return err
 }
@@ -66,7 +103,7 @@ func (l *Log) Subscribe(ctx context.Context, name, text string, handle func(cont
 	}
 	defer unlock()
 	s := &subscription{log: l, name: name, savedAt: time.Now()}
-	if s.saved, err = l.store.db.Subscription(ctx, l.number, name); err == nil {
+	if s.saved, err = l.subscribedTo(ctx, name); err == nil {
 		err = l.drain(ctx)
 	}
 	if err != nil {

@@ -105,3 +105,22 @@ func (q Queries) LogsWithQueued(ctx context.Context) ([]string, error) {
 func (tx *Tx) Dequeue(ctx context.Context, log LogNumber, numbers []int64) error {
 	return tx.execEach(ctx, `DELETE FROM lethe_inbox WHERE log = $1 AND number = $2`, log, numbers)
 }
+
+// SubscriptionRow is the cursor of a subscriber: Seq is the last event that it has handled.
+type SubscriptionRow struct {
+	Name string
+	Seq  int64
+	MAC  []byte
+}
+
+// SubscriptionRows returns a log's cursors by name.
+func (q Queries) SubscriptionRows(ctx context.Context, log LogNumber) ([]SubscriptionRow, error) {
+	return q.collect(ctx, func(s *SubscriptionRow) []any { return []any{&s.Name, &s.Seq, &s.MAC} },
+		`SELECT name, seq, mac FROM lethe_subscriptions WHERE log = $1 ORDER BY name`, int64(log))
+}
+
+// SaveSubscriptionRow moves a subscription's cursor.
+func (tx *Tx) SaveSubscriptionRow(ctx context.Context, log LogNumber, s SubscriptionRow) error {
+	return tx.exec(ctx, `INSERT INTO lethe_subscriptions (log, name, seq, mac) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (log, name) DO UPDATE SET seq = excluded.seq, mac = excluded.mac`, int64(log), s.Name, s.Seq, s.MAC)
+}

@@ -37,5 +37,6 @@ CREATE TABLE lethe_subscriptions (
   log  integer NOT NULL,
   name text COLLATE "C" NOT NULL,
   seq  bigint NOT NULL,
+  mac  bytea NOT NULL,
   PRIMARY KEY (log, name)
 );

@@ -1,5 +1,6 @@
 -- +goose Up
 -- log is a log's name. That of the store's own log stands for all.
+-- mac vouches for what never changes, and access_mac for verifier and revoked_at.
 CREATE TABLE lethe_accounts (
   id         text COLLATE "C" PRIMARY KEY,
   log        text COLLATE "C" NOT NULL,
@@ -8,7 +9,9 @@ CREATE TABLE lethe_accounts (
   verifier   bytea NOT NULL,
   created_at bigint NOT NULL,
   expires_at bigint NOT NULL,
-  revoked_at bigint NOT NULL
+  revoked_at bigint NOT NULL,
+  mac        bytea NOT NULL,
+  access_mac bytea NOT NULL
 );
 CREATE INDEX lethe_accounts_logs ON lethe_accounts (log, id);
 

@@ -1,6 +1,7 @@
 -- +goose Up
 -- log is a log's id, and secret names the key that wraps the URL and vouches for the settings.
 -- sent is the cursor. holder is the sender that has the destination, until held_until.
+-- mac, in hexadecimal, vouches for the columns from secret to retry_at.
 CREATE TABLE lethe_destinations (
   id           text COLLATE "C" PRIMARY KEY,
   log          text COLLATE "C" NOT NULL,
@@ -21,5 +22,6 @@ CREATE TABLE lethe_destinations (
   retry_at     bigint NOT NULL DEFAULT 0,
   holder       text NOT NULL DEFAULT '',
   held_until   bigint NOT NULL DEFAULT 0,
+  mac          text NOT NULL DEFAULT '',
   UNIQUE (log, name)
 );

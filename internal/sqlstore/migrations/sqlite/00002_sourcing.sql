@@ -36,5 +36,6 @@ CREATE TABLE lethe_subscriptions (
   log  INTEGER NOT NULL,
   name TEXT NOT NULL,
   seq  INTEGER NOT NULL,
+  mac  BLOB NOT NULL,
   PRIMARY KEY (log, name)
 ) WITHOUT ROWID;

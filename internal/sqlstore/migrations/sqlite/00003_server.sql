@@ -1,5 +1,6 @@
 -- +goose Up
 -- log is a log's name. That of the store's own log stands for all.
+-- mac vouches for what never changes, and access_mac for verifier and revoked_at.
 CREATE TABLE lethe_accounts (
   id         TEXT PRIMARY KEY,
   log        TEXT NOT NULL,
@@ -8,7 +9,9 @@ CREATE TABLE lethe_accounts (
   verifier   BLOB NOT NULL,
   created_at INTEGER NOT NULL,
   expires_at INTEGER NOT NULL,
-  revoked_at INTEGER NOT NULL
+  revoked_at INTEGER NOT NULL,
+  mac        BLOB NOT NULL,
+  access_mac BLOB NOT NULL
 );
 CREATE INDEX lethe_accounts_logs ON lethe_accounts (log, id);
 

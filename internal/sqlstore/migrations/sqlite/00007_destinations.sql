@@ -1,6 +1,7 @@
 -- +goose Up
 -- log is a log's id, and secret names the key that wraps the URL and vouches for the settings.
 -- sent is the cursor. holder is the sender that has the destination, until held_until.
+-- mac, in hexadecimal, vouches for the columns from secret to retry_at.
 CREATE TABLE lethe_destinations (
   id           TEXT PRIMARY KEY,
   log          TEXT NOT NULL,
@@ -21,5 +22,6 @@ CREATE TABLE lethe_destinations (
   retry_at     INTEGER NOT NULL DEFAULT 0,
   holder       TEXT NOT NULL DEFAULT '',
   held_until   INTEGER NOT NULL DEFAULT 0,
+  mac          TEXT NOT NULL DEFAULT '',
   UNIQUE (log, name)
 );
