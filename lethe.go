@@ -56,9 +56,13 @@ type Options struct {
 // Store is one database and one archive. It holds many logs, and is safe for
 // concurrent use, also by several processes.
 type Store struct {
+	handle
 	engine *engine.Store
 	checks []Check
 }
+
+// handle keeps the embedded field unexported.
+type handle = engine.Handle
 
 // Open opens a store, making it or migrating it if needed.
 func Open(ctx context.Context, options Options) (*Store, error) {
@@ -109,7 +113,7 @@ func (s *Store) config(options Options) engine.Config {
 	if config.MasterKey == nil {
 		config.MasterKey = masterkey.File(filepath.Join(dir, "master.key"))
 	}
-	config.Opened = func(store *engine.Store) { s.engine = store }
+	config.Opened = func(store *engine.Store) { s.engine, s.handle = store, store.Handle() }
 	return config
 }
 

@@ -33,13 +33,6 @@ func (s *Store) Recover(ctx context.Context, options RecoverOptions) ([]Recovery
 	return s.engine.Recover(ctx, options)
 }
 
-// IsRevokedInArchive reports whether the archive knows that an account of all logs was revoked
-// or deleted. It is for deciding who may ask for [Store.Recover], because until then the
-// database has the accounts as they were at the backup.
-func (s *Store) IsRevokedInArchive(ctx context.Context, accountID string) (bool, error) {
-	return s.engine.IsRevokedInArchive(ctx, accountID)
-}
-
 // ErrRotating refuses a backup, a restore or a rotation while another rotation is not
 // finished. Wait for that one, or run it again.
 var ErrRotating = engine.ErrRotating

@@ -28,23 +28,8 @@ func (s *Store) DueForUpkeep(ctx context.Context) ([]string, error) {
 // A fault is an error, stops the prune, and is reported by [Log.Doctor].
 func (l *Log) Upkeep(ctx context.Context) (Upkept, error) { return l.engine.Upkeep(ctx) }
 
-// ExpireContext destroys the keys of the days that are past [Retention.ContextKeep], and
-// counts them. A prune does so too; this does not wait for a backlog of other work.
-func (l *Log) ExpireContext(ctx context.Context) (days int, err error) {
-	return l.engine.ExpireContext(ctx)
-}
-
-// ExpireLateHashes deletes the hashes of erased aliases whose late window has ended, and
-// counts them. An open Store also does so by itself every minute.
-func (s *Store) ExpireLateHashes(ctx context.Context) (int64, error) {
-	return s.engine.ExpireLateHashes(ctx)
-}
-
 // Status sums up the store's health, cheaply enough for a metric.
 func (s *Store) Status(ctx context.Context) (Status, error) { return s.engine.Status(ctx) }
-
-// CheckArchive fails if the archive cannot be written. It changes nothing.
-func (s *Store) CheckArchive(ctx context.Context) error { return s.engine.CheckArchive(ctx) }
 
 // Grants returns the SQL that gives two PostgreSQL roles the least that they need: one
 // for [Options.Database] that can neither change nor delete an event, and one for

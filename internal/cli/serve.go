@@ -64,7 +64,7 @@ can serve one store. Other commands work meanwhile.`,
 		}
 		return a.withEitherKey(ctx, options, func(store *lethe.Store) error {
 			s, err := server.New(store, options)
-			if err = cmp.Or(err, store.CheckArchive(ctx)); err != nil {
+			if err = cmp.Or(err, engine.Of(store).CheckArchive(ctx)); err != nil {
 				return err
 			}
 			a.prepareLogs(ctx, store, sample, options.Logger)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/engine"
 	"github.com/lethe/lethe/sweep"
 )
 
@@ -110,7 +111,7 @@ func (s *Server) newSweeps() (sweeps, error) {
 }
 
 func (s *Server) expireLateHashes(ctx context.Context, _ time.Time, _ int) (sweep.Purged, error) {
-	deleted, err := s.store.ExpireLateHashes(ctx)
+	deleted, err := engine.Of(s.store).ExpireLateHashes(ctx)
 	return sweep.Purged{Deleted: deleted}, err
 }
 
@@ -119,7 +120,7 @@ func (s *Server) expireContexts(ctx context.Context, _ time.Time, _ int) (purged
 	names, err := s.store.DueForUpkeep(ctx)
 	for i := 0; i < len(names) && ctx.Err() == nil; i++ {
 		// The log's upkeep comes next, tries again, and reports what fails.
-		if log, err := s.store.Log(ctx, names[i]); err == nil {
+		if log, err := engine.Of(s.store).Log(ctx, names[i]); err == nil {
 			days, _ := log.ExpireContext(ctx)
 			if purged.Blanked += int64(days); days > 0 {
 				s.logger.Info("expired", "log", names[i], "days", days)

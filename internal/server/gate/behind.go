@@ -7,6 +7,7 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/internal/engine"
 )
 
 // EvenIfBehind is [ByAccount] for the request that ends a refusal of service. While the
@@ -18,7 +19,7 @@ func EvenIfBehind(store *lethe.Store, accounts *account.Accounts) Authenticator 
 		if !errors.Is(err, lethe.ErrBehindArchive) {
 			return callerOf(restored), err
 		}
-		if revoked, err := store.IsRevokedInArchive(ctx, restored.ID); revoked || err != nil {
+		if revoked, err := engine.Of(store).IsRevokedInArchive(ctx, restored.ID); revoked || err != nil {
 			return Caller{}, cmp.Or(err, account.ErrBadKey)
 		}
 		return callerOf(restored), nil

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lethe/lethe/internal/engine"
 	"github.com/lethe/lethe/internal/testdb"
 	"github.com/lethe/lethe/internal/testkit"
 )
@@ -70,7 +71,7 @@ func TestSomeoneWhoIsNewerThanTheBackupStaysErased(t *testing.T) {
 		f.verify(publicKey)
 		testkit.Equal(t, "files of late hashes", s.lateFiles(), 2)
 		s.advance(31 * day)
-		testkit.Must(f.store.ExpireLateHashes(f.ctx))(t)
+		testkit.Must(engine.Of(f.store).ExpireLateHashes(f.ctx))(t)
 		testkit.Equal(t, "after the window", s.lateFiles()+f.count("lethe_late"), 0)
 	})
 }
@@ -106,7 +107,7 @@ func TestALateKeyOutlastsARotationOnlyByItsWindows(t *testing.T) {
 		}
 		testkit.Equal(t, "the first key is destroyed within its window", isDestroyed(), false)
 		s.advance(11 * day)
-		testkit.Must(f.store.ExpireLateHashes(f.ctx))(t)
+		testkit.Must(engine.Of(f.store).ExpireLateHashes(f.ctx))(t)
 		testkit.Equal(t, "and after it", isDestroyed(), true)
 		f = s.open()
 		f.addEarly("ben")
