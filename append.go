@@ -45,7 +45,8 @@ func (l *Log) AppendDrafts(ctx context.Context, drafts ...Draft) (Appended, erro
 }
 
 // Bulk starts a run of appends that keeps its order, and seals each batch while
-// the one before it commits. A few thousand events a batch is fastest.
+// the one before it commits. A few thousand events a batch is fastest. [NewDraft] and
+// [ParseEvent] make the drafts that it takes.
 func (l *Log) Bulk() *Bulk { return &Bulk{l.engine.Bulk()} }
 
 // Bulk is a run of appends. It is not safe for concurrent use.

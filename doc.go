@@ -62,4 +62,26 @@
 // and root hash, and one goes to the archive after each erasure, every minute while
 // the log grows, and on [Store.Close]. [Log.Verify] checks the whole history against
 // them, and [VerifyArchive] does so with nothing but the archive and the public key.
+//
+// # Find the rest
+//
+// Most programs need only [Open], [Store.CreateLog], [Log.Append], [Log.Search],
+// [Log.Erase] and [Log.Verify]. The other names serve these jobs:
+//
+//   - Append in bulk: [Log.Bulk], [Draft], and [Format] for another system's records.
+//   - React to events: [Log.Subscribe], [Listen].
+//   - Answer for a person: [Log.Person], [Log.ExportPerson], [Log.PlaceHold].
+//   - Give evidence to others: [Log.WriteBundle], [VerifyBundle], [VerifyReceipt], [Witness].
+//   - Operate a store: [Log.Doctor], [Log.Upkeep], [Store.Backup], [Restore],
+//     [Store.Recover], [Store.RotateMasterKey], [Store.DestroyLog].
+//   - Serve a store to others: [WithCaller], [Log.RecordActivity], [Log.Once],
+//     [Store.DeriveKey], [Tx.PutSecret].
+//
+// Package importer reads other systems' logs, forward sends events on, directory keeps
+// users, command gives a program the commands of lethe, and lethetest tests one.
+//
+// Types that hold only data, such as [Event] and [Query], are aliases. This lists the
+// fields of one:
+//
+//	go doc github.com/lethe/lethe/internal/model Event
 package lethe

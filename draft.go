@@ -65,9 +65,8 @@ type Format struct{ format *draft.Format }
 
 // NewFormat lists the safe fields of a record as dotted paths, in which "*"
 // stands for any key or list item, and `\.` is a dot inside a key. A path covers
-// a scalar or a list of scalars;
-// one that ends in ".**" covers everything below it. A safe string is sealed all
-// the same when it mentions a person.
+// a scalar or a list of scalars; one that ends in ".**" covers everything below it.
+// A safe string is sealed all the same when it mentions a person.
 func NewFormat(name string, safe ...string) Format { return Format{draft.NewFormat(name, safe)} }
 
 // And returns the format with what is safe in another as well. It keeps its name.

@@ -27,25 +27,9 @@ type (
 
 // The selections of a bundle.
 const (
-	SelectionRange  = model.SelectionRange
-	SelectionPeriod = model.SelectionPeriod
-	SelectionFilter = model.SelectionFilter
-)
-
-// Witnesses. The package witness has the client for HTTP.
-type (
-	// Witness cosigns checkpoints that extend all that it has cosigned before.
-	Witness = model.Witness
-	// WitnessSizeError is how a [Witness] gives the size that it last cosigned.
-	WitnessSizeError = model.WitnessSizeError
-	// Cosigned says how much of a log a witness has seen.
-	Cosigned = model.Cosigned
-)
-
-// A [Witness] returns these when it refuses, and [Log.Doctor] reports them.
-var (
-	ErrWitnessFork    = model.ErrWitnessFork
-	ErrWitnessRefused = model.ErrWitnessRefused
+	SelectionRange  = model.SelectionRange  // every event between two sequence numbers
+	SelectionPeriod = model.SelectionPeriod // a query of since and until alone
+	SelectionFilter = model.SelectionFilter // any other query
 )
 
 // WriteBundle writes events with their proofs and a checkpoint, in flat memory, and counts

@@ -22,9 +22,3 @@ type (
 func (l *Log) Histogram(ctx context.Context, query Query, options HistogramOptions) (Histogram, error) {
 	return l.engine.Histogram(ctx, query, options)
 }
-
-// PreviewRetention counts what a prune would archive and destroy now, if the log had another
-// policy. It plans as [Log.Prune] does, so it reads the events that would move, and it changes nothing.
-func (l *Log) PreviewRetention(ctx context.Context, policy Retention) (Pruned, error) {
-	return l.engine.PreviewRetention(ctx, policy)
-}

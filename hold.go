@@ -31,8 +31,3 @@ func (l *Log) Holds(ctx context.Context) ([]HoldWithReason, error) { return l.en
 func (l *Log) ReleaseHold(ctx context.Context, id string) (Released, error) {
 	return l.engine.ReleaseHold(ctx, id)
 }
-
-// WaitingErasures lists the subjects whose erasure has been requested, and has not run yet.
-func (l *Log) WaitingErasures(ctx context.Context) ([]string, error) {
-	return l.engine.WaitingErasures(ctx)
-}

@@ -35,9 +35,9 @@ type (
 
 // The classes of table.
 const (
-	ClassEvents      = model.ClassEvents
-	ClassDerived     = model.ClassDerived
-	ClassOperational = model.ClassOperational
+	ClassEvents      = model.ClassEvents      // the history itself
+	ClassDerived     = model.ClassDerived     // can be worked out from the history
+	ClassOperational = model.ClassOperational // cannot, for the table's Reason
 )
 
 // On returns the handler of one type of event.
@@ -99,12 +99,4 @@ func (l *Log) CatchUp(ctx context.Context) error { return l.engine.CatchUp(ctx) 
 // and otherwise takes no lock. Like any read, it fails with [ErrBehindArchive] after a restore.
 func (l *Log) AwaitProjection(ctx context.Context, projection string) error {
 	return l.engine.AwaitProjection(ctx, projection)
-}
-
-// Rebuild replaces the log's rows in projections with a replay: the newest snapshot,
-// then every later event, archived or live. It replays in scratch tables while
-// appends go on, and readers see the old rows until they see all the new ones. If it
-// fails, the old rows stay. It calls no listener.
-func (l *Log) Rebuild(ctx context.Context, options RebuildOptions) (Rebuilt, error) {
-	return l.engine.Rebuild(ctx, options)
 }

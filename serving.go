@@ -12,8 +12,6 @@ import (
 type (
 	// Activity is something that was done to Lethe itself.
 	Activity = model.Activity
-	// QuerySummary is what may be recorded of a query.
-	QuerySummary = model.QuerySummary
 	// OnceKey identifies a request that may be repeated.
 	OnceKey = model.OnceKey
 )
@@ -39,11 +37,6 @@ func (l *Log) RecordActivity(ctx context.Context, activity Activity) error {
 // RecordActivity is [Log.RecordActivity], as part of the transaction.
 func (t *Tx) RecordActivity(ctx context.Context, activity Activity) error {
 	return t.engine.RecordActivity(ctx, activity)
-}
-
-// SummarizeQuery refuses a query that [Log.Search] would, and otherwise describes it.
-func (l *Log) SummarizeQuery(ctx context.Context, query Query) (QuerySummary, error) {
-	return l.engine.SummarizeQuery(ctx, query)
 }
 
 // Once runs work, unless a call with the same key has succeeded on this log within

@@ -12,7 +12,8 @@ import (
 // projections, such as that an address is free, still holds at the commit.
 //
 // Every other writer of the log waits meanwhile. So may those of other logs, whose
-// appends share a commit with them; on SQLite all do. work must use tx and not the Store, and must not end the transaction.
+// appends share a commit with them; on SQLite all do. work must use tx and not the
+// Store, and must not end the transaction.
 func (l *Log) Update(ctx context.Context, work func(ctx context.Context, tx *Tx) error) error {
 	return l.engine.Update(ctx, func(ctx context.Context, tx *engine.Update) error { return work(ctx, &Tx{tx}) })
 }
@@ -60,22 +61,6 @@ func (t *Tx) ActivateProjection(ctx context.Context, projection string) error {
 // from any source that gives that id as a party's is theirs. Erasing by it also erases the
 // subjects that their addresses lead to, unless those may be someone else's.
 func (t *Tx) NewSubject(ctx context.Context) (string, error) { return t.engine.NewSubject(ctx) }
-
-// PutSecret keeps a secret of up to 16 KiB that must be read back, such as a client secret,
-// wrapped by the master key as every key is. The id that it returns is safe in an event.
-func (t *Tx) PutSecret(ctx context.Context, secret []byte) (id string, err error) {
-	return t.engine.PutSecret(ctx, secret)
-}
-
-// DestroySecret destroys a secret from [Tx.PutSecret].
-func (t *Tx) DestroySecret(ctx context.Context, id string) error {
-	return t.engine.DestroySecret(ctx, id)
-}
-
-// ReadSecret returns a secret from [Tx.PutSecret], or [ErrKeyLost].
-func (l *Log) ReadSecret(ctx context.Context, id string) ([]byte, error) {
-	return l.engine.ReadSecret(ctx, id)
-}
 
 // ExecContext is [sql.Tx.ExecContext].
 func (t *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {

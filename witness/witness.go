@@ -20,7 +20,7 @@ import (
 // maxAnswerBytes has room for several signatures of the largest kind.
 const maxAnswerBytes = 64 << 10
 
-// Client is a [lethe.Witness].
+// Client is a [github.com/lethe/lethe.Witness].
 type Client struct {
 	key, endpoint string
 	http          *http.Client

@@ -1,8 +1,6 @@
 package model
 
-import (
-	"strings"
-)
+import "strings"
 
 // OwnPrefix starts the actions of Lethe's own events. Callers cannot use it.
 const OwnPrefix = "lethe."

@@ -1,8 +1,6 @@
 package model
 
-import (
-	"time"
-)
+import "time"
 
 // OwnLogName is the name of the log for events about the whole store.
 const OwnLogName = "lethe"

@@ -122,35 +122,5 @@ func (s *Store) config(options Options) engine.Config {
 // missing, never that an acknowledged event is.
 func (s *Store) Close() error { return s.engine.Close() }
 
-// CreateLog returns the log of that name, and creates it if there is none. A
-// name is up to 64 letters, digits, dots, dashes and underscores, and starts
-// with a letter or digit. The name [OwnLogName] is reserved.
-func (s *Store) CreateLog(ctx context.Context, name string) (*Log, error) {
-	return s.wrapLog(s.engine.CreateLog(ctx, name))
-}
-
-// Log returns the log of that name, or [ErrNoLog].
-func (s *Store) Log(ctx context.Context, name string) (*Log, error) {
-	return s.wrapLog(s.engine.Log(ctx, name))
-}
-
-// OwnLog returns the log named [OwnLogName], and creates it if need be. It takes only
-// Lethe's own events.
-func (s *Store) OwnLog(ctx context.Context) (*Log, error) { return s.wrapLog(s.engine.OwnLog(ctx)) }
-
 // Now reads the store's clock.
 func (s *Store) Now() time.Time { return s.engine.Now() }
-
-// DeriveKey returns a key for one purpose, such as signing tokens. Every process that has
-// the master key gets the same one, and the database alone does not give it.
-func (s *Store) DeriveKey(purpose string) [32]byte { return s.engine.DeriveKey(purpose) }
-
-// Logs lists the store's logs by name.
-func (s *Store) Logs(ctx context.Context) ([]LogInfo, error) { return s.engine.Logs(ctx) }
-
-func (s *Store) wrapLog(log *engine.Log, err error) (*Log, error) {
-	if err != nil {
-		return nil, err
-	}
-	return &Log{log, s}, nil
-}
