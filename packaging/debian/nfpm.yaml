@@ -4,7 +4,7 @@ version: ${VERSION}
 arch: ${ARCH}
 section: admin
 priority: optional
-maintainer: The Lethe project <lethe@example.invalid>
+maintainer: ${MAINTAINER}
 homepage: https://github.com/lethe/lethe
 license: Apache-2.0
 description: |
