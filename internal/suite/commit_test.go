@@ -9,6 +9,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
 	"github.com/lethe/lethe/internal/testkit"
+	"github.com/lethe/lethe/internal/testserver"
 )
 
 // submit queues an append and does not wait for it.
@@ -136,11 +137,11 @@ func TestACallerThatGivesUpDuringTheCommitIsToldThatItsOutcomeIsUnknown(t *testi
 // SQLite has no connection to lose.
 func TestAConnectionLostAtTheCommitIsReportedAndTheRetryStoresTheEventOnce(t *testing.T) {
 	t.Parallel()
-	for cut, want := range map[testdb.Cut]lethe.Appended{testdb.BeforeCommit: {Appended: 1, LastSeq: 1}, testdb.AfterCommit: {Duplicates: 1, LastSeq: 1}} {
+	for cut, want := range map[testserver.Verdict]lethe.Appended{testserver.CutBefore: {Appended: 1, LastSeq: 1}, testserver.CutAfter: {Duplicates: 1, LastSeq: 1}} {
 		t.Run(string(cut), func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, testdb.Postgres(t))
-			p := testdb.NewProxy(t, s.database)
+			p := testserver.StartPostgresRelay(t, s.database)
 			f := s.open(func(o *lethe.Options) { o.Database = p.Database })
 			p.CutNext(cut)
 			_, err := f.log.Append(f.ctx, by(ana))

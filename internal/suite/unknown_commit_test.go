@@ -7,6 +7,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
 	"github.com/lethe/lethe/internal/testkit"
+	"github.com/lethe/lethe/internal/testserver"
 )
 
 func TestACommitWhoseAnswerWasLostNamesItsEventsAndGetsACheckpoint(t *testing.T) {
@@ -20,9 +21,9 @@ func TestACommitWhoseAnswerWasLostNamesItsEventsAndGetsACheckpoint(t *testing.T)
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, testdb.Postgres(t))
-			p := testdb.NewProxy(t, s.database)
+			p := testserver.StartPostgresRelay(t, s.database)
 			f := s.open(func(o *lethe.Options) { o.Database = p.Database })
-			p.CutNext(testdb.AfterCommit)
+			p.CutNext(testserver.CutAfter)
 			unknown := errorAs[*lethe.UnknownCommitError](t, write(f))
 			f.close()
 			testkit.Equal(t, "checkpoints of the event", len(s.files("-1"+checkpointFile)), 1)

@@ -10,14 +10,14 @@ import (
 )
 
 // Verdict is what becomes of bytes that a client sends through a [Relay].
-type Verdict int
+type Verdict string
 
 const (
-	Pass Verdict = iota
+	Pass Verdict = ""
 	// CutBefore ends the connection before the server has them.
-	CutBefore
+	CutBefore Verdict = "before the server has it"
 	// CutAfter gives them to the server, and ends the connection in place of its answer.
-	CutAfter
+	CutAfter Verdict = "before the answer"
 )
 
 // Relay passes connections on loopback to a server that may move.
@@ -26,12 +26,24 @@ type Relay struct {
 	Address string
 	target  atomic.Pointer[string]
 	// open has the clients' connections.
-	open sync.Map
+	open     sync.Map
+	accepted atomic.Int64
 }
 
-// StartRelay starts a relay. judge, if it is not nil, is called for each connection, and what
-// it returns for all that is read from that client.
-func StartRelay(t testing.TB, target string, judge func() func(sent []byte) Verdict) *Relay {
+// protocol follows one connection.
+type protocol interface {
+	judge(sent []byte) Verdict
+	// endsAnswer reports whether the server has finished once it has sent these bytes.
+	endsAnswer(received []byte) bool
+}
+
+// StartRelay starts a relay that passes everything.
+func StartRelay(t testing.TB, target string) *Relay {
+	t.Helper()
+	return startRelay(t, target, nil)
+}
+
+func startRelay(t testing.TB, target string, follow func() protocol) *Relay {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Check(t, err)
@@ -40,8 +52,9 @@ func StartRelay(t testing.TB, target string, judge func() func(sent []byte) Verd
 	var accepting, relaying sync.WaitGroup
 	accepting.Go(func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			r.accepted.Add(1)
 			r.open.Store(client, nil)
-			relaying.Go(func() { r.relay(client, judge) })
+			relaying.Go(func() { r.relay(client, follow) })
 		}
 	})
 	t.Cleanup(func() {
@@ -61,35 +74,57 @@ func (r *Relay) Move(target string) {
 	}
 }
 
-func (r *Relay) relay(client net.Conn, judge func() func([]byte) Verdict) {
+// Connections counts those that clients have made, and those that are still open.
+func (r *Relay) Connections() (made, open int64) {
+	for range r.open.Range {
+		open++
+	}
+	return r.accepted.Load(), open
+}
+
+func (r *Relay) relay(client net.Conn, follow func() protocol) {
 	defer r.open.Delete(client)
 	defer client.Close()
 	server, err := net.Dial("tcp", *r.target.Load())
 	if err != nil {
 		return
 	}
-	verdictOn := func([]byte) Verdict { return Pass }
-	if judge != nil {
-		verdictOn = judge()
+	var p protocol
+	if follow != nil {
+		p = follow()
 	}
 	var muted atomic.Bool
 	var answers sync.WaitGroup
-	answers.Go(func() { copyWhile(client, server, func([]byte) bool { return !muted.Load() }) })
-	copyWhile(server, client, func(sent []byte) bool {
-		verdict := verdictOn(sent)
+	answers.Go(func() {
+		copyWhile(client, server, func(received []byte) ([]byte, bool) {
+			if muted.Load() {
+				return nil, !p.endsAnswer(received)
+			}
+			return received, true
+		})
+	})
+	copyWhile(server, client, func(sent []byte) ([]byte, bool) {
+		verdict := Pass
+		if p != nil {
+			verdict = p.judge(sent)
+		}
 		muted.CompareAndSwap(false, verdict != Pass)
-		return verdict != CutBefore
+		return sent, verdict != CutBefore
 	})
 	answers.Wait()
 }
 
-// copyWhile closes both ends when it stops.
-func copyWhile(to, from net.Conn, pass func([]byte) bool) {
+// copyWhile writes what filter returns until that says to stop, and then closes both ends.
+func copyWhile(to, from net.Conn, filter func([]byte) (passed []byte, more bool)) {
 	defer to.Close()
 	defer from.Close()
 	buffer := make([]byte, 64<<10)
-	for size, err := from.Read(buffer); err == nil && pass(buffer[:size]); size, err = from.Read(buffer) {
-		if _, err := to.Write(buffer[:size]); err != nil {
+	for size, err := from.Read(buffer); err == nil; size, err = from.Read(buffer) {
+		passed, more := filter(buffer[:size])
+		if !more {
+			return
+		}
+		if _, err := to.Write(passed); err != nil {
 			return
 		}
 	}

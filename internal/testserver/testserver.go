@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -19,16 +18,11 @@ import (
 	"github.com/lethe/lethe/internal/testkit"
 )
 
-func inProject(path string) string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(here, "../../..", path)
-}
-
 // Documented returns the first code block in a language from docs/storage.md, so
 // that the policies there are the ones that are tested.
 func Documented(t testing.TB, language string) string {
 	t.Helper()
-	page, err := os.ReadFile(inProject("docs/storage.md"))
+	page, err := os.ReadFile(testkit.InProject("docs/storage.md"))
 	testkit.Check(t, err)
 	_, rest, _ := strings.Cut(string(page), "```"+language+"\n")
 	block, _, found := strings.Cut(rest, "```")
@@ -41,7 +35,7 @@ func Documented(t testing.TB, language string) string {
 // program finds a server where scripts/install-test-tools puts it, or on PATH.
 func program(t testing.TB, names ...string) string {
 	t.Helper()
-	for _, name := range append([]string{inProject(".tools/bin/" + names[0])}, names...) {
+	for _, name := range append([]string{testkit.InProject(".tools/bin/" + names[0])}, names...) {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}

@@ -1,20 +1,17 @@
 package serving
 
 import (
-	"cmp"
 	"crypto/rand"
-	"io"
-	"net"
 	"net/url"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/server"
 	"github.com/lethe/lethe/internal/testdb"
 	"github.com/lethe/lethe/internal/testkit"
+	"github.com/lethe/lethe/internal/testserver"
 )
 
 func uniqueName(start string) string { return start + "_" + strings.ToLower(rand.Text()) }
@@ -36,37 +33,6 @@ func (s *site) grant(script string) {
 	granting.Lock()
 	defer granting.Unlock()
 	s.exec(script)
-}
-
-// relay counts the connections to the tests' PostgreSQL that go through it.
-type relay struct {
-	database   string
-	made, open atomic.Int64
-}
-
-func newRelay(t *testing.T, database string) *relay {
-	place, listener := testkit.Must(url.Parse(database))(t), testkit.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	t.Cleanup(func() { _ = listener.Close() })
-	address, query := net.JoinHostPort(place.Hostname(), cmp.Or(place.Port(), "5432")), place.Query()
-	query.Set("sslmode", "disable") // or a refused attempt at TLS would count
-	place.Host, place.RawQuery = listener.Addr().String(), query.Encode()
-	r := &relay{database: place.String()}
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			r.made.Add(1)
-			r.open.Add(1)
-			go func() {
-				defer r.open.Add(-1)
-				defer client.Close()
-				if server, err := net.Dial("tcp", address); err == nil {
-					defer server.Close()
-					go func() { _, _ = io.Copy(client, server) }()
-					_, _ = io.Copy(server, client)
-				}
-			}()
-		}
-	}()
-	return r
 }
 
 var inviters = lethe.Projection{
@@ -93,9 +59,9 @@ func (s *site) withRoles() (application, maintenance string) {
 func TestTheTwoRolesAreEnoughForEverything(t *testing.T) {
 	s := onPostgres(t)
 	application, maintenance := s.withRoles()
-	relay := newRelay(t, maintenance)
+	relay := testserver.StartPostgresRelay(t, maintenance)
 	alone := s.serve(server.Options{}, withInviters, func(o *lethe.Options) { o.Database = application })
-	r := s.serve(server.Options{}, withInviters, func(o *lethe.Options) { o.Database, o.MaintenanceDatabase = application, relay.database })
+	r := s.serve(server.Options{}, withInviters, func(o *lethe.Options) { o.Database, o.MaintenanceDatabase = application, relay.Database })
 
 	r.once("k").ok("POST events", anaEvent, `{"action":"member.invited","stream":"team-1","actor":{"id":"u_ben","name":"Ben"}}`)
 	writer := r.newWriter()
@@ -109,7 +75,8 @@ func TestTheTwoRolesAreEnoughForEverything(t *testing.T) {
 	testkit.Equal(t, "from the inbox", len(r.search("action:queued")), 1)
 	r.round()
 	r.ok("POST prune")
-	testkit.Equal(t, "connections with nothing to prune", relay.made.Load(), 0)
+	made, _ := relay.Connections()
+	testkit.Equal(t, "connections with nothing to prune", made, 0)
 
 	r.advance(3 * day)
 	r.once("k").ok("POST events", benEvent)
@@ -118,8 +85,12 @@ func TestTheTwoRolesAreEnoughForEverything(t *testing.T) {
 	testkit.Equal(t, "pruned by the application's role alone", r.info().Pruned, 0)
 	r.round()
 	testkit.Equal(t, "pruned", r.info().Pruned, 7)
-	testkit.Equal(t, "connections for the prune", relay.made.Load(), 1)
-	eventually(t, "that connection is closed", func() bool { return relay.open.Load() == 0 })
+	made, _ = relay.Connections()
+	testkit.Equal(t, "connections for the prune", made, 1)
+	eventually(t, "that connection is closed", func() bool {
+		_, open := relay.Connections()
+		return open == 0
+	})
 
 	testkit.Equal(t, "the erasure", r.once("e").ok("POST erasures", eraseAna).get("state").Str, "complete")
 	names := func() string { return s.text(`SELECT string_agg(name, ' ' ORDER BY seq) FROM inviters`) }

@@ -60,8 +60,8 @@ type cluster struct {
 
 func newCluster(t *testing.T) cluster {
 	primary := testserver.StartPostgres(t)
-	stream := testserver.StartRelay(t, primary.Address(), nil)
-	return cluster{primary, primary.Standby(t, stream.Address), testserver.StartRelay(t, primary.Address(), nil), stream}
+	stream := testserver.StartRelay(t, primary.Address())
+	return cluster{primary, primary.Standby(t, stream.Address), testserver.StartRelay(t, primary.Address()), stream}
 }
 
 // fallBehind lets the standby catch up for the last time.

@@ -3,9 +3,7 @@
 package parts
 
 import (
-	"bytes"
 	"errors"
-	"regexp"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -22,24 +20,11 @@ type commitCutter struct {
 	commits, cuts atomic.Int64
 }
 
-var (
-	namedCommit = regexp.MustCompile(`(stmtcache_\w+)\x00COMMIT\x00`)
-	plainCommit = regexp.MustCompile(`(?i)\x00.?commit\x00`)
-)
-
-func (c *commitCutter) judge() func([]byte) testserver.Verdict {
-	var name []byte
-	return func(sent []byte) testserver.Verdict {
-		if prepared := namedCommit.FindSubmatch(sent); prepared != nil {
-			name = bytes.Clone(prepared[1])
-			return testserver.Pass
-		}
-		isCommit := name != nil && bytes.Contains(sent, name) || plainCommit.Match(sent)
-		if !c.on.Load() || !isCommit || c.commits.Add(1)%3 != 0 {
-			return testserver.Pass
-		}
-		return []testserver.Verdict{testserver.CutBefore, testserver.CutAfter}[c.cuts.Add(1)%2]
+func (c *commitCutter) decide() testserver.Verdict {
+	if !c.on.Load() || c.commits.Add(1)%3 != 0 {
+		return testserver.Pass
 	}
+	return []testserver.Verdict{testserver.CutBefore, testserver.CutAfter}[c.cuts.Add(1)%2]
 }
 
 func TestPostgresFailsUnderLoad(t *testing.T) {
@@ -48,7 +33,8 @@ func TestPostgresFailsUnderLoad(t *testing.T) {
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()
 			server, cutter := testserver.StartPostgres(t), &commitCutter{}
-			front := testserver.StartRelay(t, server.Address(), cutter.judge)
+			front := testserver.StartPostgresRelay(t, server.Database(server.Address()))
+			front.OnCommit(cutter.decide)
 			address := front.Address
 			if way != "direct" {
 				address = server.PgBouncer(t, address, "transaction")

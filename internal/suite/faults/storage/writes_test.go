@@ -15,6 +15,7 @@ import (
 	"github.com/lethe/lethe/internal/suite/faults/harness"
 	"github.com/lethe/lethe/internal/testdb"
 	"github.com/lethe/lethe/internal/testkit"
+	"github.com/lethe/lethe/internal/testserver"
 )
 
 // site is the parts of a new store, one of whose writes will fail.
@@ -124,11 +125,11 @@ func failWrite(t *testing.T, newSite newSite, script []harness.Op, nth int) bool
 }
 
 func TestEveryCommitOfPostgreSQLFailsBothWays(t *testing.T) {
-	for _, cut := range []testdb.Cut{testdb.BeforeCommit, testdb.AfterCommit} {
+	for _, cut := range []testserver.Verdict{testserver.CutBefore, testserver.CutAfter} {
 		t.Run(string(cut), func(t *testing.T) {
 			sweep(t, 13, func(t *testing.T, isDue func() bool) site {
-				proxy := testdb.NewProxy(t, testdb.Postgres(t))
-				proxy.OnCommit(func() testdb.Cut { return map[bool]testdb.Cut{true: cut}[isDue()] })
+				proxy := testserver.StartPostgresRelay(t, testdb.Postgres(t))
+				proxy.OnCommit(func() testserver.Verdict { return map[bool]testserver.Verdict{true: cut}[isDue()] })
 				return site{options: lethe.Options{Database: proxy.Database}}
 			})
 		})
