@@ -2,18 +2,15 @@ package lethevet_test
 
 import (
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"testing"
+
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 func TestUnderGoVet(t *testing.T) {
 	t.Parallel()
-	tool := filepath.Join(t.TempDir(), "lethevet")
-	// Without the commit in it the tool stays the same, and so go vet's cache holds.
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", tool, "../cmd/lethevet").CombinedOutput(); err != nil {
-		t.Fatalf("build: %v\n%s", err, out)
-	}
+	tool := testkit.Program(t, "cmd/lethevet")
 	if out, err := exec.Command("go", "vet", "-vettool="+tool, "./testdata/mended").CombinedOutput(); err != nil {
 		t.Errorf("the mended projection is refused: %v\n%s", err, out)
 	}

@@ -33,9 +33,7 @@ func goTool(t *testing.T, args ...string) string {
 
 // TestBinaries tests both programs as users build them.
 func TestBinaries(t *testing.T) {
-	bin := t.TempDir()
-	goTool(t, "build", "-buildvcs=false", "-o", bin, ".", "../lethe")
-	b := binaries{filepath.Join(bin, "lethe"), filepath.Join(bin, "lethe-gc")}
+	b := binaries{testkit.Program(t, "cmd/lethe"), testkit.Program(t, "cmd/lethe-gc")}
 	t.Run("each links only its own", b.testLinks)
 	t.Run("of two runs at once one wins", func(t *testing.T) { eachInstall(t, b.testRace) })
 	t.Run("a killed provision resumes", func(t *testing.T) { eachInstall(t, b.testKill) })

@@ -44,7 +44,7 @@ type deployment struct {
 }
 
 func (d *deployment) command(args ...string) *exec.Cmd {
-	command := exec.CommandContext(d.Context(), binary, args...)
+	command := exec.CommandContext(d.Context(), binary(d), args...)
 	command.Dir, command.Env = d.dir, d.env
 	return command
 }

@@ -28,7 +28,7 @@ lethe() { unshare --root $ROOT /lethe "$@"; }
 		}
 	}
 	command := exec.CommandContext(t.Context(), "unshare", "--map-root-user", "--mount", "sh", "-ec", prelude+script)
-	command.Env = append(env, "PATH="+os.Getenv("PATH"), "ROOT="+t.TempDir(), "LETHE="+binary)
+	command.Env = append(env, "PATH="+os.Getenv("PATH"), "ROOT="+t.TempDir(), "LETHE="+binary(t))
 	output, err := command.CombinedOutput()
 	return string(output), err
 }

@@ -26,7 +26,7 @@ type reader struct {
 }
 
 func newReader(t *testing.T, database string) *reader {
-	r := &reader{t, t.TempDir(), []string{"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"), "LETHE_LISTEN=127.0.0.1:0"}}
+	r := &reader{t, t.TempDir(), []string{"PATH=" + filepath.Dir(binary(t)) + ":" + os.Getenv("PATH"), "LETHE_LISTEN=127.0.0.1:0"}}
 	if testdb.IsPostgres(database) {
 		r.env = append(r.env, "LETHE_DATABASE="+database)
 	}

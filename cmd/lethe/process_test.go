@@ -43,7 +43,7 @@ type process struct {
 func (s store) start(args ...string) *process {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(s.t.Context(), 2*time.Minute)
-	p := &process{t: s.t, command: exec.CommandContext(ctx, binary, args...)}
+	p := &process{t: s.t, command: exec.CommandContext(ctx, binary(s.t), args...)}
 	p.command.Dir, p.command.Env, p.command.Stderr = s.dir, []string{"LETHE_DATABASE=" + s.database}, &p.stderr
 	stdout, err := p.command.StdoutPipe()
 	testkit.Check(s.t, err)

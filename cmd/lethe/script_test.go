@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,30 +17,17 @@ import (
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/testdb"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // binary is the command as users build it.
-var binary string
-
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "lethe-bin-")
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	binary = filepath.Join(dir, "lethe")
-	// Teams is an application with projections, whose code lethe lacks.
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", dir, ".", "../../examples/teams")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		log.Panicf("building the command: %v\n%s", err, output)
-	}
-	m.Run()
-}
+func binary(t testing.TB) string { return testkit.Program(t, "cmd/lethe") }
 
 // TestScripts runs each transcript on both databases. On SQLite no variable is
 // set, so that the defaults are what is tested.
 func TestScripts(t *testing.T) {
+	testkit.Program(t, "examples/teams") // an application with projections, whose code lethe lacks
+	programs := filepath.Dir(binary(t))
 	events, err := os.ReadFile("testdata/events.ndjson")
 	if err != nil {
 		t.Fatal(err)
@@ -51,7 +37,7 @@ func TestScripts(t *testing.T) {
 		testscript.Run(t, testscript.Params{
 			Dir: "testdata",
 			Setup: func(env *testscript.Env) error {
-				env.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+env.Getenv("PATH"))
+				env.Setenv("PATH", programs+string(os.PathListSeparator)+env.Getenv("PATH"))
 				tb := env.T().(testing.TB)
 				env.Values[testKey{}] = tb
 				if postgres {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,27 +28,6 @@ import (
 // patience is how long a page may take to show something, on a busy machine.
 const patience = time.Minute
 
-var (
-	binaries string
-	build    = sync.OnceValue(func() error {
-		command := exec.Command("go", "build", "-buildvcs=false", "-o", binaries, "../../../cmd/lethe", "../../../examples/viewer")
-		command.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if output, err := command.CombinedOutput(); err != nil {
-			return fmt.Errorf("building: %w\n%s", err, output)
-		}
-		return nil
-	})
-)
-
-func TestMain(m *testing.M) {
-	var err error
-	if binaries, err = os.MkdirTemp("", "lethe-bin-"); err != nil {
-		log.Fatal(err)
-	}
-	defer func() { _ = os.RemoveAll(binaries) }()
-	m.Run()
-}
-
 // process is the built lethe serve on a new store, with the sample.
 type process struct {
 	client
@@ -59,17 +37,16 @@ type process struct {
 }
 
 func startProcess(t *testing.T, database string) *process {
-	testkit.Check(t, build())
 	p := &process{dir: t.TempDir(), database: database}
-	p.link = firstURL(t, p.command(t, "lethe", "serve", "--sample", "--egress-allow", "127.0.0.1/32", "--listen", "127.0.0.1:0"))
+	p.link = firstURL(t, p.command(t, "cmd/lethe", "serve", "--sample", "--egress-allow", "127.0.0.1/32", "--listen", "127.0.0.1:0"))
 	origin, _, _ := strings.Cut(p.link, "/console")
 	p.client = newClient(t, origin)
 	p.key = p.run("account", "create", "first", "--role", "admin", "--all-logs")
 	return p
 }
 
-func (p *process) command(t *testing.T, name string, args ...string) *exec.Cmd {
-	command := exec.CommandContext(t.Context(), filepath.Join(binaries, name), args...)
+func (p *process) command(t *testing.T, pkg string, args ...string) *exec.Cmd {
+	command := exec.CommandContext(t.Context(), testkit.Program(t, pkg), args...)
 	command.Dir, command.Env = p.dir, []string{"LETHE_DATA=" + p.dir, "LETHE_DATABASE=" + p.database, "LETHE_KEY=" + p.key}
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	return command
@@ -77,7 +54,7 @@ func (p *process) command(t *testing.T, name string, args ...string) *exec.Cmd {
 
 func (p *process) run(args ...string) string {
 	p.t.Helper()
-	return strings.TrimSpace(string(testkit.Must(p.command(p.t, "lethe", args...).Output())(p.t)))
+	return strings.TrimSpace(string(testkit.Must(p.command(p.t, "cmd/lethe", args...).Output())(p.t)))
 }
 
 // firstURL starts a server, and waits for the line of its output that is a URL.

@@ -28,7 +28,7 @@ func (b *browser) framed() *browser {
 
 func TestInABrowserTheViewerOnASecondOrigin(t *testing.T) {
 	p := startProcess(t, testdb.Postgres(t))
-	application := firstURL(t, p.command(t, "viewer", "-lethe", p.origin, "-listen", "127.0.0.1:0"))
+	application := firstURL(t, p.command(t, "examples/viewer", "-lethe", p.origin, "-listen", "127.0.0.1:0"))
 	b := newBrowser(t)
 	b.visit(application)
 	frame := b.framed()

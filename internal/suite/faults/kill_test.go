@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -27,10 +27,8 @@ var commandMix = []harness.Op{
 }
 
 func TestKilledProgramsKeepEveryPromise(t *testing.T) {
-	binaries := t.TempDir()
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", binaries, "../../../cmd/lethe", "../../../cmd/lethe-gc").CombinedOutput(); err != nil {
-		t.Fatalf("building the programs: %v\n%s", err, output)
-	}
+	testkit.Program(t, "cmd/lethe-gc")
+	binaries := filepath.Dir(testkit.Program(t, "cmd/lethe"))
 	for kind, newDatabase := range map[string]func(testing.TB) string{"sqlite": testdb.SQLite, "postgres": testdb.Postgres} {
 		t.Run(kind, func(t *testing.T) {
 			seed, wanted := harness.Seed(t), harness.Setting(t, "KILLS", 16)/2

@@ -15,13 +15,13 @@ import (
 )
 
 func TestTheReadmesFirstCommands(t *testing.T) {
-	readme := testkit.Must(os.ReadFile(projectRoot + "/README.md"))(t)
+	readme := testkit.Must(os.ReadFile(testkit.InProject("README.md")))(t)
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(readme), 2)
 	eachSite(t, func(t *testing.T, s *site) {
-		testkit.Check(t, build())
+		programs := filepath.Dir(testkit.Program(t, "cmd/lethe"))
 		shell := func(script string) *exec.Cmd {
 			command := exec.CommandContext(t.Context(), "sh", "-ec", script)
-			command.Dir, command.Env = s.dir, []string{"PATH=" + binaryDir + ":" + os.Getenv("PATH"), "LETHE_LISTEN=127.0.0.1:0"}
+			command.Dir, command.Env = s.dir, []string{"PATH=" + programs + ":" + os.Getenv("PATH"), "LETHE_LISTEN=127.0.0.1:0"}
 			if testdb.IsPostgres(s.database) {
 				command.Env = append(command.Env, "LETHE_DATABASE="+s.database)
 			}
@@ -47,7 +47,7 @@ func TestAGeneratedTypeScriptClient(t *testing.T) {
 	if _, err := exec.LookPath("npm"); err != nil {
 		t.Fatal("this test needs npm, with Node.js 26 or later")
 	}
-	admin, dir := s.admin(s.start()), projectRoot+"/examples/typescript"
+	admin, dir := s.admin(s.start()), testkit.InProject("examples/typescript")
 	npm := func(args ...string) string {
 		command := exec.CommandContext(t.Context(), "npm", args...)
 		command.Dir, command.Env = dir, append(os.Environ(), "LETHE_URL="+admin.url, "LETHE_KEY="+admin.key)

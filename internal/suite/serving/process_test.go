@@ -2,13 +2,8 @@ package serving
 
 import (
 	"bytes"
-	"fmt"
-	"log"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -18,36 +13,10 @@ import (
 	"github.com/lethe/lethe/internal/testkit"
 )
 
-// projectRoot is the top of the repository.
-const projectRoot = "../../.."
-
-var (
-	binaryDir string
-	// build makes the command as users do.
-	build = sync.OnceValue(func() error {
-		command := exec.Command("go", "build", "-buildvcs=false", "-o", binaryDir, projectRoot+"/cmd/lethe")
-		command.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if output, err := command.CombinedOutput(); err != nil {
-			return fmt.Errorf("building the command: %w\n%s", err, output)
-		}
-		return nil
-	})
-)
-
-func TestMain(m *testing.M) {
-	var err error
-	if binaryDir, err = os.MkdirTemp("", "lethe-bin-"); err != nil {
-		log.Fatal(err)
-	}
-	defer func() { _ = os.RemoveAll(binaryDir) }()
-	m.Run()
-}
-
 // command is the built command, on the site's store and the real clock.
 func (s *site) command(args ...string) *exec.Cmd {
 	s.t.Helper()
-	testkit.Check(s.t, build())
-	command := exec.CommandContext(s.t.Context(), filepath.Join(binaryDir, "lethe"), args...)
+	command := exec.CommandContext(s.t.Context(), testkit.Program(s.t, "cmd/lethe"), args...)
 	command.Dir, command.Env = s.dir, []string{"LETHE_DATA=" + s.dir, "LETHE_DATABASE=" + s.database}
 	return command
 }

@@ -6,44 +6,18 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/lethe/lethe/internal/testkit"
 )
 
-// binariesVariable tells a test that runs in a process of its own where the programs are.
-const binariesVariable = "LETHE_TEST_BINARIES"
-
 // patience bounds whatever must not hang. It times nothing.
 const patience = 2 * time.Minute
-
-var binariesDir = os.Getenv(binariesVariable)
-
-// buildBinaries builds the programs as users do.
-var buildBinaries = sync.OnceValue(func() error { return nil })
-
-func TestMain(m *testing.M) {
-	if binariesDir == "" {
-		var err error
-		if binariesDir, err = os.MkdirTemp("", "lethe-bin-"); err != nil {
-			log.Fatal(err)
-		}
-		defer func() { _ = os.RemoveAll(binariesDir) }()
-		buildBinaries = sync.OnceValue(func() error {
-			build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binariesDir, "../../../../cmd/lethe", "../../../../cmd/lethe-gc")
-			build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-			return build.Run()
-		})
-	}
-	m.Run()
-}
 
 func errOf[T any](_ T, err error) error { return err }
 
@@ -66,14 +40,14 @@ type shell struct {
 
 func newShell(t *testing.T, env ...string) shell {
 	t.Helper()
-	testkit.Check(t, buildBinaries())
 	return shell{t, append(env, "HOME="+t.TempDir())}
 }
 
 func (s shell) command(program string, args ...string) *exec.Cmd {
+	path := testkit.Program(s.t, "cmd/"+program)
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	s.t.Cleanup(cancel)
-	command := exec.CommandContext(ctx, filepath.Join(binariesDir, program), args...)
+	command := exec.CommandContext(ctx, path, args...)
 	command.Env = s.env
 	return command
 }

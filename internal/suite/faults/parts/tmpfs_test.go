@@ -25,10 +25,9 @@ func inOwnMounts(t *testing.T) bool {
 		return true
 	}
 	t.Parallel()
-	testkit.Check(t, buildBinaries())
 	var output strings.Builder
 	child := exec.CommandContext(t.Context(), testkit.Must(os.Executable())(t), "-test.v", "-test.run=^"+t.Name()+"$")
-	child.Env = append(os.Environ(), namespaceVariable+"=1", binariesVariable+"="+binariesDir)
+	child.Env = append(os.Environ(), namespaceVariable+"=1")
 	child.Stdout, child.Stderr = &output, &output
 	child.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: syscall.CLONE_NEWUSER, Unshareflags: syscall.CLONE_NEWNS,
