@@ -89,11 +89,7 @@ least once, with people as pseudonyms. A webhook's secret is made unless it is g
 		if err := d.Check(); err != nil {
 			return err
 		}
-		mode := creates
-		if a.settings.Log == lethe.OwnLogName {
-			mode = changes
-		}
-		return a.forwarding(ctx, mode, func(saved savedDestination) error {
+		return a.forwarding(ctx, a.createsUnlessOwn(), func(saved savedDestination) error {
 			defer a.notef("`lethe serve` does the sending. Try the receiver now with `lethe forward test %s`.", saved.Name)
 			return a.describeSaved(saved)
 		}, func(f *forward.Forwarder, log *lethe.Log) (saved savedDestination, err error) {

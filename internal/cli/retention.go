@@ -67,11 +67,7 @@ expired cannot be brought back: lethe prune --dry-run says what would.`,
 		if err := loosest.Check(); err != nil {
 			return err
 		}
-		mode := creates
-		if a.settings.Log == lethe.OwnLogName {
-			mode = changes
-		}
-		return a.withLog(ctx, mode, func(log *lethe.Log) error {
+		return a.withLog(ctx, a.createsUnlessOwn(), func(log *lethe.Log) error {
 			policy, err := log.UpdateRetention(ctx, change)
 			if err != nil {
 				return err

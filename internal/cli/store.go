@@ -34,6 +34,15 @@ func unlessDry(dryRun bool, dry access) access {
 	return changes
 }
 
+// createsUnlessOwn is the access of a command that also works on the store's own log,
+// whose name no log can be created with.
+func (a *app) createsUnlessOwn() access {
+	if a.settings.Log == lethe.OwnLogName {
+		return changes
+	}
+	return creates
+}
+
 // storeOptions are the program's, with the settings that were given in their place.
 func (a *app) storeOptions() (lethe.Options, error) {
 	options := withDirectory(a.program.Store)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -28,10 +27,10 @@ func (l *Log) RebuildAfterExpiry(ctx context.Context, start AfterExpiry, options
 }
 
 func (l *Log) rebuild(ctx context.Context, options model.RebuildOptions, start AfterExpiry) (model.Rebuilt, error) {
-	if l.store.readOnly {
-		return model.Rebuilt{}, model.ErrReadOnly
+	if err := l.store.checkLongWork(ctx); err != nil {
+		return model.Rebuilt{}, err
 	}
-	if err := cmp.Or(refuseInsideUpdate(ctx), l.drain(ctx)); err != nil {
+	if err := l.drain(ctx); err != nil {
 		return model.Rebuilt{}, err
 	}
 	v, err := l.read(ctx)

@@ -17,10 +17,7 @@ import (
 
 // RotateMasterKey rewraps every key under another master key, or goes on doing so.
 func (s *Store) RotateMasterKey(ctx context.Context, to masterkey.Source, location string, progress model.Progress) (result model.Rotated, err error) {
-	if s.readOnly {
-		return result, model.ErrReadOnly
-	}
-	if err := refuseInsideUpdate(ctx); err != nil {
+	if err := s.checkLongWork(ctx); err != nil {
 		return result, err
 	}
 	unlock, err := lockRotation(ctx, s.db, "changing the master key")

@@ -3,28 +3,31 @@ package engine
 import (
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/lethe/lethe/internal/model"
 )
 
-// tryLock takes one of the log's locks for long work that writes.
-func (l *Log) tryLock(ctx context.Context, name string) (unlock func(), err error) {
-	if l.store.readOnly {
-		return nil, model.ErrReadOnly
+// checkLongWork refuses long work that writes, before it waits for anything.
+func (s *Store) checkLongWork(ctx context.Context) error {
+	if s.readOnly {
+		return model.ErrReadOnly
 	}
-	if err := refuseInsideUpdate(ctx); err != nil {
+	return refuseInsideUpdate(ctx)
+}
+
+func (l *Log) lockName(work string) string { return fmt.Sprintf("%s-%d", work, l.number) }
+
+// tryLock takes one of the log's locks for long work that writes.
+func (l *Log) tryLock(ctx context.Context, work string) (unlock func(), err error) {
+	if err := l.store.checkLongWork(ctx); err != nil {
 		return nil, err
 	}
-	return l.store.db.TryLock(ctx, fmt.Sprintf("%s-%d", name, l.number))
+	return l.store.db.TryLock(ctx, l.lockName(work))
 }
 
 func (l *Log) awaitPruneLock(ctx context.Context) (unlock func(), err error) {
-	if l.store.readOnly {
-		return nil, model.ErrReadOnly
-	}
-	if err := refuseInsideUpdate(ctx); err != nil {
+	if err := l.store.checkLongWork(ctx); err != nil {
 		return nil, err
 	}
-	return l.store.awaitLock(ctx, "prune-"+strconv.FormatInt(int64(l.number), 10))
+	return l.store.awaitLock(ctx, l.lockName("prune"))
 }
