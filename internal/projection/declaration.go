@@ -12,8 +12,8 @@ import (
 	"github.com/lethe/lethe/internal/model"
 )
 
-// LogColumn holds the log's name, in the tables of a projection that follows every log.
-const LogColumn = "log"
+// logColumn holds the log's name, in the tables of a projection that follows every log.
+const logColumn = "log"
 
 // Declaration is what the database keeps of a projection, so that a process without
 // its code can still redact it. It is part of the stored format.
@@ -144,8 +144,8 @@ func (d *Declaration) addTable(described Described, earlier []*Declaration) (pro
 	if name := strings.ToLower(table.Name); strings.HasPrefix(name, "lethe_") && (d.Name != "lethe.directory" || !strings.HasPrefix(name, "lethe_directory_")) {
 		return "the names of tables that start with lethe_ are Lethe's own"
 	}
-	if log := described.column(LogColumn); d.Log == "" && (log == nil || log.Redacted != RedactedText) {
-		return fmt.Sprintf("it follows every log, so table %s needs a text column %q; or set the projection's Log", table.Name, LogColumn)
+	if log := described.column(logColumn); d.Log == "" && (log == nil || log.Redacted != RedactedText) {
+		return fmt.Sprintf("it follows every log, so table %s needs a text column %q; or set the projection's Log", table.Name, logColumn)
 	}
 	for _, name := range described.References {
 		at := slices.IndexFunc(earlier, func(other *Declaration) bool { return other.HasTable(name) })
@@ -192,7 +192,7 @@ func (d *Declaration) addPersonal(given model.PersonalColumns, made []Described)
 			return fmt.Sprintf("the personal column %s.%s has a CHECK, which could stop an erasure; check its values before the append", table.Name, name)
 		case column.Redacted == "":
 			return fmt.Sprintf("the personal column %s.%s has the type %s, which cannot hold a redacted value; use text", table.Name, name, column.Type)
-		case column.Name == LogColumn && d.Log == "" || slices.ContainsFunc(d.Personal, func(other Personal) bool {
+		case column.Name == logColumn && d.Log == "" || slices.ContainsFunc(d.Personal, func(other Personal) bool {
 			return other.Table == table.Name && (other.Subject == column.Name || slices.Contains(other.Columns, column.Name))
 		}):
 			return fmt.Sprintf("the column %s.%s is declared twice: as personal, as a subject or as the log", table.Name, name)

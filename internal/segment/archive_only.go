@@ -12,8 +12,8 @@ import (
 	"github.com/lethe/lethe/internal/tree"
 )
 
-// OpenFiles returns the files of a log by any of its public keys, with no database.
-func OpenFiles(ctx context.Context, files archive.Archive, verifier *tree.Verifier) (Files, error) {
+// openFiles returns the files of a log by any of its public keys, with no database.
+func openFiles(ctx context.Context, files archive.Archive, verifier *tree.Verifier) (Files, error) {
 	f, err := NewFiles(files, verifier, func(epoch int64) ([]byte, error) {
 		return read(ctx, files, epochName(verifier.Origin.LogID, epoch), maxNoteBytes)
 	})
@@ -63,7 +63,7 @@ func auditArchive(ctx context.Context, files archive.Archive, options model.Veri
 	if err != nil {
 		return model.Report{}, err
 	}
-	log, unfollowed := OpenFiles(ctx, files, verifier)
+	log, unfollowed := openFiles(ctx, files, verifier)
 	if fault, ok := errors.AsType[*model.Fault](unfollowed); ok {
 		return model.Report{Faults: []model.Fault{*fault}}, nil
 	} else if unfollowed != nil {

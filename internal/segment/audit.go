@@ -58,7 +58,7 @@ func NewAudit(ctx context.Context, files Files, kept []byte, from int64) (*Audit
 		return nil, err
 	}
 	a.Segments = slices.Compact(slices.Sorted(slices.Values(append(manifests, pruned...))))
-	if a.Erasures, err = files.ListErasures(ctx); err != nil {
+	if a.Erasures, err = files.listErasures(ctx); err != nil {
 		return nil, err
 	}
 	if err := a.listDue(ctx, from); err != nil {

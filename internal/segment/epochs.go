@@ -203,7 +203,7 @@ func (f Files) find[Note any](open func(Files) (note Note, last int64, err error
 // AllNotices returns the notices of every epoch, also of events that were given up.
 func (f Files) AllNotices(ctx context.Context) (erasures []ErasureNotice, events []Event, err error) {
 	for epoch := range f.epochs() {
-		some, err := readEach(ctx, epoch.ListErasures, epoch.ErasureNotice)
+		some, err := readEach(ctx, epoch.listErasures, epoch.ErasureNotice)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -218,7 +218,7 @@ func (f Files) AllNotices(ctx context.Context) (erasures []ErasureNotice, events
 
 // ErasureNotices returns those of today's history, in order.
 func (f Files) ErasureNotices(ctx context.Context) ([]ErasureNotice, error) {
-	return readEach(ctx, f.ListErasures, f.ErasureNotice)
+	return readEach(ctx, f.listErasures, f.ErasureNotice)
 }
 
 func readEach[Note any](ctx context.Context, list func(context.Context) ([]int64, error), open func(context.Context, int64) (Note, error)) ([]Note, error) {

@@ -65,8 +65,8 @@ func (f Files) ErasureNoticeName(seq int64) string {
 	return f.numbered(erasuresFolder, seq, noticeExtension)
 }
 
-// ListErasures returns the sequence numbers of the erasures that have a notice.
-func (f Files) ListErasures(ctx context.Context) ([]int64, error) {
+// listErasures returns the sequence numbers of the erasures that have a notice.
+func (f Files) listErasures(ctx context.Context) ([]int64, error) {
 	return f.listNumbered(ctx, erasuresFolder, noticeExtension)
 }
 

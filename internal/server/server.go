@@ -22,7 +22,7 @@ import (
 
 // The bounds of [Options.Interval].
 const (
-	DefaultInterval = time.Hour
+	defaultInterval = time.Hour
 	MinInterval     = time.Minute
 )
 
@@ -60,7 +60,7 @@ type Server struct {
 
 // New makes a server's routes. It starts nothing.
 func New(store *lethe.Store, options Options) (*Server, error) {
-	options.Interval = cmp.Or(options.Interval, DefaultInterval)
+	options.Interval = cmp.Or(options.Interval, defaultInterval)
 	s := &Server{store: store, options: options, logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), metrics: newMetrics()}
 	store.DB().SetMaxOpenConns(featureConnections)
 	store.DB().SetMaxIdleConns(featureConnections)

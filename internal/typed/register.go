@@ -22,8 +22,8 @@ type Declaration struct {
 	OwnedByStream bool
 }
 
-// HasOwner reports whether the type itself has an owner.
-func (d Declaration) HasOwner() bool { return d.OwnerField != "" || d.OwnedByStream }
+// hasOwner reports whether the type itself has an owner.
+func (d Declaration) hasOwner() bool { return d.OwnerField != "" || d.OwnedByStream }
 
 // Schema is a registered type.
 type Schema struct {
@@ -66,7 +66,7 @@ func compile(d Declaration) (schema *Schema, problem string) {
 	case d.OwnerField != "" && d.OwnedByStream:
 		return nil, "it cannot be owned both by a field and by its stream"
 	}
-	c := compiler{hasOwner: d.HasOwner(), nodes: map[reflect.Type]*node{}}
+	c := compiler{hasOwner: d.hasOwner(), nodes: map[reflect.Type]*node{}}
 	schema = &Schema{Declaration: d, root: c.node(d.Type, d.Type.Name())}
 	if d.OwnerField != "" {
 		schema.ownerKey = c.ownerKey(c.fields(d.Type, d.Type.Name()), d.OwnerField, d.Type.Name())

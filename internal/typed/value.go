@@ -138,7 +138,7 @@ func (s *Schema) Readable(event *model.StoredEvent) (data []byte, subject string
 		return nil, "", model.Invalidf("event %d is not a typed event of action %q", event.Seq, s.Action)
 	case event.DataVersion != s.Version:
 		return nil, "", model.Invalidf("event %d is version %d of %q, and no Upgrade leads from it to version %d", event.Seq, event.DataVersion, s.Action, s.Version)
-	case s.HasOwner() && len(event.Targets) > 0:
+	case s.hasOwner() && len(event.Targets) > 0:
 		subject = event.Targets[0].Subject
 	}
 	if !event.Erased && !event.KeyLost {

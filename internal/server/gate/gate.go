@@ -30,8 +30,8 @@ type Caller struct {
 	AllLogs bool
 }
 
-// Reaches reports whether a log is in the caller's scope.
-func (c Caller) Reaches(log string) bool { return c.AllLogs || c.Log == log }
+// reaches reports whether a log is in the caller's scope.
+func (c Caller) reaches(log string) bool { return c.AllLogs || c.Log == log }
 
 // Authenticator finds the caller of a key, or fails with [account.ErrBadKey]. It must
 // not cache, because it is also asked again while a stream runs.

@@ -104,7 +104,7 @@ func (g *Gate) admit(ctx context.Context, call *Call, route *Route, r *http.Requ
 	name := r.PathValue("log")
 	switch {
 	case name == "":
-	case caller.Reaches(name):
+	case caller.reaches(name):
 		call.Log, err = g.store.Log(ctx, name)
 	case name != lethe.OwnLogName && engine.CheckLogName(name) != nil:
 		err = engine.CheckLogName(name)

@@ -26,8 +26,8 @@ type Limits struct {
 	Patience time.Duration
 }
 
-// DefaultPerSecond is more than one server appends, so it only stops a flood of cheap requests.
-const DefaultPerSecond = 50_000
+// defaultPerSecond is more than one server appends, so it only stops a flood of cheap requests.
+const defaultPerSecond = 50_000
 
 // Lane is a kind of work, which has places of its own so that it cannot crowd out another.
 type Lane int
@@ -62,7 +62,7 @@ var lanes = map[Lane]struct {
 
 func (g *Gate) setLimits(l Limits) {
 	g.limits = Limits{
-		PerSecond: cmp.Or(l.PerSecond, DefaultPerSecond), PerCaller: cmp.Or(l.PerCaller, 256), InFlight: cmp.Or(l.InFlight, 2048),
+		PerSecond: cmp.Or(l.PerSecond, defaultPerSecond), PerCaller: cmp.Or(l.PerCaller, 256), InFlight: cmp.Or(l.InFlight, 2048),
 		BodyBytes: cmp.Or(l.BodyBytes, 2*lethe.MaxBatchBytes), Patience: cmp.Or(l.Patience, 10*time.Second),
 	}
 	g.bodies, g.lanes = semaphore.NewWeighted(g.limits.BodyBytes), map[Lane]*semaphore.Weighted{}
