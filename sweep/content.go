@@ -31,8 +31,7 @@ func (t *target) sightings(ctx context.Context, tx Tx, f filter, suffix string) 
 	}
 	plus := t.choose(", ", ", +")
 	query := t.selectAddress() + plus + strings.Join(t.primaryKey, plus) + ", " + strings.Join(version, ", ") + " FROM " + t.from + f.sql + suffix
-	rows, err := tx.QueryContext(ctx, query, f.args...)
-	err = appdb.EachRow(rows, err, func(rows *sql.Rows) error {
+	err = appdb.EachRow(ctx, tx, query, f.args, func(rows *sql.Rows) error {
 		values, err := scanValues(rows)
 		if err != nil {
 			return err

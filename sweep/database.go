@@ -56,8 +56,7 @@ func (d *Database) read(ctx context.Context, work func(context.Context, Tx) erro
 func (s session) query(ctx context.Context, query string, args []any, each func(*sql.Rows) error) error {
 	return s.reading(ctx, func() error {
 		return s.read(ctx, func(ctx context.Context, tx Tx) error {
-			rows, err := tx.QueryContext(ctx, query, args...)
-			return appdb.EachRow(rows, err, each)
+			return appdb.EachRow(ctx, tx, query, args, each)
 		})
 	})
 }

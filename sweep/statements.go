@@ -32,8 +32,12 @@ func (t *target) repeatedQuery(ctx context.Context, query string, args []any, ea
 	if err != nil {
 		return err
 	}
-	return t.reading(ctx, func() error {
-		rows, err := statement.QueryContext(ctx, args...)
-		return appdb.EachRow(rows, err, each)
-	})
+	return t.reading(ctx, func() error { return appdb.EachRow(ctx, preparedQuery{statement}, query, args, each) })
+}
+
+// preparedQuery answers the one query that it was prepared from.
+type preparedQuery struct{ statement *sql.Stmt }
+
+func (p preparedQuery) QueryContext(ctx context.Context, _ string, args ...any) (*sql.Rows, error) {
+	return p.statement.QueryContext(ctx, args...)
 }

@@ -164,9 +164,8 @@ func (r *run[T]) choose(ctx context.Context, tx T) (mutations []string, err erro
 	if r.command.One != nil {
 		return []string{r.command.One.Mutation}, nil
 	}
-	rows, err := tx.QueryContext(ctx, `SELECT mutation FROM `+r.ledger.Acknowledgements+` WHERE mutation > $1 ORDER BY mutation LIMIT $2`,
-		r.command.Page.After, r.command.Page.Limit+1)
-	err = appdb.EachRow(rows, err, func(row *sql.Rows) error {
+	query := `SELECT mutation FROM ` + r.ledger.Acknowledgements + ` WHERE mutation > $1 ORDER BY mutation LIMIT $2`
+	err = appdb.EachRow(ctx, tx, query, []any{r.command.Page.After, r.command.Page.Limit + 1}, func(row *sql.Rows) error {
 		mutations = append(mutations, "")
 		return row.Scan(&mutations[len(mutations)-1])
 	})

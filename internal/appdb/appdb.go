@@ -26,8 +26,14 @@ func IsPostgres(ctx context.Context, tx Tx) (bool, error) {
 	return cast == 2, nil
 }
 
-// EachRow takes both results of a query, calls each for every row, and closes the rows.
-func EachRow(rows *sql.Rows, err error, each func(*sql.Rows) error) error {
+// Querier is the part of a [Tx] that reads rows.
+type Querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// EachRow calls each for every row of a query, until it fails.
+func EachRow(ctx context.Context, db Querier, query string, args []any, each func(*sql.Rows) error) error {
+	rows, err := db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}
