@@ -55,7 +55,11 @@ func createLogs(count int) step {
 // server opens each log when it is first asked for, which is on the clock.
 func postTo(logs int) step {
 	return func(ctx context.Context, t *trial) error {
-		key, err := t.newKey(ctx, account.Writer)
+		scope := lethe.StoreLog
+		if logs == 1 {
+			scope = tenant(0)
+		}
+		key, err := t.newKey(ctx, account.Writer, scope)
 		if err != nil {
 			return err
 		}
@@ -89,15 +93,20 @@ func postTo(logs int) step {
 	}
 }
 
-func (t *trial) newKey(ctx context.Context, role account.Role) (key string, err error) {
+// newKey makes a key for one log, or with [lethe.StoreLog] for all.
+func (t *trial) newKey(ctx context.Context, role account.Role, scope string) (key string, err error) {
 	err = t.withStore(ctx, lethe.Options{}, func(store *lethe.Store, _ *lethe.Log) error {
 		accounts, err := account.New(store, account.Options{})
 		if err != nil {
 			return err
 		}
-		own, err := store.OwnLog(ctx)
+		spec := account.Spec{Name: fmt.Sprint("bench-", os.Getpid()), Role: role, AllLogs: scope == lethe.StoreLog}
+		log, err := store.OwnLog(ctx)
+		if !spec.AllLogs {
+			log, err = store.Log(ctx, scope)
+		}
 		if err == nil {
-			_, key, err = accounts.Create(ctx, own, account.Spec{Name: fmt.Sprint("bench-", os.Getpid()), Role: role, AllLogs: true})
+			_, key, err = accounts.Create(ctx, log, spec)
 		}
 		return err
 	})
