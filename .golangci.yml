@@ -27,6 +27,7 @@ linters:
           allow:
             - github.com/lethe/lethe/internal/appdb
             - github.com/lethe/lethe/internal/durable
+            - github.com/lethe/lethe/internal/fold
             - github.com/lethe/lethe/internal/server/egress
           deny:
             - pkg: github.com/lethe/lethe/internal
@@ -42,7 +43,7 @@ linters:
               desc: the root package is built on this one
         formats:
           files:
-            - "${config-path}/internal/{draft,index,mention,model,projection,query,record,seal,segment,tree,typed}/**"
+            - "${config-path}/internal/{draft,fold,index,mention,model,projection,query,record,seal,segment,tree,typed}/**"
             - "!$test"
           deny:
             - pkg: database/sql

@@ -8,17 +8,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/oklog/ulid/v2"
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/fold"
 )
 
 // maxTextBytes bounds a name, an address, a login and an outside id.
 const maxTextBytes = 512
 
 // Fold returns text as addresses, logins and names are compared: in Unicode's NFKC, case-folded.
-func Fold(text string) string { return norm.NFKC.String(cases.Fold().String(norm.NFKC.String(text))) }
+func Fold(text string) string { return fold.Text(text) }
 
 // checkText names the field, and never quotes the value.
 func checkText(field, text string) error {

@@ -18,7 +18,8 @@ type voucher string
 func (r reader) vouch(kind string, fact ...string) voucher {
 	secret := r.store.DeriveKey("directory vouchers")
 	mac := hmac.New(sha256.New, secret[:])
-	_, _ = fmt.Fprintf(mac, "%q %q %q", kind, r.log, fact)
+	// Without the plus, what is escaped depends on the version of Unicode.
+	_, _ = fmt.Fprintf(mac, "%+q %+q %+q", kind, r.log, fact)
 	return voucher(base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:18]))
 }
 

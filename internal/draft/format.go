@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/lethe/lethe/internal/fold"
 	"github.com/lethe/lethe/internal/mention"
 	"github.com/lethe/lethe/internal/model"
 )
@@ -96,7 +97,7 @@ func (p *parser) noteMachine(party *model.Party) {
 		if p.mentioned == nil {
 			p.mentioned = map[string]int{}
 		}
-		p.mentioned[mention.Fold(party.ID)] = Log
+		p.mentioned[fold.Text(party.ID)] = Log
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -277,9 +278,9 @@ func parseTime(value gjson.Result) (at time.Time, respelled bool, err error) {
 		return time.Time{}, false, nil
 	}
 	text := value.Str
-	// Go also reads a one-digit hour and a decimal comma, which others do not.
-	if at, err = time.Parse(time.RFC3339, text); err == nil && text[13] == ':' && text[19] != ',' {
-		return at, false, nil
+	// Go also reads a one-digit hour, a decimal comma and any number of decimals, which others do not.
+	if at, err = time.Parse(time.RFC3339, text); err == nil && text[13] == ':' && text[19] != ',' && strings.IndexAny(text[19:], "Z+-") <= len(".999999999") {
+		return at, false, checkOffset(text, at)
 	}
 	text = strings.ToUpper(strings.TrimSpace(text))
 	if len(text) > 10 && text[10] == ' ' {
@@ -287,11 +288,22 @@ func parseTime(value gjson.Result) (at time.Time, respelled bool, err error) {
 	}
 	for _, layout := range otherTimeLayouts {
 		if at, err = time.Parse(layout, text); err == nil {
-			return at, true, nil
+			return at, true, checkOffset(text, at)
 		}
 	}
 	if _, err = time.Parse(time.RFC3339, text+"Z"); err == nil {
 		return at, false, refuse("time", "has no time zone; end it with Z for UTC, or with an offset such as +01:00")
 	}
 	return at, false, refuse("time", "must be a string in RFC 3339, such as 2026-03-01T09:30:00Z")
+}
+
+var sixtyMinutes = regexp.MustCompile(`[+-]\d\d:?60`)
+
+// checkOffset refuses the 24 hours and the 60 minutes that Go reads, and RFC 3339 does not have.
+func checkOffset(text string, at time.Time) error {
+	_, seconds := at.Zone()
+	if max(seconds, -seconds) >= 24*60*60 || seconds != 0 && sixtyMinutes.MatchString(text[16:]) {
+		return refuse("time", "has an offset that no time zone has")
+	}
+	return nil
 }

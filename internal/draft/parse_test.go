@@ -42,6 +42,8 @@ func TestRefusals(t *testing.T) {
 		{with(`"id":["secret"]`), "id", "string or a number"},
 		{with(`"outcome":true`), "outcome", "string"},
 		{with(`"time":"2026-03-01T09:30:00"`), "time", "no time zone"},
+		{with(`"time":"2026-03-01T09:30:00+24:00"`), "time", "no time zone has"},
+		{with(`"time":"2026-03-01 09:30:00 -0160"`), "time", "no time zone has"},
 		{with(`"time":"secret"`), "time", "RFC 3339"},
 		{with(`"actor":"secret"`), "actor", "object"},
 		{with(`"actor":{"name":"secret"}`), "actor", "no erasure could find them"},
@@ -78,6 +80,8 @@ func TestText(t *testing.T) {
 		`{"action":"a","id":null}`:                                    `{"action":"a"}`,
 		`{"action":"a","time":"2026-03-01T09:30:00.120000000+01:00"}`: `{"action":"a","time":"2026-03-01T09:30:00.120000000+01:00"}`,
 		`{"action":"a","time":"2026-03-01 09:30:00 +0100"}`:           `{"action":"a","time":"2026-03-01T09:30:00+01:00"}`,
+		`{"action":"a","time":"2026-03-01T09:30:00.1234567891Z"}`:     `{"action":"a","time":"2026-03-01T09:30:00.123456789Z"}`,
+		`{"action":"a","time":"2026-03-01T09:30:00+0600"}`:            `{"action":"a","time":"2026-03-01T09:30:00+06:00"}`,
 		`{"action":"a","time":"2026-03-01T9:30:00,5Z"}`:               `{"action":"a","time":"2026-03-01T09:30:00.5Z"}`,
 	} {
 		if got := parse(t, event).Text; got != want {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/lethe/lethe/internal/fold"
 	"github.com/lethe/lethe/internal/mention"
 	"github.com/lethe/lethe/internal/model"
 )
@@ -161,7 +162,7 @@ func (who identity) aliases(source string) ([]model.Alias, error) {
 // EmailAddresses returns the aliases in a value that is known to be an address.
 // It takes forms that free text would not be searched for, such as "root@localhost".
 func EmailAddresses(value string) []string {
-	folded := mention.Fold(strings.Trim(value, " \t\r\n\"'()[]."))
+	folded := fold.Text(strings.Trim(value, " \t\r\n\"'()[]."))
 	if folded == "" {
 		return nil
 	}

@@ -11,23 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
+	"github.com/lethe/lethe/internal/fold"
 )
-
-// Fold returns text in the form in which addresses and names are compared:
-// Unicode NFKC, case-folded.
-func Fold(text string) string {
-	for i := range len(text) {
-		if text[i] >= utf8.RuneSelf {
-			return norm.NFKC.String(folder.String(norm.NFKC.String(text)))
-		}
-	}
-	return strings.ToLower(text)
-}
-
-// Unlike other casers, this one has no state.
-var folder = cases.Fold()
 
 var (
 	percentEscapes = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
@@ -35,7 +20,7 @@ var (
 )
 
 // Name returns a name in the form in which [HasName] looks for it.
-func Name(name string) string { return strings.Join(strings.Fields(Fold(name)), " ") }
+func Name(name string) string { return strings.Join(strings.Fields(fold.Text(name)), " ") }
 
 // Readable folds text as a person would read it. Logs hold URLs and JSON inside
 // strings, and "ana%40example.org" names Ana as plainly as her address does. Where
@@ -96,7 +81,7 @@ func readOdd(text string) string {
 			text = unescaped + otherReading + text
 		}
 	}
-	text = Fold(text)
+	text = fold.Text(text)
 	if hasOddSpacing(text) {
 		// Without its @ signs, this reading adds no address.
 		words := strings.FieldsFunc(text, func(r rune) bool { return r == '+' || r == '@' || unicode.IsSpace(r) })

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lethe/lethe/internal/fold"
 	"github.com/lethe/lethe/internal/mention"
 )
 
@@ -14,10 +15,10 @@ func TestFold(t *testing.T) {
 		"MU\u0308LLER":    "müller",
 		"Groß":            "gross",
 		"ＡＮＡ＠example.org": "ana@example.org",
-		"ΟΔΥΣΣΕΥΣ":        mention.Fold("Οδυσσευς"),
+		"ΟΔΥΣΣΕΥΣ":        fold.Text("Οδυσσευς"),
 	} {
-		if got := mention.Fold(text); got != want {
-			t.Errorf("Fold(%q) = %q, want %q", text, got, want)
+		if got := fold.Text(text); got != want {
+			t.Errorf("fold.Text(%q) = %q, want %q", text, got, want)
 		}
 	}
 }
@@ -105,7 +106,7 @@ func FuzzMentions(f *testing.F) {
 		if mention.HasIP(folded) && !strings.ContainsAny(folded, ".:") {
 			t.Errorf("%q holds no IP address", folded)
 		}
-		if name = mention.Fold(name); strings.TrimSpace(name) == name && name != "" && !mention.HasName(folded+" "+name, name) {
+		if name = fold.Text(name); strings.TrimSpace(name) == name && name != "" && !mention.HasName(folded+" "+name, name) {
 			t.Errorf("%q is not found after %q", name, folded)
 		}
 	})

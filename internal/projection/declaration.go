@@ -103,8 +103,9 @@ func Digest(p *model.Projection) string {
 	for _, columns := range p.Personal {
 		personal = append(personal, append([]string{columns.Table, columns.Subject}, columns.Columns...))
 	}
-	// White space does not count, so that reformatting needs no new version.
-	text := fmt.Sprintf("%q %q %q %q", p.Log, p.Reads, strings.Join(strings.Fields(p.Schema+";"+p.PostgresSchema), ""), personal)
+	// White space does not count, so that reformatting needs no new version. Without the
+	// plus, what is escaped depends on the version of Unicode.
+	text := fmt.Sprintf("%+q %+q %+q %+q", p.Log, p.Reads, strings.Join(strings.Fields(p.Schema+";"+p.PostgresSchema), ""), personal)
 	if p.OnDemand || p.Teardown != nil {
 		text += fmt.Sprint(p.OnDemand, p.Teardown != nil)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/oklog/ulid/v2"
 	"github.com/tidwall/gjson"
 
+	"github.com/lethe/lethe/internal/fold"
 	"github.com/lethe/lethe/internal/index"
-	"github.com/lethe/lethe/internal/mention"
 	"github.com/lethe/lethe/internal/model"
 	"github.com/lethe/lethe/internal/record"
 )
@@ -155,7 +155,7 @@ var addedByLethe = []string{"seq", "stream_version", "recorded_at", "key_lost", 
 // added, in which a short word would turn up by chance.
 func (t *term) hasWord(value gjson.Result, isEvent bool) (found bool) {
 	if value.Type != gjson.JSON {
-		return t.hasValue(mention.Fold(record.Text(value)))
+		return t.hasValue(fold.Text(record.Text(value)))
 	}
 	value.ForEach(func(key, item gjson.Result) bool {
 		switch {
@@ -166,7 +166,7 @@ func (t *term) hasWord(value gjson.Result, isEvent bool) (found bool) {
 		case key.Str == "targets":
 			found = slices.ContainsFunc(item.Array(), t.partyHasWord)
 		case key.Str == "id":
-			found = t.idHasWord(mention.Fold(record.Text(item)))
+			found = t.idHasWord(fold.Text(record.Text(item)))
 		case !slices.Contains(addedByLethe, key.Str):
 			found = t.hasWord(item, false)
 		}
@@ -178,7 +178,7 @@ func (t *term) hasWord(value gjson.Result, isEvent bool) (found bool) {
 func (t *term) partyHasWord(party gjson.Result) (found bool) {
 	party.ForEach(func(key, item gjson.Result) bool {
 		if key.Str == "subject" {
-			found = t.isWhole(mention.Fold(item.Str))
+			found = t.isWhole(fold.Text(item.Str))
 		} else {
 			found = t.hasWord(item, false)
 		}

@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/lethe/lethe/internal/fold"
 	"github.com/lethe/lethe/internal/mention"
 	"github.com/lethe/lethe/internal/model"
 )
@@ -125,7 +126,7 @@ func (f field) isSimple() bool {
 func looksLikeField(name, text string) bool {
 	word, _, _ := strings.Cut(text, " ")
 	isName := name != "" && !strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && r != '_' && r != '.' })
-	return isName && !strings.HasPrefix(word[len(name):], "://") && !mention.HasIP(mention.Fold(word))
+	return isName && !strings.HasPrefix(word[len(name):], "://") && !mention.HasIP(fold.Text(word))
 }
 
 func (t *term) readValues(text string) (rest, problem string) {
@@ -182,7 +183,7 @@ func (t *term) check(now time.Time) (problem string) {
 	case t.field == fieldWord:
 		for i, value := range t.values {
 			for j := range value {
-				value[j] = mention.Fold(value[j])
+				value[j] = fold.Text(value[j])
 			}
 			t.values[i] = append(append(pattern{""}, value...), "")
 		}

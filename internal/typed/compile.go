@@ -89,8 +89,11 @@ func hasTag(t reflect.Type, wanted func(reflect.StructTag) bool, seen map[reflec
 
 func isPersonal(tag reflect.StructTag) bool {
 	value := tag.Get("pii")
-	return value != "false" && (value != "" || strings.Contains(string(tag), "pii:"))
+	return value != "false" && (value != "" || personalKey.MatchString(string(tag)))
 }
+
+// personalKey also finds one that is mistyped.
+var personalKey = regexp.MustCompile(`(?i)(^|[\s",])pii\s*[:=]`)
 
 func holdsPersonal(t reflect.Type) bool { return hasTag(t, isPersonal, map[reflect.Type]bool{}) }
 
@@ -149,7 +152,7 @@ func (c *compiler) fields(t reflect.Type, path string, embedding ...reflect.Type
 			}
 		case key != "" && !validKey.MatchString(key):
 			c.refuse(path+"."+f.Name, "has a JSON name with a quote, a backslash or an unusual character")
-		case slices.Contains(strings.Split(options, ","), "embed") && (!isEmbedded || key != ""):
+		case strings.Contains(","+options, ",embed") && (!isEmbedded || key != ""):
 			c.refuse(path+"."+f.Name, "has the JSON option embed: embed its struct in Go instead")
 		case isEmbedded && key == "":
 			if isPersonal(f.Tag) || slices.Contains(embedding, inner) {

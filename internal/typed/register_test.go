@@ -86,6 +86,9 @@ func TestRegistrationRefusesWhatCouldLeak(t *testing.T) {
 		"tags behind AppendText":       {withTag[appended](""), "writes its own JSON"},
 		"tags behind the option embed": {withTag[named](`json:",embed"`), "option embed"},
 		"a map with the option embed":  {withTag[map[string]string](`json:",embed" pii:"true"`), "option embed"},
+		"embed, mistyped":              {withTag[named](`json:",embed;omitempty"`), "option embed"},
+		"a tag in capitals":            {withTag[string](`PII:"true"`), "not understood"},
+		"a tag with a space":           {withTag[string](`pii :"true"`), "not understood"},
 		"an unusual JSON name":         {withTag[string](`json:"pay€" pii:"true"`), "unusual character"},
 		"a quoted JSON name":           {withTag[string](`json:"'a,b'" pii:"true"`), "with a quote"},
 		"the same, declared safe":      {withTag[selfWritten](`pii:"false"`), "writes its own JSON"},
@@ -158,6 +161,13 @@ func TestAMemberThatIsNoFieldIsRefused(t *testing.T) {
 	}
 	_, err := schema.Payload(&struct{ Renamed string }{"Ana"}).Encode("user/1")
 	if err == nil || !strings.Contains(err.Error(), "none of its fields") {
+		t.Errorf("got the error %v", err)
+	}
+}
+
+func TestTextThatIsNotUTF8IsRefused(t *testing.T) {
+	schema, _ := compile(byField[named]("Name"))
+	if _, err := schema.Payload(&named{"jos\xe9"}).Encode(""); err == nil || !strings.Contains(err.Error(), "not UTF-8") {
 		t.Errorf("got the error %v", err)
 	}
 }

@@ -3,6 +3,7 @@ package typed
 import (
 	"encoding/json"
 	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"fmt"
 	"slices"
 	"strconv"
@@ -77,15 +78,17 @@ func idAt(object gjson.Result, key string) string {
 	return ""
 }
 
+// These are encoding/json's, but for the fewest escapes, and that nothing is replaced or lost:
+// two ids that are not UTF-8 could otherwise become one person.
+var marshalOptions = jsonv2.JoinOptions(json.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false),
+	jsontext.PreserveRawStrings(false), jsontext.AllowInvalidUTF8(false), jsontext.AllowDuplicateNames(false))
+
 func (p payload) Encode(stream string) (*model.EncodedPayload, error) {
 	s := p.schema
-	text, err := json.Marshal(p.value)
-	if err == nil {
-		text, err = jsontext.AppendFormat(nil, text)
-	}
+	text, err := jsonv2.Marshal(p.value, marshalOptions)
 	if err != nil {
 		// The library's message may quote a value.
-		return nil, refuse("the %s cannot be written as JSON: it has a cycle, a number that is not finite, or a marshaler that failed", s.Type)
+		return nil, refuse("the %s cannot be written as JSON: it has text that is not UTF-8, a cycle, a number that is not finite, or a marshaler that failed", s.Type)
 	}
 	encoded := &model.EncodedPayload{Data: string(text), Version: s.Version}
 	root := gjson.Parse(encoded.Data)
