@@ -55,7 +55,7 @@ func createLogs(count int) step {
 // server opens each log when it is first asked for, which is on the clock.
 func postTo(logs int) step {
 	return func(ctx context.Context, t *trial) error {
-		scope := lethe.StoreLog
+		scope := lethe.OwnLogName
 		if logs == 1 {
 			scope = tenant(0)
 		}
@@ -93,14 +93,14 @@ func postTo(logs int) step {
 	}
 }
 
-// newKey makes a key for one log, or with [lethe.StoreLog] for all.
+// newKey makes a key for one log, or with [lethe.OwnLogName] for all.
 func (t *trial) newKey(ctx context.Context, role account.Role, scope string) (key string, err error) {
 	err = t.withStore(ctx, lethe.Options{}, func(store *lethe.Store, _ *lethe.Log) error {
 		accounts, err := account.New(store, account.Options{})
 		if err != nil {
 			return err
 		}
-		spec := account.Spec{Name: fmt.Sprint("bench-", os.Getpid()), Role: role, AllLogs: scope == lethe.StoreLog}
+		spec := account.Spec{Name: fmt.Sprint("bench-", os.Getpid()), Role: role, AllLogs: scope == lethe.OwnLogName}
 		log, err := store.OwnLog(ctx)
 		if !spec.AllLogs {
 			log, err = store.Log(ctx, scope)

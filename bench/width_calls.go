@@ -86,7 +86,7 @@ func timeCell(ctx context.Context, t *trial) (err error) {
 			return count, err
 		})
 	case t.Cell.Through == overHTTP:
-		key, err := t.newKey(ctx, account.Admin, lethe.StoreLog)
+		key, err := t.newKey(ctx, account.Admin, lethe.OwnLogName)
 		if err != nil {
 			return err
 		}
