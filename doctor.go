@@ -42,7 +42,7 @@ func (l *Log) Doctor(ctx context.Context, options DoctorOptions) (Health, error)
 	return health, err
 }
 
-// Check looks at an application's own state in a log, and reports with [Health.Add].
+// Check looks at an application's own state in a log, and reports with Health.Add.
 // With options.Repair it first mends what it can, and says so in health.Repaired.
 // Without, the store may be read-only.
 type Check func(ctx context.Context, log *Log, options DoctorOptions, health *Health) error

@@ -44,7 +44,7 @@ var (
 	// ErrKeyReused means that [Log.Once] has an answer for the key, and it is to a request
 	// with other content. Use a new key.
 	ErrKeyReused = model.ErrKeyReused
-	// ErrNeedsUnsealing refuses a search with [Query.Pseudonyms] whose term only a sealed
+	// ErrNeedsUnsealing refuses a search with Query.Pseudonyms whose term only a sealed
 	// value could match. Name the person by their subject id.
 	ErrNeedsUnsealing = model.ErrNeedsUnsealing
 	// ErrUnknownPerson means that a name leads to no subject. That is also so for

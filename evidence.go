@@ -39,7 +39,7 @@ func (l *Log) WriteBundle(ctx context.Context, w io.Writer, options BundleOption
 }
 
 // VerifyBundle checks a bundle, with any public key that its log has had until then.
-// [Report.Bundle] says what it proved.
+// Report.Bundle says what it proved.
 func VerifyBundle(ctx context.Context, bundle io.Reader, options VerifyOptions) (Report, error) {
 	return evidence.VerifyBundle(ctx, bundle, options)
 }
@@ -50,7 +50,7 @@ func ReadBundle(ctx context.Context, bundle io.ReadSeeker, options VerifyOptions
 	return evidence.ReadBundle(ctx, bundle, options)
 }
 
-// VerifyReceipt checks [Receipt.Signed]. [Report.Receipt] says what it proved.
+// VerifyReceipt checks Receipt.Signed. Report.Receipt says what it proved.
 func VerifyReceipt(signed []byte, options VerifyOptions) (Report, error) {
 	return evidence.VerifyReceipt(signed, options)
 }

@@ -49,7 +49,7 @@ func (l *Log) UpdateRetention(ctx context.Context, change func(*Retention)) (Ret
 // the archive's newest checkpoint or anything after it. If another process is
 // pruning the log, it returns at once and says so in the Reason.
 //
-// It then destroys what is past [Retention.ArchiveKeep] or [Retention.ContextKeep], unless
+// It then destroys what is past Retention.ArchiveKeep or Retention.ContextKeep, unless
 // a hold keeps it.
 func (l *Log) Prune(ctx context.Context, options PruneOptions) (Pruned, error) {
 	return l.engine.Prune(ctx, options)

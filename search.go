@@ -15,7 +15,7 @@ type (
 	QuerySummary = model.QuerySummary
 )
 
-// Sealed is what a sealed value reads as in a search with [Query.Pseudonyms].
+// Sealed is what a sealed value reads as in a search with Query.Pseudonyms.
 const Sealed = model.Sealed
 
 // Search yields the events that match, from the database and the archive.

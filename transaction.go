@@ -51,7 +51,7 @@ func (t *Tx) AppendStream(ctx context.Context, stream string, expected int64, ev
 	return t.engine.Append(ctx, drafts, engine.Expectation{Stream: stream, Version: expected})
 }
 
-// ActivateProjection makes a projection that is [Projection.OnDemand] follow the log, from the next
+// ActivateProjection makes a projection that is Projection.OnDemand follow the log, from the next
 // event on. It costs nothing if the projection does so already.
 func (t *Tx) ActivateProjection(ctx context.Context, projection string) error {
 	return t.engine.ActivateProjection(ctx, projection)
