@@ -76,7 +76,7 @@ func (s *site) askSearches() object {
 
 func (s *site) askPeople() object {
 	people := object{}
-	for _, name := range []string{ana.Email, ben.Email, chen.Email, dara.Email, emil.Email, farah.Email, "u_night"} {
+	for _, name := range []string{ana.Email, ben.Email, chen.Email, dara.Email, emil.Email, farah.Email, "u_night", "NÖOR.STRASSE@example.org"} {
 		person, err := s.log(hotel).Person(s.ctx, lethe.Who{Names: []string{name}})
 		if errors.Is(err, lethe.ErrUnknownPerson) {
 			people[name] = "unknown"

@@ -28,6 +28,7 @@ var (
 	dara  = lethe.Party{ID: "u_dara", Name: "Dara Novak", Email: "dara@example.org"}   // held, with an erasure that waits
 	emil  = lethe.Party{ID: "u_emil", Name: "Emil Berg", Email: "emil@example.org"}    // only in events that have expired
 	farah = lethe.Party{ID: "u_farah", Name: "Farah Aziz", Email: "farah@example.org"} // a user
+	jon   = lethe.Party{ID: "u_jon", Name: "Jon Reyes", Email: "jon@example.org"}      // came and was erased after the older backup
 )
 
 func who(person lethe.Party) lethe.Who { return lethe.Who{Names: []string{person.Email}} }
@@ -82,5 +83,8 @@ var (
 	thirdDay    = firstDay.AddDate(0, 0, 80)
 	lastDay     = firstDay.AddDate(0, 0, 115)
 )
+
+// badge has no time, and an id that is no ULID, so its record has a mark.
+var badge = lethe.Event{ID: "badge", Source: "desk", Action: "badge.shown", Actor: &ana}
 
 var onceKey = lethe.OnceKey{Key: [32]byte{1}, Digest: [32]byte{2}}

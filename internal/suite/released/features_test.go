@@ -56,6 +56,9 @@ func (w writer) recoverTheOwner() {
 
 const issuer = "https://id.example.org"
 
+// noorsAddress changes when it is normalised and when its case is folded, and keyed hashes of it are stored.
+const noorsAddress = "No\u0308or.Straße@example.org"
+
 var farahSignsIn = directory.Identity{
 	Provider: "staff", Issuer: issuer, OutsideID: "sub-farah", Name: farah.Name, Email: farah.Email, EmailVerified: true, Groups: []string{"desk"},
 }
@@ -80,7 +83,7 @@ func (w writer) fillTheDirectory() {
 	testkit.Must(users.AddLink(w.ctx, directory.Link{
 		Provider: "staff", OutsideID: "ext-gil", Name: "Gil Moreau", Email: "gil@example.org", Login: "gil", Attributes: `{"title":"Porter"}`, Active: true,
 	}))(t)
-	testkit.Must(users.CreateUser(w.ctx, directory.Profile{Name: "Noor Sato", Email: "noor@example.org"}))(t)
+	testkit.Must(users.CreateUser(w.ctx, directory.Profile{Name: "Noor Sato", Email: noorsAddress}))(t)
 	testkit.Must(users.Acknowledge(w.ctx, "servers", testkit.Must(users.Feed(w.ctx, "", 10))(t).Cursor))(t)
 
 	// Two others have used this one's address, so deleting the user leaves them in doubt.

@@ -15,12 +15,18 @@ import (
 	"github.com/lethe/lethe/internal/testkit"
 )
 
+// restore opens what a backup and a copy of the archive give.
+func (k kept) restore(t *testing.T, backup string) *site {
+	s := k.site(t, newDatabase[k.kind()](t))
+	restored := testkit.Must(lethe.Restore(s.ctx, s.options(), bytes.NewReader(k.read(t, backup)), lethe.RestoreOptions{}))(t)
+	testkit.Equal(t, "done", restored.Done, true)
+	s.open()
+	return s
+}
+
 func TestAKeptBackupRestores(t *testing.T) {
 	eachKept(t, func(t *testing.T, k kept) {
-		s := k.site(t, newDatabase[k.kind()](t))
-		restored := testkit.Must(lethe.Restore(s.ctx, s.options(), bytes.NewReader(k.read(t, "backup")), lethe.RestoreOptions{}))(t)
-		testkit.Equal(t, "done", restored.Done, true)
-		s.open()
+		s := k.restore(t, "backup")
 		for _, name := range []string{hotel, imported, lethe.OwnLogName} {
 			// A restore may append events of its own.
 			events := slices.DeleteFunc(s.search(name, ""), func(event lethe.StoredEvent) bool { return event.Seq > s.facts.BackedUp[name] })
@@ -30,6 +36,18 @@ func TestAKeptBackupRestores(t *testing.T) {
 		s.compare("searches", s.askSearches(), k.readJSON[answer](t, "answers/searches.json"), true)
 		testkit.Must(s.accounts().Authenticate(s.ctx, s.facts.Keys["writer"]))(t)
 		s.checkHealth()
+	})
+}
+
+// The older backup is from before two erasures and a hold, which only the archive's notices tell.
+func TestAKeptArchiveBringsAnOlderBackupUpToDate(t *testing.T) {
+	eachKept(t, func(t *testing.T, k kept) {
+		s := k.restore(t, "older-backup")
+		s.compare("rooms", s.rooms(), k.readJSON[object](t, "answers/state.json")["rooms"], false)
+		s.checkLateEvents()
+		testkit.Equal(t, "holds", len(testkit.Must(s.log(hotel).Holds(s.ctx))(t)), 1)
+		report := testkit.Must(s.log(hotel).Verify(s.ctx, lethe.VerifyOptions{PublicKey: s.facts.PublicKeys[hotel]}))(t)
+		testkit.Equal(t, "faults and losses", [2]int{len(report.Faults), len(report.Losses)}, [2]int{0, 1})
 	})
 }
 

@@ -22,11 +22,10 @@ func (w writer) importAndRecover() {
 	for _, name := range []string{"okta.ndjson", "cloudtrail.json"} {
 		testkit.Must(importer.Import(w.ctx, log, []string{testkit.InProject("importer/testdata/" + name)}, importer.Options{}))(w.t)
 	}
-	var backup bytes.Buffer
-	testkit.Must(w.store.Backup(w.ctx, &backup, lethe.BackupOptions{}))(w.t)
+	backup := w.backup()
 	w.append(imported, login(emil, firstDay))
 	testkit.Check(w.t, w.store.Close())
-	restored := testkit.Must(lethe.Restore(w.ctx, w.options(), bytes.NewReader(backup.Bytes()), lethe.RestoreOptions{}))(w.t)
+	restored := testkit.Must(lethe.Restore(w.ctx, w.options(), bytes.NewReader(backup), lethe.RestoreOptions{}))(w.t)
 	testkit.Equal(w.t, "recoveries", len(restored.Recoveries), 1)
 	w.open()
 	w.reopen()
@@ -53,8 +52,8 @@ func (w writer) hostGuests() {
 	host(thirdDay, priceSet.New(PriceSet{Cents: 8450}), ana, dara, chen)
 	testkit.Must(log.ChangeSigningKey(w.ctx))(w.t)
 	host(lastDay, priceSet.New(PriceSet{Cents: 9000}), dara, ana, ben, chen)
+	w.append(hotel, badge)
 
-	w.tick()
 	w.createLog(interrupted)
 	w.append(interrupted, login(ana, lastDay), login(ben, lastDay))
 
@@ -97,7 +96,10 @@ func (w writer) eraseAndRotate() {
 	testkit.Must(w.store.RotateMasterKey(w.ctx, lethe.RotateOptions{To: masterkey.File("next.key"), Location: "master.key"}))(w.t)
 	testkit.Check(w.t, os.Rename("next.key", "master.key"))
 	w.reopen()
+	w.kept.write(w.t, "older-backup", w.backup())
 	w.erase(hotel, chen, lethe.ReceiptComplete)
+	w.append(hotel, login(jon, lastDay))
+	w.erase(hotel, jon, lethe.ReceiptComplete)
 }
 
 func (w writer) holdAndPrepareEvidence() {

@@ -68,12 +68,13 @@ func writeStore(t *testing.T, k kept) {
 	w.provision()
 	w.hostGuests()
 	w.eraseAndRotate()
+	w.tick()
 	w.fillTheDirectory()
 	w.forward()
 	w.recoverTheOwner()
 	w.serve()
 	w.holdAndPrepareEvidence()
-	w.backUp()
+	w.keepBackup()
 	w.interrupt()
 
 	w.facts.Now = w.now()
@@ -94,11 +95,15 @@ func (w writer) createLog(name string) *lethe.Log {
 	return log
 }
 
-func (w writer) backUp() {
-	w.reopen()
+func (w writer) backup() []byte {
 	var backup bytes.Buffer
 	testkit.Must(w.store.Backup(w.ctx, &backup, lethe.BackupOptions{}))(w.t)
-	w.kept.write(w.t, "backup", backup.Bytes())
+	return backup.Bytes()
+}
+
+func (w writer) keepBackup() {
+	w.reopen()
+	w.kept.write(w.t, "backup", w.backup())
 	for _, log := range testkit.Must(w.store.Logs(w.ctx))(w.t) {
 		w.facts.BackedUp[log.Name] = log.Events
 	}

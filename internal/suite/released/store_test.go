@@ -42,13 +42,16 @@ func TestAKeptStoreOpensWholeAndGoesOn(t *testing.T) {
 }
 
 func (s *site) repeatEvents(k kept) {
-	again := s.append(hotel, login(ana, archivedDay), login(ana, lastDay), login(ben, lastDay))
-	testkit.Equal(s.t, "duplicates of an archived event, a live one and an erased person's", again.Duplicates, 3)
+	again := s.append(hotel, login(ana, archivedDay), login(ana, lastDay), login(ben, lastDay), badge)
+	testkit.Equal(s.t, "duplicates of an archived event, a live one, an erased person's and one with no time", again.Duplicates, 4)
 	result := testkit.Must(importer.Import(s.ctx, s.log(imported), []string{k.path("okta.ndjson")}, importer.Options{}))(s.t)
 	testkit.Equal(s.t, "the import again", result, importer.Result{Duplicates: 3})
+	s.checkLateEvents()
+}
 
-	// Their hashes are from before and after the rotation.
-	for _, person := range []lethe.Party{ben, chen} {
+// checkLateEvents needs the hashes that erasures left before and after the rotation.
+func (s *site) checkLateEvents() {
+	for _, person := range []lethe.Party{ben, chen, jon} {
 		s.append(hotel, lethe.Event{Action: "late." + person.ID[2:], Time: thirdDay, Actor: &person})
 		testkit.Equal(s.t, "the actor of a late event", s.search(hotel, "action:late."+person.ID[2:])[0].Actor.Email, lethe.Redacted)
 	}
@@ -72,7 +75,7 @@ func (s *site) useTheFeatures() {
 	}
 
 	// One has signed in before, and the other is found by her address.
-	noor := directory.Identity{Provider: "staff", Issuer: issuer, OutsideID: "sub-noor", Email: "noor@example.org", EmailVerified: true}
+	noor := directory.Identity{Provider: "staff", Issuer: issuer, OutsideID: "sub-noor", Email: noorsAddress, EmailVerified: true}
 	for role, identity := range map[account.Role]directory.Identity{account.Privacy: farahSignsIn, account.Reader: noor} {
 		user := testkit.Must(s.users().FindUser(s.ctx, identity.Email))(t)
 		signIn, _, err := s.users().SignIn(s.ctx, identity)
