@@ -76,9 +76,9 @@ func TestAnAppendIsAllOrNothing(t *testing.T) {
 				failsWith(t, err, lethe.ErrInvalid, words)
 				testkit.Equal(t, "the item", errorAs[*lethe.EventError](t, err).Item, 2)
 			}
-			failsWith(t, errOf(f.log.AppendDrafts(f.ctx, lethe.Draft{})), lethe.ErrInvalid)
-			failsSaying(t, errOf(f.log.Append(f.ctx, by(ana), lethe.Event{Action: "poison"})), refusal)
-			failsWith(t, errOf(f.log.Append(ended, by(ana))), context.Canceled)
+			failsWith(t, testkit.ErrOf(f.log.AppendDrafts(f.ctx, lethe.Draft{})), lethe.ErrInvalid)
+			failsSaying(t, testkit.ErrOf(f.log.Append(f.ctx, by(ana), lethe.Event{Action: "poison"})), refusal)
+			failsWith(t, testkit.ErrOf(f.log.Append(ended, by(ana))), context.Canceled)
 			testkit.Equal(t, "an empty append", f.append(), lethe.Appended{})
 		})
 		// The key that the failed append proposed must not count as stored.
@@ -113,7 +113,7 @@ func TestAnEventIsStoredAtEachLimitAndRefusedByNameJustPastIt(t *testing.T) {
 	limits := map[string]limit{"1 MiB": {ofSize, lethe.MaxEventBytes}, "64 levels": {nested, lethe.MaxDepth}, "1,000 people": {naming, lethe.MaxPeople}}
 	each(t, func(t *testing.T, f *fixture) {
 		for name, l := range limits {
-			failsWith(t, errOf(f.log.Append(f.ctx, l.event(l.at+1))), lethe.ErrInvalid, name)
+			failsWith(t, testkit.ErrOf(f.log.Append(f.ctx, l.event(l.at+1))), lethe.ErrInvalid, name)
 			event := l.event(l.at)
 			f.append(event)
 			stored := f.query(lethe.Query{Limit: 1})[0]
@@ -133,10 +133,10 @@ func TestABatchIsTakenAtEachLimitAndRefusedByNameJustPastIt(t *testing.T) {
 			"10,000": slices.Repeat([]lethe.Draft{small}, lethe.MaxBatchEvents),
 			"32 MiB": slices.Repeat([]lethe.Draft{testkit.Must(lethe.NewDraft(ofSize(1 << 16)))(t)}, lethe.MaxBatchBytes>>16),
 		} {
-			failsWith(t, errOf(f.log.AppendDrafts(f.ctx, append(batch, small)...)), lethe.ErrInvalid, name)
+			failsWith(t, testkit.ErrOf(f.log.AppendDrafts(f.ctx, append(batch, small)...)), lethe.ErrInvalid, name)
 			testkit.Equal(t, "duplicates", testkit.Must(f.log.AppendDrafts(f.ctx, batch...))(t).Duplicates, len(batch)-1)
 		}
-		failsWith(t, errOf(f.log.Append(f.ctx, make([]lethe.Event, lethe.MaxBatchEvents+1)...)), lethe.ErrInvalid, "10,000")
+		failsWith(t, testkit.ErrOf(f.log.Append(f.ctx, make([]lethe.Event, lethe.MaxBatchEvents+1)...)), lethe.ErrInvalid, "10,000")
 	})
 }
 

@@ -31,7 +31,7 @@ func (f *fixture) together(events ...lethe.Event) (failures []error) {
 	}
 	unlock()
 	for _, bulk := range appends {
-		failures = append(failures, errOf(bulk.Wait(f.ctx)))
+		failures = append(failures, testkit.ErrOf(bulk.Wait(f.ctx)))
 	}
 	return failures
 }
@@ -66,7 +66,7 @@ func TestOneFailingAppendDoesNotFailThoseThatShareItsCommit(t *testing.T) {
 		f.reopen()
 		f.finds("actor:"+ben.ID, 1, 2, 4)
 		f.finds("actor:"+ana.ID, 3)
-		failsWith(t, errOf(f.log.Person(f.ctx, who(admin.ID))), lethe.ErrUnknownPerson)
+		failsWith(t, testkit.ErrOf(f.log.Person(f.ctx, who(admin.ID))), lethe.ErrUnknownPerson)
 		f.verifies()
 	})
 }
@@ -84,7 +84,7 @@ func TestADamagedLogDoesNotFailTheLogsThatShareItsCommit(t *testing.T) {
 		unlock := f.lockHeads()
 		before, damaged, after := healthy.submit(by(ana)), f.submit(by(ana)), healthy.submit(by(ana))
 		unlock()
-		failsWith(t, errOf(damaged.Wait(f.ctx)), lethe.ErrDamaged)
+		failsWith(t, testkit.ErrOf(damaged.Wait(f.ctx)), lethe.ErrDamaged)
 		testkit.Must(before.Wait(f.ctx))(t)
 		testkit.Equal(t, "the healthy log's size", testkit.Must(after.Wait(f.ctx))(t).LastSeq, 3)
 		healthy.verifies()
@@ -97,7 +97,7 @@ func TestCloseWaitsForAppendsUnderWay(t *testing.T) {
 		f.close()
 		testkit.Equal(t, "appended", testkit.Must(bulk.Wait(f.ctx))(t).Appended, 1)
 		testkit.Equal(t, "the last checkpoint's size", f.parseCheckpoint(f.readFile(f.files(checkpointFile)[0])).Size, 1)
-		failsSaying(t, errOf(f.log.Append(f.ctx, by(ana))), "closed")
+		failsSaying(t, testkit.ErrOf(f.log.Append(f.ctx, by(ana))), "closed")
 		testkit.Check(t, f.store.Close())
 	})
 }

@@ -27,7 +27,7 @@ func TestTheErasureEventAndTheKeysDestructionAreOneTransaction(t *testing.T) {
 	}, func(t *testing.T, f *fixture, step databaseStep) {
 		f.append(by(ana))
 		mend := f.refuse(step)
-		f.changesNothing(func() { failsSaying(t, errOf(f.log.Erase(f.ctx, who(ana.ID), "")), refusal) })
+		f.changesNothing(func() { failsSaying(t, testkit.ErrOf(f.log.Erase(f.ctx, who(ana.ID), "")), refusal) })
 		testkit.Equal(t, "name", f.event(1).Actor.Name, ana.Name)
 
 		mend()
@@ -55,7 +55,7 @@ func TestAnErasureIsPendingUntilTheArchiveHasItAndAnyProcessFinishesIt(t *testin
 		f.archive.fail(step)
 		receipt := testkit.Must(f.log.Erase(f.ctx, who(ana.ID), ""))(t)
 		testkit.Equal(t, "state", receipt.State, lethe.ReceiptPending)
-		contains(t, receipt.Waiting, errOutage.Error())
+		testkit.Contains(t, receipt.Waiting, errOutage.Error())
 		f.archive.mend()
 		f.finishesErasure(receipt.Subjects[0])
 	})
@@ -97,7 +97,7 @@ func TestErasedEventsVerifyAndReplayUnderAPseudonymThatNothingLeadsTo(t *testing
 			testkit.Equal(t, "erased, lost, archived", [3]bool{event.Erased, event.KeyLost, event.Archived}, [3]bool{true, false, i == 0})
 		}
 		for _, name := range valuesOf(ana) {
-			failsWith(t, errOf(f.log.Person(f.ctx, who(name))), lethe.ErrUnknownPerson)
+			failsWith(t, testkit.ErrOf(f.log.Person(f.ctx, who(name))), lethe.ErrUnknownPerson)
 			f.finds(fmt.Sprintf("person:%q", name))
 			f.finds(fmt.Sprintf("%q", name))
 		}
@@ -199,7 +199,7 @@ func TestALateEventIsStoredRedactedUntilTheWindowEnds(t *testing.T) {
 		f.hides("a search", f.readable(), valuesOf(ana)...)
 		testkit.Equal(t, "marked as erased", f.event(3).Erased, true)
 		testkit.Equal(t, "someone else in a late event", f.event(5).Actor.Name, ben.Name)
-		failsWith(t, errOf(f.log.Person(f.ctx, who(ana.Email))), lethe.ErrUnknownPerson)
+		failsWith(t, testkit.ErrOf(f.log.Person(f.ctx, who(ana.Email))), lethe.ErrUnknownPerson)
 
 		hashes := column[string](f.site, "SELECT hash FROM lethe_late")
 		testkit.Equal(t, "hashes kept, of an id and an address", len(hashes), 2)
@@ -218,12 +218,12 @@ func TestAnotherProcessCannotReadFromItsCachedKeyAfterTheErasure(t *testing.T) {
 		f.pruneAll()
 		other := f.spawn(nil)
 		other.do(order{Append: []lethe.Event{by(ana)}})
-		contains(t, other.do(order{Search: true}).Readable, ana.Name)
+		testkit.Contains(t, other.do(order{Search: true}).Readable, ana.Name)
 
 		erased := f.erase(ana.ID).Subjects[0]
 		readable := other.do(order{Search: true}).Readable
 		f.hides("the other process's search", []byte(readable), valuesOf(ana)...)
-		contains(t, readable, ben.Name)
+		testkit.Contains(t, readable, ben.Name)
 		other.exits(0)
 		f.finds("actor:"+erased, 1, 6)
 	})
@@ -286,9 +286,9 @@ func TestErasingBySubjectIDAgainReturnsTheSameReceipt(t *testing.T) {
 		f.reopen()
 		f.changesNothing(func() {
 			testkit.Equal(t, "the receipt", f.erase(receipt.Subjects...), receipt)
-			failsWith(t, errOf(f.log.Erase(f.ctx, who(ana.ID), "")), lethe.ErrUnknownPerson)
-			failsWith(t, errOf(f.log.Erase(f.ctx, who(ben.ID, "stranger"), "")), lethe.ErrUnknownPerson)
-			failsWith(t, errOf(f.log.Erase(f.ctx, who(), "")), lethe.ErrInvalid)
+			failsWith(t, testkit.ErrOf(f.log.Erase(f.ctx, who(ana.ID), "")), lethe.ErrUnknownPerson)
+			failsWith(t, testkit.ErrOf(f.log.Erase(f.ctx, who(ben.ID, "stranger"), "")), lethe.ErrUnknownPerson)
+			failsWith(t, testkit.ErrOf(f.log.Erase(f.ctx, who(), "")), lethe.ErrInvalid)
 		})
 	})
 }
@@ -303,8 +303,8 @@ func TestAReasonIsKeptUnlessItMentionsThePerson(t *testing.T) {
 	}, func(t *testing.T, f *fixture, r reason) {
 		f.append(by(ana))
 		testkit.Must(f.log.Erase(f.ctx, who(ana.ID), r.given))(t)
-		contains(t, string(f.event(2).Data), fmt.Sprintf(`"reason":%q`, r.read))
-		failsWith(t, errOf(f.log.Person(f.ctx, who(ana.Email))), lethe.ErrUnknownPerson)
+		testkit.Contains(t, string(f.event(2).Data), fmt.Sprintf(`"reason":%q`, r.read))
+		failsWith(t, testkit.ErrOf(f.log.Person(f.ctx, who(ana.Email))), lethe.ErrUnknownPerson)
 		f.verifies()
 	})
 }

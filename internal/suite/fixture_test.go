@@ -154,18 +154,6 @@ func (f *fixture) reopen() {
 	*f = *f.open()
 }
 
-// errOf keeps the error of a call.
-func errOf[T any](_ T, err error) error { return err }
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q does not contain %q", text, part)
-		}
-	}
-}
-
 // failsWith checks an error's kind, and that its message has some words.
 func failsWith(t *testing.T, err, want error, words ...string) {
 	t.Helper()
@@ -173,7 +161,7 @@ func failsWith(t *testing.T, err, want error, words ...string) {
 		t.Errorf("got the error %v, want %v", err, want)
 		return
 	}
-	contains(t, err.Error(), words...)
+	testkit.Contains(t, err.Error(), words...)
 }
 
 // failsSaying is failsWith for an error that has no kind.

@@ -23,14 +23,14 @@ func TestAnEpochChangedWhileALogOpensDoesNotHideARollback(t *testing.T) {
 		f.exec("UPDATE lethe_heads SET epoch = 2")
 		store, err := f.tryOpen()
 		testkit.Check(t, err)
-		failsSaying(t, errOf(store.Log(f.ctx, logName)), "began this epoch")
+		failsSaying(t, testkit.ErrOf(store.Log(f.ctx, logName)), "began this epoch")
 		f.exec("UPDATE lethe_heads SET epoch = 1")
 		f.changesNothing(func() {
 			log, err := store.Log(f.ctx, logName)
 			testkit.Check(t, err)
-			failsSaying(t, errOf(collect(f.ctx, log, lethe.Query{})), "behind its archive")
-			failsSaying(t, errOf(log.Append(f.ctx, by(ben))), "behind its archive")
-			failsSaying(t, errOf(log.Checkpoint(f.ctx)), "behind its archive")
+			failsSaying(t, testkit.ErrOf(collect(f.ctx, log, lethe.Query{})), "behind its archive")
+			failsSaying(t, testkit.ErrOf(log.Append(f.ctx, by(ben))), "behind its archive")
+			failsSaying(t, testkit.ErrOf(log.Checkpoint(f.ctx)), "behind its archive")
 			testkit.Check(t, store.Close())
 		})
 	})
@@ -59,7 +59,7 @@ func TestAForgedLedgerRowEarnsNoReceipt(t *testing.T) {
 		f.exec("INSERT INTO lethe_ledger VALUES (1, $1, 'erasure', $2)", subject, seq)
 		f.reopen()
 		for _, name := range []string{ana.ID, subject} {
-			testkit.Equal(t, "the event named", errorAs[*lethe.Fault](t, errOf(f.log.Erase(f.ctx, who(name), ""))).Seq, seq)
+			testkit.Equal(t, "the event named", errorAs[*lethe.Fault](t, testkit.ErrOf(f.log.Erase(f.ctx, who(name), ""))).Seq, seq)
 		}
 		testkit.Equal(t, "verification passes", f.verify().OK, false)
 
@@ -85,7 +85,7 @@ func TestVerifyFindsForgedTimesOfAnErasure(t *testing.T) {
 		receipt := f.erase(ana.ID)
 		f.exec(c.statements)
 		f.reopen()
-		contains(t, fmt.Sprintf("%+v", f.verify().Faults), c.fault)
+		testkit.Contains(t, fmt.Sprintf("%+v", f.verify().Faults), c.fault)
 		testkit.Equal(t, "the receipt", f.erase(subject), receipt)
 	})
 }
@@ -96,8 +96,8 @@ func TestAnAddedIDOrAFormatsNameCannotCarryAPersonOrAMarker(t *testing.T) {
 		draft := testkit.Must(lethe.NewDraft(event))(t)
 		f.changesNothing(func() {
 			for _, text := range []string{ana.Email, "[sealed:9.9]"} {
-				testkit.Equal(t, "the field refused", errorAs[*lethe.EventError](t, errOf(f.log.AppendDrafts(f.ctx, draft.WithID(text)))).Field, "id")
-				testkit.Equal(t, "the field refused", errorAs[*lethe.EventError](t, errOf(lethe.NewFormat(text).Draft(event))).Field, "format")
+				testkit.Equal(t, "the field refused", errorAs[*lethe.EventError](t, testkit.ErrOf(f.log.AppendDrafts(f.ctx, draft.WithID(text)))).Field, "id")
+				testkit.Equal(t, "the field refused", errorAs[*lethe.EventError](t, testkit.ErrOf(lethe.NewFormat(text).Draft(event))).Field, "format")
 			}
 		})
 		testkit.Must(f.log.AppendDrafts(f.ctx, draft.WithID("Line-17")))(t)

@@ -18,7 +18,7 @@ func from(source string, actor lethe.Party) lethe.Event {
 func (f *fixture) refusesAsAmbiguous(name string) (subjects []lethe.Subject) {
 	f.t.Helper()
 	f.changesNothing(func() {
-		subjects = errorAs[*lethe.AmbiguousError](f.t, errOf(f.log.Erase(f.ctx, who(name), ""))).Subjects
+		subjects = errorAs[*lethe.AmbiguousError](f.t, testkit.ErrOf(f.log.Erase(f.ctx, who(name), ""))).Subjects
 	})
 	for _, subject := range subjects {
 		if subject.Reason == "" || subject.Aliases != nil {
@@ -52,7 +52,7 @@ func TestAnIDInUnconnectedSourcesIsAmbiguousAndASourceSettlesIt(t *testing.T) {
 		f.append(from("crm", same), from("billing", same), from("", same))
 		testkit.Equal(t, "subjects", len(f.refusesAsAmbiguous("42")), 3)
 		inSource := func(source string) error {
-			return errOf(f.log.Erase(f.ctx, lethe.Who{Names: []string{"42"}, Source: &source}, ""))
+			return testkit.ErrOf(f.log.Erase(f.ctx, lethe.Who{Names: []string{"42"}, Source: &source}, ""))
 		}
 		failsWith(t, inSource("other"), lethe.ErrUnknownPerson)
 		testkit.Check(t, inSource("crm"))
@@ -85,7 +85,7 @@ func TestIDsMatchExactlyAndNamesAndPlaceholdersAreNoAliases(t *testing.T) {
 		f.append(by(lethe.Party{ID: "bob", Name: "Robert"}), by(lethe.Party{ID: "Bob", Name: "Robert"}),
 			by(lethe.Party{ID: "unknown", Email: ana.Email}), by(lethe.Party{ID: "0", Email: ben.Email}))
 		for _, name := range []string{"BOB", "Robert", "unknown", "0", ""} {
-			failsWith(t, errOf(f.log.Person(f.ctx, who(name))), lethe.ErrUnknownPerson)
+			failsWith(t, testkit.ErrOf(f.log.Person(f.ctx, who(name))), lethe.ErrUnknownPerson)
 		}
 		f.erase("bob")
 		f.finds("robert", 2)

@@ -161,7 +161,7 @@ func (o order) carryOut(ctx context.Context, log *lethe.Log) (err error) {
 	default:
 		var appends errgroup.Group
 		for _, event := range o.Append {
-			appends.Go(func() error { return errOf(log.Append(ctx, event)) })
+			appends.Go(func() error { return testkit.ErrOf(log.Append(ctx, event)) })
 		}
 		err = appends.Wait()
 	}

@@ -64,7 +64,7 @@ func TestTheCheckpointOfAnEmptyLogStatesTheEmptyTree(t *testing.T) {
 		checkpoint, empty := f.parseCheckpoint(f.checkpoint()), sha256.Sum256(nil)
 		testkit.Equal(t, "size", checkpoint.Size, 0)
 		testkit.Equal(t, "root", checkpoint.Hash, empty[:])
-		contains(t, checkpoint.Origin, f.info().ID+"/1")
+		testkit.Contains(t, checkpoint.Origin, f.info().ID+"/1")
 		f.verifies()
 	})
 }
@@ -73,12 +73,12 @@ func TestNothingIsProvedThatTheLogDoesNotHold(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.fill(3)
 		for _, seq := range []int64{-1, 0, 4} {
-			failsWith(t, errOf(f.log.ProveInclusion(f.ctx, seq)), lethe.ErrInvalid)
+			failsWith(t, testkit.ErrOf(f.log.ProveInclusion(f.ctx, seq)), lethe.ErrInvalid)
 		}
 		for _, size := range []int64{-1, 4} {
-			failsWith(t, errOf(f.log.ProveConsistency(f.ctx, size)), lethe.ErrInvalid)
+			failsWith(t, testkit.ErrOf(f.log.ProveConsistency(f.ctx, size)), lethe.ErrInvalid)
 		}
 		f.tamper("UPDATE lethe_events SET record = replace(record, 'opened', 'closed') WHERE seq = 2")
-		failsWith(t, errOf(f.log.ProveInclusion(f.ctx, 2)), lethe.ErrDamaged)
+		failsWith(t, testkit.ErrOf(f.log.ProveInclusion(f.ctx, 2)), lethe.ErrDamaged)
 	})
 }

@@ -111,7 +111,7 @@ func (h *history) eraseSomeone() {
 	person := h.random.IntN(len(cast))
 	name, seqs := []string{cast[person].ID, cast[person].Email}[h.random.IntN(2)], h.eventsOf(person)
 	if len(seqs) == 0 {
-		failsWith(h.t, errOf(h.log.Erase(h.ctx, who(name), "")), lethe.ErrUnknownPerson)
+		failsWith(h.t, testkit.ErrOf(h.log.Erase(h.ctx, who(name), "")), lethe.ErrUnknownPerson)
 		return
 	}
 	for _, seq := range seqs {

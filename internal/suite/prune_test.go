@@ -18,7 +18,7 @@ var (
 	segmentFiles = map[string]string{"records": recordsFile, "index": indexFile, "manifest": manifestFile}
 )
 
-func (f *fixture) tryPrune() error { return errOf(f.log.Prune(f.ctx, lethe.PruneOptions{})) }
+func (f *fixture) tryPrune() error { return testkit.ErrOf(f.log.Prune(f.ctx, lethe.PruneOptions{})) }
 
 func (f *fixture) deletedNothing() {
 	f.t.Helper()
@@ -159,8 +159,8 @@ func TestDuringAPruneAppendsAndErasuresGoOnAndASecondPruneStandsBack(t *testing.
 		f.readyToPrune(backlog)
 		other := f.spawn(nil)
 		f.archive.onPut(manifestFile, func(store func() error) error {
-			contains(t, other.do(order{Prune: true}).Pruned.Reason, "under way")
-			contains(t, f.prune().Reason, "under way")
+			testkit.Contains(t, other.do(order{Prune: true}).Pruned.Reason, "under way")
+			testkit.Contains(t, f.prune().Reason, "under way")
 			other.do(order{Append: []lethe.Event{by(admin)}})
 			f.append(by(admin))
 			f.erase(ana.ID)

@@ -89,8 +89,8 @@ func TestADatabaseFromBeforeALogWasCreatedDoesNotCreateItAgain(t *testing.T) {
 
 		f = f.open()
 		f.changesNothing(func() {
-			failsWith(t, errOf(f.store.Log(f.ctx, "later")), lethe.ErrBehindArchive)
-			failsWith(t, errOf(f.store.CreateLog(f.ctx, "later")), lethe.ErrBehindArchive)
+			failsWith(t, testkit.ErrOf(f.store.Log(f.ctx, "later")), lethe.ErrBehindArchive)
+			failsWith(t, testkit.ErrOf(f.store.CreateLog(f.ctx, "later")), lethe.ErrBehindArchive)
 		})
 	})
 }

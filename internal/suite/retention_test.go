@@ -62,7 +62,7 @@ func TestAPruneWithNothingToDoWritesNoFileAndNoEvent(t *testing.T) {
 		f.changesNothing(func() {
 			pruned := f.prune()
 			testkit.Equal(t, "pruned", pruned.Pruned, 0)
-			contains(t, pruned.Reason, c.reason)
+			testkit.Contains(t, pruned.Reason, c.reason)
 		})
 	})
 }
@@ -100,7 +100,7 @@ func TestOldEventsWaitBehindAYoungerOneAndAreReported(t *testing.T) {
 		f.readyToPrune(4)
 		pruned := f.prune()
 		testkit.Equal(t, "pruned and waiting", [2]int64{pruned.Pruned, pruned.Waiting}, [2]int64{2, 4})
-		contains(t, pruned.Reason, "event 3")
+		testkit.Contains(t, pruned.Reason, "event 3")
 	})
 }
 
@@ -122,7 +122,7 @@ func TestAPruneStopsShortOfTheNewestCheckpointsLastEvent(t *testing.T) {
 		f.checkpoint()
 		f.fill(5)
 		pruned := f.prune()
-		contains(t, pruned.Reason, "checkpoint")
+		testkit.Contains(t, pruned.Reason, "checkpoint")
 		testkit.Equal(t, "rows", f.liveSeqs(), span(5, 11))
 		f.verifies()
 	})

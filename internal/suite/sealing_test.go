@@ -80,8 +80,8 @@ func TestWithoutALiveSubjectsKeyAppendsAndPrunesFailAndWriteNothing(t *testing.T
 		f.reopen()
 
 		f.changesNothing(func() {
-			failsWith(t, errOf(f.log.Append(f.ctx, by(admin), by(ana))), fault.want)
-			failsWith(t, errOf(f.log.Prune(f.ctx, lethe.PruneOptions{})), fault.want)
+			failsWith(t, testkit.ErrOf(f.log.Append(f.ctx, by(admin), by(ana))), fault.want)
+			failsWith(t, testkit.ErrOf(f.log.Prune(f.ctx, lethe.PruneOptions{})), fault.want)
 		})
 		testkit.Equal(t, "state", f.person(ana.ID).Subjects[0].State, fault.state)
 		testkit.Equal(t, "the event named", f.firstFault(f.verify()).Seq, 1)
@@ -98,7 +98,7 @@ func TestAnAppendFailsAlsoWhenTheMissingKeyIsStillCached(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.append(by(ana))
 		f.loseKey(f.subject(ana.ID))
-		f.changesNothing(func() { failsWith(t, errOf(f.log.Append(f.ctx, by(ana))), lethe.ErrKeyLost) })
+		f.changesNothing(func() { failsWith(t, testkit.ErrOf(f.log.Append(f.ctx, by(ana))), lethe.ErrKeyLost) })
 	})
 }
 
@@ -110,10 +110,10 @@ func TestAWrongOrMissingMasterKeyFailsAtOpenAndNoneIsMade(t *testing.T) {
 
 		f.changesNothing(func() {
 			testkit.Check(t, os.Remove(f.masterKeyPath()))
-			failsWith(t, errOf(f.tryOpen()), lethe.ErrWrongMasterKey, "master key is missing")
-			failsWith(t, errOf(os.Stat(f.masterKeyPath())), fs.ErrNotExist)
+			failsWith(t, testkit.ErrOf(f.tryOpen()), lethe.ErrWrongMasterKey, "master key is missing")
+			failsWith(t, testkit.ErrOf(os.Stat(f.masterKeyPath())), fs.ErrNotExist)
 			unset := func(o *lethe.Options) { o.MasterKey = masterkey.Env("LETHE_SUITE_UNSET") }
-			failsWith(t, errOf(f.tryOpen(unset)), lethe.ErrWrongMasterKey, "LETHE_SUITE_UNSET")
+			failsWith(t, testkit.ErrOf(f.tryOpen(unset)), lethe.ErrWrongMasterKey, "LETHE_SUITE_UNSET")
 
 			for _, wrong := range []string{strings.Repeat("5a", 32), "half a key", ""} {
 				testkit.Check(t, os.WriteFile(f.masterKeyPath(), []byte(wrong), 0o600))
@@ -178,7 +178,7 @@ func TestPlantedValuesAreInNoFileAndNoDump(t *testing.T) {
 		testkit.Must(f.log.AppendDrafts(f.ctx, testkit.Must(lethe.NewFormat("files", "verb").Draft(foreign))(t)))(t)
 		f.append(by(lethe.Party{ID: "planted-leaver"}))
 		testkit.Must(f.log.Erase(f.ctx, who("planted-leaver"), "a planted reason"))(t)
-		contains(t, string(f.readable()), "planted-agent", "planted-path", "a planted reason")
+		testkit.Contains(t, string(f.readable()), "planted-agent", "planted-path", "a planted reason")
 
 		for _, phase := range []func(){func() {}, f.pruneAll, f.close} {
 			phase()
@@ -197,7 +197,7 @@ func TestErasingEveryoneAnEventNamesHidesEveryPlantedValue(t *testing.T) {
 		f.erase("planted-login", "918273645546", "planted-robot@example.org", "planted-in-id@example.org",
 			"planted-outcome@example.org", "planted-stranger@example.org", "planted-in-key@example.org")
 		f.hides("a search", f.readable(), plantedMarks...)
-		contains(t, string(f.readable()), "visible-plan", "p_9")
+		testkit.Contains(t, string(f.readable()), "visible-plan", "p_9")
 	})
 }
 
@@ -210,21 +210,21 @@ func TestPlantedValuesAreInNoError(t *testing.T) {
 			`{"action":"a","actor":{"name":"Zoë Plantedname"}}`, `{"action":"a","time":"planted"}`, `{"action":"a","actor":"planted"}`,
 			`{"action":"a","data":{"planted":1,"planted":2}}`, `{"action":"a","data":{"planted":planted}}`,
 		} {
-			failures = append(failures, errOf(lethe.ParseEvent([]byte(text))))
+			failures = append(failures, testkit.ErrOf(lethe.ParseEvent([]byte(text))))
 		}
 		f.append(by(lethe.Party{ID: "planted-1", Email: address}), by(lethe.Party{ID: "planted-2", Email: address}))
 		failures = append(failures,
-			errOf(f.log.Erase(f.ctx, who(address), "planted")),
-			errOf(f.log.Erase(f.ctx, who("planted-1", "planted-stranger"), "")),
-			errOf(collect(f.ctx, f.log, lethe.Query{Text: `actor:"` + address})),
-			errOf(collect(f.ctx, f.log, lethe.Query{Cursor: address})))
+			testkit.ErrOf(f.log.Erase(f.ctx, who(address), "planted")),
+			testkit.ErrOf(f.log.Erase(f.ctx, who("planted-1", "planted-stranger"), "")),
+			testkit.ErrOf(collect(f.ctx, f.log, lethe.Query{Text: `actor:"` + address})),
+			testkit.ErrOf(collect(f.ctx, f.log, lethe.Query{Cursor: address})))
 		f.corruptKey(f.event(1).Actor.Subject)
 		f.refuse(databaseStep{"INSERT", "lethe_aliases", "true"})
 		f.reopen()
 		failures = append(failures,
-			errOf(f.log.Append(f.ctx, by(lethe.Party{ID: "planted-1"}))),
-			errOf(f.log.Append(f.ctx, by(lethe.Party{ID: "planted-3"}))),
-			errOf(collect(f.ctx, f.log, lethe.Query{})),
+			testkit.ErrOf(f.log.Append(f.ctx, by(lethe.Party{ID: "planted-1"}))),
+			testkit.ErrOf(f.log.Append(f.ctx, by(lethe.Party{ID: "planted-3"}))),
+			testkit.ErrOf(collect(f.ctx, f.log, lethe.Query{})),
 			new(f.firstFault(f.verify())))
 
 		for i, err := range failures {
@@ -245,13 +245,13 @@ func TestAnEnvelopeMovedToAnotherEventOrLogDoesNotOpen(t *testing.T) {
 		}
 		// The row's tag would stop a search sooner, so the envelope is tried with the key itself.
 		keys := record.Keys{subject: {Key: f.key(seal.PurposeSubject, subject)}}
-		open := func(line string) error { return errOf(testkit.Must(record.Parse(line))(t).Open(keys)) }
+		open := func(line string) error { return testkit.ErrOf(testkit.Must(record.Parse(line))(t).Open(keys)) }
 		testkit.Check(t, open(first))
 		failsWith(t, open(graft(`,"sealed":`)), seal.ErrOpen)
 		failsWith(t, open(graft(`,"salt":`)), seal.ErrOpen)
 		failsWith(t, open(strings.Replace(first, f.info().ID, f.in("other").info().ID, 1)), seal.ErrOpen)
 
 		f.tamper("UPDATE lethe_events SET record = $1 WHERE seq = 2", graft(`,"salt":`))
-		failsWith(t, errOf(collect(f.ctx, f.log, lethe.Query{})), lethe.ErrDamaged, "event 2")
+		failsWith(t, testkit.ErrOf(collect(f.ctx, f.log, lethe.Query{})), lethe.ErrDamaged, "event 2")
 	})
 }

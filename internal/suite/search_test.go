@@ -101,7 +101,7 @@ func TestABadQueryIsRefusedWithItsCause(t *testing.T) {
 			"cursor":        {Cursor: "12"},
 			"limit":         {Limit: -1},
 		} {
-			failsWith(t, errOf(collect(f.ctx, f.log, query)), lethe.ErrInvalid, words)
+			failsWith(t, testkit.ErrOf(collect(f.ctx, f.log, query)), lethe.ErrInvalid, words)
 		}
 		f.finds(strings.Repeat("x", 16<<10))
 	})

@@ -27,7 +27,7 @@ func TestSeveralOpensOfANewStoreAtOnceMakeOneStore(t *testing.T) {
 				if err != nil {
 					return err
 				}
-				return errOf(log.Append(s.ctx, by(ana)))
+				return testkit.ErrOf(log.Append(s.ctx, by(ana)))
 			})
 		}
 		testkit.Check(t, opens.Wait())
@@ -41,7 +41,7 @@ func TestAStoreWhoseMakingWasCutShortIsFinishedByTheNextOpen(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		for _, stored := range []bool{false, true} {
 			s.archive.fail(archiveStep{Stored: stored})
-			failsWith(t, errOf(s.tryOpen()), errOutage)
+			failsWith(t, testkit.ErrOf(s.tryOpen()), errOutage)
 		}
 		s.archive.mend()
 		s.open().verifies()
@@ -53,8 +53,8 @@ func TestAStoreFromANewerVersionIsRefusedByName(t *testing.T) {
 		f.close()
 		f.exec("INSERT INTO lethe_migrations (version_id, is_applied) VALUES (9999, true)")
 		f.changesNothing(func() {
-			failsWith(t, errOf(f.tryOpen()), lethe.ErrNewerStore, "9999", "upgrade")
-			failsWith(t, errOf(f.tryOpen(readOnly)), lethe.ErrNewerStore)
+			failsWith(t, testkit.ErrOf(f.tryOpen()), lethe.ErrNewerStore, "9999", "upgrade")
+			failsWith(t, testkit.ErrOf(f.tryOpen(readOnly)), lethe.ErrNewerStore)
 		})
 	})
 }
@@ -64,14 +64,14 @@ func TestAStoreRefusesAnothersArchiveAndAnEmptyOrMissingOne(t *testing.T) {
 		other, missing := f.elsewhere().open(), filepath.Join(t.TempDir(), "missing")
 		for _, dir := range []string{other.archiveDir(), t.TempDir(), missing} {
 			f.changesNothing(func() {
-				failsWith(t, errOf(f.tryOpen(withArchive(dir))), lethe.ErrWrongArchive)
+				failsWith(t, testkit.ErrOf(f.tryOpen(withArchive(dir))), lethe.ErrWrongArchive)
 			})
 		}
-		failsWith(t, errOf(os.Stat(missing)), fs.ErrNotExist)
+		failsWith(t, testkit.ErrOf(os.Stat(missing)), fs.ErrNotExist)
 
 		empty := f.elsewhere()
-		failsWith(t, errOf(empty.tryOpen(withArchive(f.archiveDir()))), lethe.ErrWrongArchive, "empty")
-		failsWith(t, errOf(os.Stat(empty.masterKeyPath())), fs.ErrNotExist)
+		failsWith(t, testkit.ErrOf(empty.tryOpen(withArchive(f.archiveDir()))), lethe.ErrWrongArchive, "empty")
+		failsWith(t, testkit.ErrOf(os.Stat(empty.masterKeyPath())), fs.ErrNotExist)
 	})
 }
 
@@ -80,7 +80,7 @@ func TestAnArchiveThatVanishesWhileTheStoreIsOpenIsNotStartedAfresh(t *testing.T
 	each(t, func(t *testing.T, f *fixture) {
 		f.readyToPrune(backlog)
 		testkit.Check(t, os.RemoveAll(f.archiveDir()))
-		failsWith(t, errOf(f.log.Checkpoint(f.ctx)), lethe.ErrWrongArchive)
+		failsWith(t, testkit.ErrOf(f.log.Checkpoint(f.ctx)), lethe.ErrWrongArchive)
 		_ = f.tryPrune() // it may fail or find nothing to do
 		f.deletedNothing()
 	})
@@ -88,8 +88,8 @@ func TestAnArchiveThatVanishesWhileTheStoreIsOpenIsNotStartedAfresh(t *testing.T
 
 func TestOpeningAStoreThatMustExistMakesNone(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
-		failsWith(t, errOf(s.tryOpen(func(o *lethe.Options) { o.MustExist = true })), lethe.ErrNoStore)
-		failsWith(t, errOf(s.tryOpen(readOnly)), lethe.ErrNoStore)
+		failsWith(t, testkit.ErrOf(s.tryOpen(func(o *lethe.Options) { o.MustExist = true })), lethe.ErrNoStore)
+		failsWith(t, testkit.ErrOf(s.tryOpen(readOnly)), lethe.ErrNoStore)
 		testkit.Equal(t, "files", len(testkit.Must(os.ReadDir(s.dir))(t)), 0)
 		testkit.Equal(t, "tables", s.tables(), nil)
 	})
@@ -98,8 +98,8 @@ func TestOpeningAStoreThatMustExistMakesNone(t *testing.T) {
 // writes calls everything that changes a log's history.
 func (f *fixture) writes() []error {
 	return []error{
-		errOf(f.log.Append(f.ctx, by(admin))),
-		errOf(f.log.Erase(f.ctx, who(ben.ID), "")),
+		testkit.ErrOf(f.log.Append(f.ctx, by(admin))),
+		testkit.ErrOf(f.log.Erase(f.ctx, who(ben.ID), "")),
 		f.log.SetRetention(f.ctx, lethe.Retention{Keep: lethe.Year}),
 		f.tryPrune(),
 	}
@@ -108,14 +108,14 @@ func (f *fixture) writes() []error {
 // reads calls everything that serves a log's history.
 func (f *fixture) reads() []error {
 	return []error{
-		errOf(collect(f.ctx, f.log, lethe.Query{})),
-		errOf(f.log.Person(f.ctx, who(ben.ID))),
-		errOf(f.log.Info(f.ctx)),
-		errOf(f.log.Retention(f.ctx)),
-		errOf(f.log.Checkpoint(f.ctx)),
-		errOf(f.log.ProveInclusion(f.ctx, 1)),
-		errOf(f.log.ProveConsistency(f.ctx, 1)),
-		errOf(f.log.Prune(f.ctx, lethe.PruneOptions{DryRun: true})),
+		testkit.ErrOf(collect(f.ctx, f.log, lethe.Query{})),
+		testkit.ErrOf(f.log.Person(f.ctx, who(ben.ID))),
+		testkit.ErrOf(f.log.Info(f.ctx)),
+		testkit.ErrOf(f.log.Retention(f.ctx)),
+		testkit.ErrOf(f.log.Checkpoint(f.ctx)),
+		testkit.ErrOf(f.log.ProveInclusion(f.ctx, 1)),
+		testkit.ErrOf(f.log.ProveConsistency(f.ctx, 1)),
+		testkit.ErrOf(f.log.Prune(f.ctx, lethe.PruneOptions{DryRun: true})),
 	}
 }
 
@@ -133,7 +133,7 @@ func TestAReadOnlyStoreServesReadsAndChangesNothing(t *testing.T) {
 			for _, err := range reader.reads() {
 				testkit.Check(t, err)
 			}
-			for _, err := range append(reader.writes(), errOf(reader.store.CreateLog(f.ctx, "other"))) {
+			for _, err := range append(reader.writes(), testkit.ErrOf(reader.store.CreateLog(f.ctx, "other"))) {
 				failsWith(t, err, lethe.ErrReadOnly)
 			}
 			reader.verifies()
@@ -146,9 +146,9 @@ func TestCreatingALogAppendsNoEventAndChecksItsName(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.changesNothing(func() {
 			for _, name := range []string{"", "lethe", "Lethe", "../up", "-flag", "a b", strings.Repeat("x", 65)} {
-				failsWith(t, errOf(f.store.CreateLog(f.ctx, name)), lethe.ErrInvalid)
+				failsWith(t, testkit.ErrOf(f.store.CreateLog(f.ctx, name)), lethe.ErrInvalid)
 			}
-			failsWith(t, errOf(f.store.Log(f.ctx, "absent")), lethe.ErrNoLog)
+			failsWith(t, testkit.ErrOf(f.store.Log(f.ctx, "absent")), lethe.ErrNoLog)
 			testkit.Equal(t, "the log, created again", f.in(logName).info(), f.info())
 		})
 		longest := f.in(strings.Repeat("a", 64))
@@ -165,7 +165,7 @@ func TestNothingCrossesLogs(t *testing.T) {
 		}
 		var appends errgroup.Group
 		for _, l := range logs {
-			appends.Go(func() error { return errOf(l.log.Append(f.ctx, oldEvents(1, 4)...)) })
+			appends.Go(func() error { return testkit.ErrOf(l.log.Append(f.ctx, oldEvents(1, 4)...)) })
 		}
 		testkit.Check(t, appends.Wait())
 		subject, cursor := f.subject(ana.ID), f.event(1).Cursor
@@ -180,8 +180,8 @@ func TestNothingCrossesLogs(t *testing.T) {
 			l.fill(1) // late for Ana, had she been erased here
 			l.finds("", span(1, 5)...)
 			l.finds("müller actor:"+ana.ID, 1, 3, 5)
-			failsWith(t, errOf(l.log.Erase(f.ctx, who(subject), "")), lethe.ErrUnknownPerson)
-			failsWith(t, errOf(collect(f.ctx, l.log, lethe.Query{Cursor: cursor})), lethe.ErrInvalid, "cursor")
+			failsWith(t, testkit.ErrOf(l.log.Erase(f.ctx, who(subject), "")), lethe.ErrUnknownPerson)
+			failsWith(t, testkit.ErrOf(collect(f.ctx, l.log, lethe.Query{Cursor: cursor})), lethe.ErrInvalid, "cursor")
 			for _, options := range foreign {
 				testkit.Equal(t, "passes as another log", testkit.Must(l.log.Verify(f.ctx, options))(t).OK, false)
 			}

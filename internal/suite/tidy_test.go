@@ -47,7 +47,7 @@ func TestALongReadOfSQLiteKeepsAnErasurePendingUntilItEnds(t *testing.T) {
 
 	receipt := testkit.Must(f.log.Erase(s.ctx, who(ana.ID), ""))(t)
 	testkit.Equal(t, "state", receipt.State, lethe.ReceiptPending)
-	contains(t, receipt.Waiting, "a long read")
+	testkit.Contains(t, receipt.Waiting, "a long read")
 	s.hides("a search", f.readable(), valuesOf(ana)...)
 
 	testkit.Check(t, reader.Rollback())

@@ -13,9 +13,9 @@ import (
 func TestACommitWhoseAnswerWasLostNamesItsEventsAndGetsACheckpoint(t *testing.T) {
 	t.Parallel()
 	for name, write := range map[string]func(*fixture) error{
-		"Append": func(f *fixture) error { return errOf(f.log.Append(f.ctx, by(ana))) },
+		"Append": func(f *fixture) error { return testkit.ErrOf(f.log.Append(f.ctx, by(ana))) },
 		"Update": func(f *fixture) error {
-			return f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error { return errOf(tx.Append(ctx, by(ana))) })
+			return f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error { return testkit.ErrOf(tx.Append(ctx, by(ana))) })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

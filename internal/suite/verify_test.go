@@ -96,11 +96,11 @@ func TestAnHonestAppendDoesNotBlessAChangedHead(t *testing.T) {
 		f.fill(6)
 		f.exec("UPDATE lethe_heads SET " + assignment)
 		f.changesNothing(func() {
-			failsWith(t, errOf(f.log.Append(f.ctx, by(ana))), lethe.ErrDamaged, "head")
-			failsWith(t, errOf(f.log.Checkpoint(f.ctx)), lethe.ErrDamaged, "head")
+			failsWith(t, testkit.ErrOf(f.log.Append(f.ctx, by(ana))), lethe.ErrDamaged, "head")
+			failsWith(t, testkit.ErrOf(f.log.Checkpoint(f.ctx)), lethe.ErrDamaged, "head")
 			failsWith(t, f.tryPrune(), lethe.ErrDamaged, "head")
 		})
-		contains(t, f.firstFault(f.verify()).Problem, "head")
+		testkit.Contains(t, f.firstFault(f.verify()).Problem, "head")
 	})
 }
 
@@ -126,7 +126,7 @@ func TestVerifyTellsAFaultFromAnErasure(t *testing.T) {
 		f.backUp()
 		f.erase(ana.ID)
 		c.forge(f)
-		contains(t, f.firstFault(f.verify()).Problem, c.words)
+		testkit.Contains(t, f.firstFault(f.verify()).Problem, c.words)
 	})
 }
 
@@ -186,7 +186,7 @@ func TestASearchFailsRatherThanSkipADamagedSegment(t *testing.T) {
 		f.twoSegments()
 		name := f.files(recordsFile)[0]
 		f.replaceFile(name, flipped(f.readFile(name), 40))
-		failsWith(t, errOf(collect(f.ctx, f.open().log, lethe.Query{})), lethe.ErrDamaged, name)
+		failsWith(t, testkit.ErrOf(collect(f.ctx, f.open().log, lethe.Query{})), lethe.ErrDamaged, name)
 	})
 }
 
@@ -214,8 +214,8 @@ func TestAPruneEventWrittenWithoutTheSigningKeyAccountsForNothing(t *testing.T) 
 
 		report := f.verify()
 		testkit.Equal(t, "the first event named", f.firstFault(report).Seq, 4)
-		contains(t, fmt.Sprintf("%+v", report.Faults), "Seq:9 File: Problem:it is a prune event")
-		failsWith(t, errOf(collect(f.ctx, f.log, lethe.Query{})), lethe.ErrDamaged)
+		testkit.Contains(t, fmt.Sprintf("%+v", report.Faults), "Seq:9 File: Problem:it is a prune event")
+		failsWith(t, testkit.ErrOf(collect(f.ctx, f.log, lethe.Query{})), lethe.ErrDamaged)
 	})
 }
 
@@ -258,7 +258,7 @@ func TestASegmentWithEventsYoungerThanItsPeriodRaisesAnAlarm(t *testing.T) {
 
 		fault := f.firstFault(f.verifyArchive())
 		testkit.Equal(t, "the place named", lethe.Fault{Seq: fault.Seq, File: fault.File}, lethe.Fault{Seq: 1, File: name})
-		contains(t, fault.Problem, "younger than the period")
+		testkit.Contains(t, fault.Problem, "younger than the period")
 		failsWith(t, f.tryPrune(), lethe.ErrDamaged, "younger than the period")
 		f.deletedNothing()
 	})
@@ -282,6 +282,6 @@ func TestVerifyingTheArchiveNeedsOnlyItAndThePublicKey(t *testing.T) {
 		testkit.Equal(t, "events and segments", [2]int64{report.Events, int64(report.Segments)}, [2]int64{8, 2})
 		testkit.Equal(t, "passes with another key", verify(stranger.log.PublicKey(), nil).OK, false)
 		testkit.Equal(t, "passes with another log's checkpoint", verify(f.log.PublicKey(), stranger.checkpoint()).OK, false)
-		failsWith(t, errOf(lethe.VerifyArchive(f.ctx, f.archive, lethe.VerifyOptions{})), lethe.ErrInvalid, "public key")
+		failsWith(t, testkit.ErrOf(lethe.VerifyArchive(f.ctx, f.archive, lethe.VerifyOptions{})), lethe.ErrInvalid, "public key")
 	})
 }

@@ -1,4 +1,4 @@
-// Package testkit has what tests of every package need: three checks, and the built programs.
+// Package testkit has what tests of every package need: common checks, and the built programs.
 package testkit
 
 import (

@@ -30,7 +30,7 @@ func archived(t *testing.T) (f *fixture, sealed string) {
 func TestAnArchiveIsReadInOrderUpToItsFirstFault(t *testing.T) {
 	t.Parallel()
 	f, sealed := archived(t)
-	holds(t, sealed, "logout", lethe.Sealed)
+	testkit.Contains(t, sealed, "logout", lethe.Sealed)
 	testkit.Equal(t, "events", ndjson(t, lethe.ReadArchive(t.Context(), f.archive(), f.trust)), sealed)
 	for _, err := range lethe.ReadArchive(t.Context(), f.archive(), f.trust) {
 		testkit.Check(t, err)

@@ -26,15 +26,15 @@ func TestABundleReadsAsTheLogDoes(t *testing.T) {
 
 		for _, query := range []string{"", "person:" + ben.Email, "action:login", "action:nothing"} {
 			sealed, disclosed := f.bundle(lethe.BundleOptions{Query: query}), f.bundle(lethe.BundleOptions{Query: query, Disclose: true})
-			lacks(t, string(sealed)+f.read(sealed), append(bens, `{"keys"`)...)
-			lacks(t, string(disclosed)+f.read(disclosed), anas...)
+			testkit.Lacks(t, string(sealed)+f.read(sealed), append(bens, `{"keys"`)...)
+			testkit.Lacks(t, string(disclosed)+f.read(disclosed), anas...)
 			testkit.Equal(t, "events of "+query, f.read(disclosed), f.search(lethe.Query{Text: query}))
 			testkit.Equal(t, "complete with "+query, passes(t, verify(t, sealed, f.trust)).Bundle.Complete, query == "")
 		}
 		part := f.bundle(lethe.BundleOptions{First: 257, Last: 304})
 		proved := passes(t, verify(t, part, f.trust)).Bundle
 		testkit.Equal(t, "the range", []any{proved.FirstHeld, proved.LastHeld, proved.Complete}, []any{int64(257), int64(304), true})
-		holds(t, f.read(part), lethe.Sealed)
+		testkit.Contains(t, f.read(part), lethe.Sealed)
 		if subtrees := bytes.Count(part, []byte(`{"height"`)); subtrees > 12 {
 			t.Errorf("%d subtrees are not a compact proof", subtrees)
 		}
@@ -166,8 +166,8 @@ func TestAnErasureReachesABundleUnderWay(t *testing.T) {
 	out := &slowReader{meanwhile: func() { f.erase(ana.Email) }}
 	testkit.Must(f.log.WriteBundle(t.Context(), out, lethe.BundleOptions{Disclose: true}))(t)
 	events := strings.Split(f.read(out.Bytes()), "\n")
-	holds(t, events[0], ana.Email)
-	lacks(t, events[249], anas...)
+	testkit.Contains(t, events[0], ana.Email)
+	testkit.Lacks(t, events[249], anas...)
 }
 
 func TestADamagedSegmentMakesNoBundle(t *testing.T) {

@@ -29,13 +29,13 @@ func TestTheCommandUsesTheWitnessesOfItsSettings(t *testing.T) {
 		}
 		return output.String()
 	}
-	holds(t, lethe(0, "doctor"), "has cosigned 0 events, and the newest checkpoint has 2")
-	holds(t, lethe(1, "verify", "--require-witness", server.Key), "has cosigned no checkpoint")
+	testkit.Contains(t, lethe(0, "doctor"), "has cosigned 0 events, and the newest checkpoint has 2")
+	testkit.Contains(t, lethe(1, "verify", "--require-witness", server.Key), "has cosigned no checkpoint")
 	lethe(0, "erase", ana.Email, "--yes")
-	holds(t, lethe(0, "verify", "--require-witness", in("witness.pub")), "Witness witness.example cosigned the first 3 events")
+	testkit.Contains(t, lethe(0, "verify", "--require-witness", in("witness.pub")), "Witness witness.example cosigned the first 3 events")
 	lethe(0, "export", "-o", in("all.bundle"))
 	server.Stop()
-	holds(t, lethe(0, "verify", "--bundle", in("all.bundle"), "--require-witness", server.Key), "cosigned the first 3 events")
+	testkit.Contains(t, lethe(0, "verify", "--bundle", in("all.bundle"), "--require-witness", server.Key), "cosigned the first 3 events")
 	lethe(0, "retention", "set", "--keep", "9d", "--yes")
-	holds(t, lethe(0, "doctor"), "witness.example is down, and has cosigned 3 of 4 events")
+	testkit.Contains(t, lethe(0, "doctor"), "witness.example is down, and has cosigned 3 of 4 events")
 }

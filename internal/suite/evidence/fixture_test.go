@@ -154,21 +154,3 @@ func fails(t testing.TB, report lethe.Report, problem string) {
 		t.Fatalf("want a fault with %q, got %+v", problem, report)
 	}
 }
-
-func holds(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in\n%s", part, text)
-		}
-	}
-}
-
-func lacks(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q is in\n%.2000s", part, text)
-		}
-	}
-}

@@ -13,12 +13,12 @@ func TestAReceiptIsCheckedOfflineAndIsTheSameAgain(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.add(6, "login", ana)
 		receipt := testkit.Must(f.log.Erase(lethe.WithCaller(t.Context(), *ben), lethe.Who{Names: []string{ana.Email}}, "asked by letter"))(t)
-		lacks(t, receipt.Signed, slices.Concat(anas, bens, []string{"letter"})...)
+		testkit.Lacks(t, receipt.Signed, slices.Concat(anas, bens, []string{"letter"})...)
 		proved := passes(t, testkit.Must(lethe.VerifyReceipt([]byte(receipt.Signed), f.trust))(t)).Receipt
 		proved.Signed = receipt.Signed
 		testkit.Equal(t, "what it proves", proved.Receipt, receipt)
 		testkit.Equal(t, "its state", []any{proved.State, proved.Cause}, []any{lethe.ReceiptComplete, "erasure"})
-		holds(t, strings.Join(proved.OutOfReach, " "), "Exports", "forwarded", "next rotation")
+		testkit.Contains(t, strings.Join(proved.OutOfReach, " "), "Exports", "forwarded", "next rotation")
 
 		f.add(5, "tick", nil)
 		f.pruneAfter(2*day, lethe.Retention{Keep: lethe.Day})
@@ -42,7 +42,7 @@ func TestAHeldErasureHasAReceiptThatSaysSo(t *testing.T) {
 	held := f.erase(ana.Email)
 	proved := passes(t, testkit.Must(lethe.VerifyReceipt([]byte(held.Signed), f.trust))(t)).Receipt
 	testkit.Equal(t, "held", []any{proved.State, proved.Cause, proved.ErasedAt.IsZero()}, []any{lethe.ReceiptHeld, "request", true})
-	holds(t, proved.Waiting, hold.ID)
+	testkit.Contains(t, proved.Waiting, hold.ID)
 	f.add(1, "tick", nil)
 	testkit.Equal(t, "again", f.erase(held.Subjects...), held)
 

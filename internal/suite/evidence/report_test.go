@@ -64,20 +64,20 @@ func TestTheReportCoversItsPeriod(t *testing.T) {
 
 		page, verified := f.report(options)
 		passes(t, verified)
-		lacks(t, page, slices.Concat(anas, bens, []string{"Okoro", "Cara", "letter", "<script", "src=", "too-early", "only-pseudonyms", "77d", ended, late, "Released"})...)
-		holds(t, section(page, "verification"), "Verification passed")
-		holds(t, section(page, "policy"), "<td>9d</td><td>2d</td>", "from 9d to 2d")
-		holds(t, section(page, "prunes"), "Moved events 1 to")
-		holds(t, section(page, "erasures"), "Erased subject "+erased.Subjects[0], "Asked to erase subject "+held.Subjects[0])
-		holds(t, section(page, "holds"), standing+" on subject "+held.Subjects[0]+", before the period")
-		holds(t, section(page, "reads"), "subject "+held.Subjects[0], `"Times">2<`, "&lt;script&gt;")
+		testkit.Lacks(t, page, slices.Concat(anas, bens, []string{"Okoro", "Cara", "letter", "<script", "src=", "too-early", "only-pseudonyms", "77d", ended, late, "Released"})...)
+		testkit.Contains(t, section(page, "verification"), "Verification passed")
+		testkit.Contains(t, section(page, "policy"), "<td>9d</td><td>2d</td>", "from 9d to 2d")
+		testkit.Contains(t, section(page, "prunes"), "Moved events 1 to")
+		testkit.Contains(t, section(page, "erasures"), "Erased subject "+erased.Subjects[0], "Asked to erase subject "+held.Subjects[0])
+		testkit.Contains(t, section(page, "holds"), standing+" on subject "+held.Subjects[0]+", before the period")
+		testkit.Contains(t, section(page, "reads"), "subject "+held.Subjects[0], `"Times">2<`, "&lt;script&gt;")
 
 		testkit.Check(t, f.store.Close())
 		testkit.Check(t, os.Remove(testkit.Must(filepath.Glob(f.archiveDir() + "/logs/*/1/data/*.ndjson.zst"))(t)[0]))
 		f.open()
 		page, verified = f.report(options)
 		fails(t, verified, "is missing")
-		holds(t, section(page, "verification"), "Verification failed", "is missing", "may lack entries")
+		testkit.Contains(t, section(page, "verification"), "Verification failed", "is missing", "may lack entries")
 	})
 }
 
@@ -113,14 +113,14 @@ func TestEvidenceOverHTTP(t *testing.T) {
 	auditor(400, "POST verify", `{"witnesses":["nobody"]}`)
 	testkit.Equal(t, "exports that were refused", f.search(lethe.Query{Text: "action:lethe.events.exported"}), "")
 
-	lacks(t, f.read([]byte(auditor(200, "GET bundle", ""))), append(anas, "exported")...)
-	holds(t, section(auditor(200, "GET report", ""), "reads"), "None recorded")
-	holds(t, f.read([]byte(auditor(200, "GET bundle?disclose=true&last=2", ""))), anas...)
+	testkit.Lacks(t, f.read([]byte(auditor(200, "GET bundle", ""))), append(anas, "exported")...)
+	testkit.Contains(t, section(auditor(200, "GET report", ""), "reads"), "None recorded")
+	testkit.Contains(t, f.read([]byte(auditor(200, "GET bundle?disclose=true&last=2", ""))), anas...)
 	auditor(200, "GET bundle?q=actor:"+ana.ID, "")
 	testkit.Equal(t, "exports", strings.Count(f.search(lethe.Query{Text: "action:lethe.events.exported data.format:bundle"}), "\n"), 3)
 	page := auditor(200, "GET report?since=7d", "")
-	holds(t, section(page, "reads"), "account "+id, `"Times">2<`)
-	lacks(t, page, "Cara")
+	testkit.Contains(t, section(page, "reads"), "account "+id, `"Times">2<`)
+	testkit.Lacks(t, page, "Cara")
 
 	var receipt lethe.Receipt
 	testkit.Check(t, json.Unmarshal([]byte(privacy(200, "POST erasures", `{"alias":"ana@example.org"}`)), &receipt))

@@ -34,9 +34,9 @@ func TestDestroyingALog(t *testing.T) {
 		testkit.Check(t, f.archive.Put(f.ctx, "logs/"+id+"/1/data/left-by-a-crash.ndjson.zst", strings.NewReader("x"), 1))
 
 		hold := f.hold(ana.who())
-		failsWith(t, errOf(f.store.DestroyLog(f.ctx, logName)), lethe.ErrHeld)
+		failsWith(t, testkit.ErrOf(f.store.DestroyLog(f.ctx, logName)), lethe.ErrHeld)
 		f.release(hold)
-		failsWith(t, errOf(f.store.DestroyLog(f.ctx, lethe.OwnLogName)), lethe.ErrInvalid)
+		failsWith(t, testkit.ErrOf(f.store.DestroyLog(f.ctx, lethe.OwnLogName)), lethe.ErrInvalid)
 		events := f.info().Events
 		destroyed := testkit.Must(f.store.DestroyLog(f.ctx, logName))(t)
 		testkit.Equal(t, "what is said of it", destroyed, lethe.Destroyed{Log: logName, ID: id, Events: events + 1, Notice: f.files(destroyed.Notice)[0], PublicKey: publicKey})
@@ -47,10 +47,10 @@ func TestDestroyingALog(t *testing.T) {
 			testkit.Equal(t, "what is left of a key", strings.Trim(wrapped, "\x00"), "")
 		}
 		testkit.Equal(t, "faults in the archive", f.verifyArchive(publicKey).Faults, []lethe.Fault{})
-		failsWith(t, errOf(accounts.Authenticate(f.ctx, key)), account.ErrBadKey)
-		failsWith(t, errOf(collect(replica.log.Search(f.ctx, lethe.Query{}))), lethe.ErrNoLog)
-		failsWith(t, errOf(replica.log.Append(f.ctx, ana.does("user.login"))), lethe.ErrNoLog)
-		failsWith(t, errOf(f.store.DestroyLog(f.ctx, logName)), lethe.ErrNoLog)
+		failsWith(t, testkit.ErrOf(accounts.Authenticate(f.ctx, key)), account.ErrBadKey)
+		failsWith(t, testkit.ErrOf(collect(replica.log.Search(f.ctx, lethe.Query{}))), lethe.ErrNoLog)
+		failsWith(t, testkit.ErrOf(replica.log.Append(f.ctx, ana.does("user.login"))), lethe.ErrNoLog)
+		failsWith(t, testkit.ErrOf(f.store.DestroyLog(f.ctx, logName)), lethe.ErrNoLog)
 		shows(t, other.text(""), cleo.values()...)
 		shows(t, (&fixture{f.site, f.store, testkit.Must(f.store.OwnLog(f.ctx))(t)}).text("action:lethe.log.destroyed"), id)
 		testkit.Must(other.log.Checkpoint(f.ctx))(t)
@@ -58,8 +58,8 @@ func TestDestroyingALog(t *testing.T) {
 
 		again := replica.in(logName)
 		testkit.Equal(t, "the new log's first event", again.append(ana.does("member.joined")).LastSeq, 1)
-		failsWith(t, errOf(accounts.Authenticate(f.ctx, key)), account.ErrBadKey)
-		failsWith(t, errOf(f.log.Append(f.ctx, ana.does("user.login"))), lethe.ErrNoLog)
+		failsWith(t, testkit.ErrOf(accounts.Authenticate(f.ctx, key)), account.ErrBadKey)
+		failsWith(t, testkit.ErrOf(f.log.Append(f.ctx, ana.does("user.login"))), lethe.ErrNoLog)
 		testkit.Must(again.log.Checkpoint(f.ctx))(t)
 		again.isSound()
 		testkit.Check(t, f.store.Close())
@@ -90,7 +90,7 @@ func TestAMinutesWorkClearsUpAfterADestruction(t *testing.T) {
 	minutes <- start
 	minutes <- start // which is taken once the first is done
 	testkit.Equal(t, "rows in the inbox", f.count("lethe_inbox"), "0")
-	failsWith(t, errOf(replica.Log(f.ctx, logName)), lethe.ErrNoLog)
+	failsWith(t, testkit.ErrOf(replica.Log(f.ctx, logName)), lethe.ErrNoLog)
 }
 
 func TestADestructionIsFinishedAfterAFailureAtAnyStep(t *testing.T) {
@@ -125,7 +125,7 @@ func TestADestructionIsFinishedAfterAFailureInTheDatabase(t *testing.T) {
 		f.append(ana.does("member.joined"))
 		for i, table := range []string{"lethe_aliases", "lethe_events", "lethe_heads"} {
 			mend := f.refuse("DELETE", table)
-			shows(t, fmt.Sprint(errOf(f.store.DestroyLog(f.ctx, logName))), "refused")
+			shows(t, fmt.Sprint(testkit.ErrOf(f.store.DestroyLog(f.ctx, logName))), "refused")
 			mend()
 			if _, err := collect(f.log.Search(f.ctx, lethe.Query{})); i == 0 {
 				testkit.Check(t, err)
@@ -143,7 +143,7 @@ func TestAnExpiryThatFailsInTheDatabaseChangesNothing(t *testing.T) {
 		first := f.twoSegments()
 		f.advance(time.Second)
 		mend := f.refuse("DELETE", "lethe_aliases")
-		shows(t, fmt.Sprint(errOf(f.tryPrune())), "refused")
+		shows(t, fmt.Sprint(testkit.ErrOf(f.tryPrune())), "refused")
 		mend()
 		shows(t, f.open().text(""), ana.values()...)
 		f.isSound()

@@ -35,7 +35,7 @@ func TestAHeldLeaverLosesAccessAndKeepsTheirName(t *testing.T) {
 		_, bensToken := f.signIn(ben)
 		hold := f.hold(ana.who())
 		testkit.Equal(t, "the receipt", testkit.Must(users.DeleteUser(f.ctx, id, "left"))(t).State, lethe.ReceiptHeld)
-		failsWith(t, errOf(directory.Authenticate(f.ctx, f.store, token)), account.ErrBadKey)
+		failsWith(t, testkit.ErrOf(directory.Authenticate(f.ctx, f.store, token)), account.ErrBadKey)
 		user := testkit.Must(users.User(f.ctx, id))(t)
 		testkit.Equal(t, "the user", []any{user.State, user.Name, user.ErasedAt.IsZero()}, []any{directory.Deleted, ana.name, true})
 		copied := f.export(ana, export.JSON)
@@ -59,7 +59,7 @@ func TestAHeldLeaverLosesAccessAndKeepsTheirName(t *testing.T) {
 		f.advance(-22 * day)
 		testkit.Must(directory.Authenticate(f.ctx, f.store, bensToken))(t)
 		testkit.Must(f.store.DestroyLog(f.ctx, logName))(t)
-		failsWith(t, errOf(directory.Authenticate(f.ctx, f.store, bensToken)), account.ErrBadKey)
+		failsWith(t, testkit.ErrOf(directory.Authenticate(f.ctx, f.store, bensToken)), account.ErrBadKey)
 		hides(t, string(testdb.Dump(t, database)), ben.values()...)
 	})
 }

@@ -164,7 +164,7 @@ func TestReadsGoOnWhileFilesGo(t *testing.T) {
 		"archive only": func(f *fixture) {
 			testkit.Equal(f.t, "faults", f.verifyArchive(f.log.PublicKey()).Faults, []lethe.Fault{})
 		},
-		"inclusion":   func(f *fixture) { failsWith(f.t, errOf(f.log.ProveInclusion(f.ctx, 2)), lethe.ErrExpired) },
+		"inclusion":   func(f *fixture) { failsWith(f.t, testkit.ErrOf(f.log.ProveInclusion(f.ctx, 2)), lethe.ErrExpired) },
 		"consistency": func(f *fixture) { testkit.Must(f.log.ProveConsistency(f.ctx, 1))(f.t) },
 		"append":      func(f *fixture) { testkit.Equal(f.t, "appended", f.append(again).Appended, 1) },
 	} {

@@ -62,16 +62,16 @@ func TestAnExportIsRefusedOrCutShortRatherThanWrong(t *testing.T) {
 	f := onPostgres(t).open()
 	f.keep(lethe.Retention{Keep: lethe.Day})
 	f.segment(ana.does("user.login"), ben.does("user.login"), lethe.Event{Action: "user.login"}.By(lethe.Party{ID: "u_other", Email: ben.email}))
-	refusal, isAmbiguous := errors.AsType[*lethe.AmbiguousError](errOf(f.log.ExportPerson(f.ctx, ben.who())))
+	refusal, isAmbiguous := errors.AsType[*lethe.AmbiguousError](testkit.ErrOf(f.log.ExportPerson(f.ctx, ben.who())))
 	if !isAmbiguous {
 		t.Fatal("a shared address is exported")
 	}
 	hides(t, string(testkit.Must(json.Marshal(refusal))(t)), ben.id, "u_other")
-	failsWith(t, errOf(f.log.ExportPerson(f.ctx, cleo.who())), lethe.ErrUnknownPerson)
+	failsWith(t, testkit.ErrOf(f.log.ExportPerson(f.ctx, cleo.who())), lethe.ErrUnknownPerson)
 	testkit.Equal(t, "rows", gjson.Get(f.export(ana, export.JSON), "rows.#").Raw, "0")
 
 	testkit.Check(t, f.archive.Delete(f.ctx, f.files(".ndjson.zst")[0]))
 	var text strings.Builder
-	failsWith(t, errOf(export.WritePerson(&text, export.JSON, testkit.Must(f.open().log.ExportPerson(f.ctx, ana.who()))(t))), lethe.ErrDamaged)
+	failsWith(t, testkit.ErrOf(export.WritePerson(&text, export.JSON, testkit.Must(f.open().log.ExportPerson(f.ctx, ana.who()))(t))), lethe.ErrDamaged)
 	testkit.Equal(t, "a part passes for the whole", json.Valid([]byte(text.String())), false)
 }

@@ -193,8 +193,6 @@ func (a *hookedArchive) Delete(ctx context.Context, name string) error {
 	return a.call("delete", name, func() error { return a.Archive.(archive.Deleter).Delete(ctx, name) })
 }
 
-func errOf[T any](_ T, err error) error { return err }
-
 func failsWith(t *testing.T, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {

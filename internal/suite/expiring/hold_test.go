@@ -32,7 +32,7 @@ func TestAnErasureWaitsForTheLastHold(t *testing.T) {
 		f.isSound()
 
 		testkit.Equal(t, "after one release", f.release(ofLog)[0].State, lethe.ReceiptHeld)
-		failsWith(t, errOf(f.log.ReleaseHold(f.ctx, ofLog)), lethe.ErrNoHold)
+		failsWith(t, testkit.ErrOf(f.log.ReleaseHold(f.ctx, ofLog)), lethe.ErrNoHold)
 		shows(t, f.text(""), ana.values()...)
 		testkit.Equal(t, "after the last release", f.open(members).release(ofAna.ID)[0].State, lethe.ReceiptComplete)
 		hides(t, f.text("")+string(testdb.Dump(t, f.database)), append(ana.values(), "Müller")...)
@@ -96,11 +96,11 @@ func TestBadHoldsAreRefused(t *testing.T) {
 	f.append(ana.does("user.login"))
 	erased := lethe.Who{Names: f.erase(ana).Subjects}
 	size := f.info().Events
-	failsWith(t, errOf(f.log.PlaceHold(f.ctx, lethe.Who{}, " ")), lethe.ErrInvalid)
-	failsWith(t, errOf(f.log.PlaceHold(f.ctx, lethe.Who{Source: new("wiki")}, "why")), lethe.ErrInvalid)
-	failsWith(t, errOf(f.log.PlaceHold(f.ctx, erased, "why")), lethe.ErrInvalid)
-	failsWith(t, errOf(f.log.PlaceHold(f.ctx, ben.who(), "why")), lethe.ErrUnknownPerson)
-	failsWith(t, errOf(f.log.ReleaseHold(f.ctx, "first")), lethe.ErrInvalid)
+	failsWith(t, testkit.ErrOf(f.log.PlaceHold(f.ctx, lethe.Who{}, " ")), lethe.ErrInvalid)
+	failsWith(t, testkit.ErrOf(f.log.PlaceHold(f.ctx, lethe.Who{Source: new("wiki")}, "why")), lethe.ErrInvalid)
+	failsWith(t, testkit.ErrOf(f.log.PlaceHold(f.ctx, erased, "why")), lethe.ErrInvalid)
+	failsWith(t, testkit.ErrOf(f.log.PlaceHold(f.ctx, ben.who(), "why")), lethe.ErrUnknownPerson)
+	failsWith(t, testkit.ErrOf(f.log.ReleaseHold(f.ctx, "first")), lethe.ErrInvalid)
 	testkit.Equal(t, "events", f.info().Events, size)
 }
 
@@ -168,8 +168,8 @@ func TestAHoldWhoseRowIsRemovedStillHolds(t *testing.T) {
 	f.append(ana.does("user.login"))
 	hold := f.hold(ana.who())
 	f.exec("DELETE FROM lethe_holds")
-	failsWith(t, errOf(f.log.Erase(f.ctx, ana.who(), "")), lethe.ErrDamaged)
-	failsWith(t, errOf(f.store.DestroyLog(f.ctx, f.log.Name())), lethe.ErrDamaged)
+	failsWith(t, testkit.ErrOf(f.log.Erase(f.ctx, ana.who(), "")), lethe.ErrDamaged)
+	failsWith(t, testkit.ErrOf(f.store.DestroyLog(f.ctx, f.log.Name())), lethe.ErrDamaged)
 	testkit.Must(f.log.Doctor(f.ctx, lethe.DoctorOptions{Repair: true}))(t)
 	testkit.Equal(t, "after the repair", f.erase(ana).State, lethe.ReceiptHeld)
 	testkit.Equal(t, "after the release", f.release(hold)[0].State, lethe.ReceiptComplete)

@@ -90,7 +90,7 @@ func TestTheLeastPrivilegedRolesExpireAndDoNotDestroy(t *testing.T) {
 	pruned := f.prune()
 	testkit.Equal(t, "expired", []int{int(pruned.Expired), pruned.ExpiredSubjects, pruned.ExpiredDays}, []int{int(first), 1, 1})
 	shows(t, f.export(cleo, "json"), cleo.name)
-	failsWith(t, errOf(f.store.DestroyLog(f.ctx, logName)), lethe.ErrInvalid)
+	failsWith(t, testkit.ErrOf(f.store.DestroyLog(f.ctx, logName)), lethe.ErrInvalid)
 	f.isSound()
 	testkit.Must(owner.store.DestroyLog(f.ctx, logName))(t)
 }

@@ -21,7 +21,7 @@ func TestTheNewestSnapshotStays(t *testing.T) {
 		f.advance(time.Second)
 		f.prune()
 		f.rebuildsTheMembers(ana.name, ben.name, cleo.name)
-		failsWith(t, errOf(f.log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true})), lethe.ErrExpired)
+		failsWith(t, testkit.ErrOf(f.log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true})), lethe.ErrExpired)
 
 		f.advance(100 * day)
 		f.prune()
@@ -88,10 +88,10 @@ func TestAReplayThatAnExpiryOvertakesLosesNothing(t *testing.T) {
 			f.advance(time.Second)
 			slow := members
 			slow.Version, slow.Handlers = version, append([]lethe.Handler{{Action: "user.login", Apply: func(lethe.Tables, lethe.StoredEvent) error {
-				return errOf(f.tryPrune()) //lethevet:allow the test lets an expiry overtake a replay
+				return testkit.ErrOf(f.tryPrune()) //lethevet:allow the test lets an expiry overtake a replay
 			}}}, members.Handlers...)
 			if version == 1 {
-				failsWith(t, errOf(f.open(slow).log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true})), lethe.ErrExpired)
+				failsWith(t, testkit.ErrOf(f.open(slow).log.Rebuild(f.ctx, lethe.RebuildOptions{FromArchive: true})), lethe.ErrExpired)
 			} else {
 				f.open(slow)
 				slow.Handlers = members.Handlers

@@ -123,7 +123,7 @@ func (f *fixture) subject(p person) string { return f.person(p).Subjects[0].ID }
 
 func (f *fixture) isUnknown(p person) {
 	f.t.Helper()
-	failsWith(f.t, errOf(f.log.Person(f.ctx, p.who())), lethe.ErrUnknownPerson)
+	failsWith(f.t, testkit.ErrOf(f.log.Person(f.ctx, p.who())), lethe.ErrUnknownPerson)
 }
 
 func (f *fixture) hold(who lethe.Who) string {

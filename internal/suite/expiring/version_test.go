@@ -53,7 +53,7 @@ func TestANewVersionAfterAnExpiryWaitsForItsStart(t *testing.T) {
 		t.Run(string(start), func(t *testing.T) {
 			each(t, func(t *testing.T, f *fixture) {
 				f.expireTheFirst()
-				failsWith(t, errOf(f.tryStart(start)), lethe.ErrInvalid)
+				failsWith(t, testkit.ErrOf(f.tryStart(start)), lethe.ErrInvalid)
 				projections := []lethe.Projection{membersAt(2), counter("reading", "members"), counter("alone")}
 				f.open(projections...)
 				f = f.open(projections...)
@@ -67,11 +67,11 @@ func TestANewVersionAfterAnExpiryWaitsForItsStart(t *testing.T) {
 				_, _ = f.tryPrune()
 				testkit.Equal(t, "expired meanwhile", f.info().Expired, expired)
 
-				failsWith(t, errOf(f.tryStart("latest")), lethe.ErrInvalid)
+				failsWith(t, testkit.ErrOf(f.tryStart("latest")), lethe.ErrInvalid)
 				shows(t, testkit.Must(f.tryStart(start))(t).Note, "it starts from")
 				testkit.Equal(t, "members", f.plans(), want)
 				testkit.Equal(t, "rows of the one that reads it", int(f.count("reading")[0]-'0'), strings.Count(want, ":"))
-				failsWith(t, errOf(f.tryStart(lethe.FromRemaining)), lethe.ErrInvalid)
+				failsWith(t, testkit.ErrOf(f.tryStart(lethe.FromRemaining)), lethe.ErrInvalid)
 
 				f = f.open(projections...)
 				testkit.Must(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))(t)

@@ -65,7 +65,7 @@ func TestARecoveryThatStopsIsFinishedByTheNext(t *testing.T) {
 	each(t, func(_ *testing.T, s *site) {
 		h := newHistory(s)
 		eachCrash(s, h.putBack, func(ctx context.Context, f *fixture) error {
-			return errOf(f.store.Recover(ctx, lethe.RecoverOptions{}))
+			return testkit.ErrOf(f.store.Recover(ctx, lethe.RecoverOptions{}))
 		}, func(s *site) {
 			f := s.open()
 			if _, err := f.search(""); err == nil {

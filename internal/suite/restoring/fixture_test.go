@@ -125,8 +125,6 @@ func (f *fixture) close() {
 	testkit.Check(f.t, f.store.Close())
 }
 
-func errOf[T any](_ T, err error) error { return err }
-
 // fails checks an error's words, and its kind unless that is nil.
 func fails(t *testing.T, err, kind error, words string) {
 	t.Helper()

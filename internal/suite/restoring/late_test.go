@@ -144,7 +144,7 @@ func TestARotationWaitsForACallersTransaction(t *testing.T) {
 		testkit.Check(t, f.log.AppendTx(f.ctx, tx, signIn("ana")))
 		ctx, cancel := context.WithCancel(f.ctx)
 		ended := make(chan error, 1)
-		go func() { ended <- errOf(f.tryRotate(ctx, "second.key")) }()
+		go func() { ended <- testkit.ErrOf(f.tryRotate(ctx, "second.key")) }()
 		for len(ended) == 0 && f.count(`pg_stat_activity WHERE query LIKE 'SELECT virtualtransaction%ANY%'`) == 0 {
 			time.Sleep(time.Millisecond)
 		}
@@ -162,7 +162,7 @@ func TestARowIsSealedAnewIfARotationOvertakesIt(t *testing.T) {
 		// AppendTx reads the clock after the head, and before it inserts.
 		s.onStep.Store(new(func() error {
 			s.onStep.Store(nil)
-			return errOf(other.tryRotate(f.ctx, "second.key"))
+			return testkit.ErrOf(other.tryRotate(f.ctx, "second.key"))
 		}))
 		row := f.queued("ana")
 		s.key = "second.key"

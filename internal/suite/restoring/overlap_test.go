@@ -54,8 +54,8 @@ func TestASecondRotationIsRefusedWhileOneRuns(t *testing.T) {
 		f.add("ana", "ben")
 		backup := f.backup()
 		testkit.Must(f.store.RotateMasterKey(f.ctx, lethe.RotateOptions{To: pausedKey{masterkey.File(s.path("a.key")), func() {
-			fails(t, errOf(other.tryRotate(f.ctx, "b.key")), lethe.ErrRotating, "under way")
-			fails(t, errOf(s.tryRestore(backup)), lethe.ErrRotating, "under way")
+			fails(t, testkit.ErrOf(other.tryRotate(f.ctx, "b.key")), lethe.ErrRotating, "under way")
+			fails(t, testkit.ErrOf(s.tryRestore(backup)), lethe.ErrRotating, "under way")
 		}}}))(t)
 		s.checkOnly("a.key", "master.key")
 	})
@@ -134,7 +134,7 @@ func TestARotationThatIsOvertakenHarmsNothing(t *testing.T) {
 						stop()
 					}
 				})
-				fails(t, errOf(other.tryRotate(ctx, "b.key")), nil, "not finished")
+				fails(t, testkit.ErrOf(other.tryRotate(ctx, "b.key")), nil, "not finished")
 				overtaken = true
 			}}, "a.key")
 			if s.onStep.Store(nil); !overtaken {

@@ -74,7 +74,7 @@ func (h *history) checkRecovered(s *site) {
 	}
 	testkit.Equal(t, "the holds", holds, h.holds)
 	testkit.Equal(t, "the sign-ins", f.column(`SELECT id FROM lethe_sign_ins`), nil)
-	fails(t, errOf(testkit.Must(account.New(f.store, account.Options{}))(t).Authenticate(f.ctx, h.account)), account.ErrBadKey, "")
+	fails(t, testkit.ErrOf(testkit.Must(account.New(f.store, account.Options{}))(t).Authenticate(f.ctx, h.account)), account.ErrBadKey, "")
 	testkit.Must(f.log.AppendStream(f.ctx, "team-1", 2, signIn("dee")))(t)
 	testkit.Must(f.log.ReleaseHold(f.ctx, h.holds[0]))(t)
 	testkit.Equal(t, "while the hold on Fay, whose key is lost, is on the log", f.names(), "- ben - dee dee - dee dee")
@@ -188,7 +188,7 @@ func TestSigningKeys(t *testing.T) {
 		if testkit.Must(f.log.Verify(f.ctx, lethe.VerifyOptions{PublicKey: first}))(t).OK {
 			t.Error("the first key vouches for one that nothing has signed")
 		}
-		fails(t, errOf(s.tryRestore(oldest)), nil, "has not signed it")
+		fails(t, testkit.ErrOf(s.tryRestore(oldest)), nil, "has not signed it")
 	})
 }
 
@@ -241,9 +241,9 @@ func TestARevokedAccountOfAllLogsStaysOut(t *testing.T) {
 
 		f = s.open()
 		accounts := testkit.Must(account.New(f.store, account.Options{}))(t)
-		fails(t, errOf(accounts.Authenticate(f.ctx, key)), lethe.ErrBehindArchive, "lethe recover")
+		fails(t, testkit.ErrOf(accounts.Authenticate(f.ctx, key)), lethe.ErrBehindArchive, "lethe recover")
 		f.recover()
-		fails(t, errOf(accounts.Authenticate(f.ctx, key)), account.ErrBadKey, "")
+		fails(t, testkit.ErrOf(accounts.Authenticate(f.ctx, key)), account.ErrBadKey, "")
 	})
 }
 

@@ -45,14 +45,14 @@ func anaStaysErased(t *testing.T, s *site, byBackup bool) {
 	} else {
 		putBack(s)
 		for _, replica := range []*fixture{idle, f, s.open()} {
-			fails(t, errOf(replica.search("")), lethe.ErrBehindArchive, "lethe recover")
-			fails(t, errOf(replica.log.Append(f.ctx, signIn("eve"))), lethe.ErrBehindArchive, "lethe recover")
+			fails(t, testkit.ErrOf(replica.search("")), lethe.ErrBehindArchive, "lethe recover")
+			fails(t, testkit.ErrOf(replica.log.Append(f.ctx, signIn("eve"))), lethe.ErrBehindArchive, "lethe recover")
 		}
 		if !s.isPostgres() {
 			f = s.open()
 		}
 		planned := testkit.Must(f.store.Recover(f.ctx, lethe.RecoverOptions{DryRun: true}))(t)
-		fails(t, errOf(f.search("")), lethe.ErrBehindArchive, "lethe recover")
+		fails(t, testkit.ErrOf(f.search("")), lethe.ErrBehindArchive, "lethe recover")
 		done = s.connect().recover()
 		testkit.Equal(t, "the loss that was planned", planned[0].Loss, done[0].Loss)
 	}
@@ -60,7 +60,7 @@ func anaStaysErased(t *testing.T, s *site, byBackup bool) {
 	testkit.Equal(t, "the names", f.names(), "- ben - - ben")
 	testkit.Equal(t, "the recovery", done, []lethe.Recovery{{Log: "default", Adopted: archived - 3, Loss: loss, PublicKey: f.log.PublicKey(), Erased: 1, LostKeys: 1, Holds: 1}})
 	testkit.Equal(t, "the projection", f.projected(), "- ben - - ben")
-	fails(t, errOf(f.log.Person(f.ctx, who("ana"))), lethe.ErrUnknownPerson, "")
+	fails(t, testkit.ErrOf(f.log.Person(f.ctx, who("ana"))), lethe.ErrUnknownPerson, "")
 	if bytes.Contains(testdb.Dump(t, s.database), []byte(address("ana"))) {
 		t.Error("the database holds Ana's address")
 	}
@@ -112,7 +112,7 @@ func TestABackupMovesBetweenDatabases(t *testing.T) {
 		testkit.Equal(t, "the same proof", testkit.Must(bare.log.ProveInclusion(f.ctx, 2))(t), proof)
 		bare.erase("cyd")
 		s.advance(2 * day)
-		fails(t, errOf(bare.log.Prune(f.ctx, lethe.PruneOptions{})), lethe.ErrMissingProjection, "people")
+		fails(t, testkit.ErrOf(bare.log.Prune(f.ctx, lethe.PruneOptions{})), lethe.ErrMissingProjection, "people")
 
 		s.projections = []lethe.Projection{people}
 		f = s.open()
@@ -124,7 +124,7 @@ func TestABackupMovesBetweenDatabases(t *testing.T) {
 		testkit.Equal(t, "the names", f.names(), "- ben - dee ben")
 		testkit.Equal(t, "losses", f.verify(publicKey, kept).Losses, nil)
 		for _, statement := range []string{`DELETE FROM lethe_events`, `UPDATE lethe_events SET tag = 0`} {
-			fails(t, errOf(f.store.DB().Exec(statement)), nil, "lethe: events")
+			fails(t, testkit.ErrOf(f.store.DB().Exec(statement)), nil, "lethe: events")
 		}
 	})
 }
@@ -135,16 +135,16 @@ func TestARestoreRefusesBeforeItChangesAnything(t *testing.T) {
 		f.add("ana")
 		file := f.backup()
 		f.add("ben")
-		fails(t, errOf(s.tryRestore(file[:len(file)-1])), nil, "damaged or cut short")
+		fails(t, testkit.ErrOf(s.tryRestore(file[:len(file)-1])), nil, "damaged or cut short")
 
 		other := newSite(t, testdb.SQLite(t))
 		other.open().close()
-		fails(t, errOf(other.tryRestore(file)), lethe.ErrWrongMasterKey, "the backup was made with")
+		fails(t, testkit.ErrOf(other.tryRestore(file)), lethe.ErrWrongMasterKey, "the backup was made with")
 		other.dir = s.dir
-		fails(t, errOf(other.tryRestore(file)), nil, "the database holds store")
+		fails(t, testkit.ErrOf(other.tryRestore(file)), nil, "the database holds store")
 		noArchive := s.options()
 		noArchive.Archive, noArchive.Dir = nil, t.TempDir()
-		fails(t, errOf(lethe.Restore(s.ctx, noArchive, bytes.NewReader(file), lethe.RestoreOptions{})), lethe.ErrWrongArchive, "empty or missing")
+		fails(t, testkit.ErrOf(lethe.Restore(s.ctx, noArchive, bytes.NewReader(file), lethe.RestoreOptions{})), lethe.ErrWrongArchive, "empty or missing")
 
 		planned := testkit.Must(lethe.Restore(s.ctx, s.options(), bytes.NewReader(file), lethe.RestoreOptions{DryRun: true}))(t)
 		testkit.Equal(t, "what it would undo", planned.Behind, []lethe.Behind{{Log: "default", Events: 1, Newest: 2}})
@@ -159,7 +159,7 @@ func TestARestoreRefusesBeforeItChangesAnything(t *testing.T) {
 		later := f.backup()
 		testkit.Equal(t, "the loss", s.restore(file).Recoveries[0].Loss, lethe.Loss{Epoch: 1, First: 2, Last: 2})
 		f.add("cyd")
-		fails(t, errOf(s.tryRestore(later)), nil, "an earlier recovery gave up")
+		fails(t, testkit.ErrOf(s.tryRestore(later)), nil, "an earlier recovery gave up")
 		testkit.Equal(t, "the names", f.names(), "ana cyd")
 	})
 }
@@ -177,6 +177,6 @@ func TestARestoreThatFailsLeavesTheStore(t *testing.T) {
 		fails(t, err, nil, "column fault")
 		testkit.Equal(t, "done", restored.Done, false)
 		testkit.Equal(t, "the names", f.names()+", "+f.projected(), "ana ben, ana ben")
-		fails(t, errOf(f.store.DB().Exec(`DELETE FROM lethe_events`)), nil, "lethe: events")
+		fails(t, testkit.ErrOf(f.store.DB().Exec(`DELETE FROM lethe_events`)), nil, "lethe: events")
 	})
 }

@@ -59,7 +59,7 @@ func TestTwoRotations(t *testing.T) {
 			if now := f.column(selectHashes); len(now) != 1 || bytes.Equal(now[0], hashes[0]) {
 				t.Errorf("the aliases' hashes were %s, and are %s", hashes, now)
 			}
-			fails(t, errOf(stale.log.Append(f.ctx, signIn("cyd"))), lethe.ErrWrongMasterKey, "not from here")
+			fails(t, testkit.ErrOf(stale.log.Append(f.ctx, signIn("cyd"))), lethe.ErrWrongMasterKey, "not from here")
 		}
 		testkit.Equal(t, "the records", f.column(selectRecords), records)
 		if again := f.rotate("third.key"); again.From != again.To || again.Keys != 0 {
@@ -73,9 +73,9 @@ func TestTwoRotations(t *testing.T) {
 		testkit.Equal(t, "the names", f.names(), "ana - - ana")
 		testkit.Must(testkit.Must(account.New(f.store, account.Options{}))(t).Authenticate(f.ctx, key))(t)
 		f.verify(f.log.PublicKey())
-		fails(t, errOf(s.tryRestore(file)), lethe.ErrWrongMasterKey, "the backup was made with")
+		fails(t, testkit.ErrOf(s.tryRestore(file)), lethe.ErrWrongMasterKey, "the backup was made with")
 		s.key = "master.key"
-		fails(t, errOf(lethe.Open(s.ctx, s.options())), lethe.ErrWrongMasterKey, "was rotated to")
+		fails(t, testkit.ErrOf(lethe.Open(s.ctx, s.options())), lethe.ErrWrongMasterKey, "was rotated to")
 		s.restore(file)
 		testkit.Equal(t, "restored with the old key", s.open().names(), "ana -")
 	})
@@ -107,8 +107,8 @@ func TestAKeyThatAReplicaLacksIsNoDamage(t *testing.T) {
 		testkit.Must(f.store.RotateMasterKey(f.ctx, lethe.RotateOptions{To: masterkey.File(s.path("third.key")), Location: s.path("third.key"), Progress: func(done, _ int64) {
 			if done == 0 {
 				began = true
-				fails(t, errOf(replica.search("")), lethe.ErrWrongMasterKey, "restart it")
-				fails(t, errOf(replica.store.Backup(f.ctx, io.Discard, lethe.BackupOptions{})), nil, "not finished")
+				fails(t, testkit.ErrOf(replica.search("")), lethe.ErrWrongMasterKey, "restart it")
+				fails(t, testkit.ErrOf(replica.store.Backup(f.ctx, io.Discard, lethe.BackupOptions{})), nil, "not finished")
 			}
 		}}))(t)
 		testkit.Equal(t, "began", began, true)
@@ -129,7 +129,7 @@ func TestWorkRacesARotation(t *testing.T) {
 				for n := &rounds[i]; !ended.Load(); *n++ {
 					stays, leaves := fmt.Sprintf("stays%d-%d", i, *n), fmt.Sprintf("leaves%d-%d", i, *n)
 					_, err := replica.log.Append(f.ctx, signIn("ana"), signIn(stays), signIn(leaves))
-					err = errors.Join(err, errOf(replica.log.Erase(f.ctx, who(leaves), "")))
+					err = errors.Join(err, testkit.ErrOf(replica.log.Erase(f.ctx, who(leaves), "")))
 					if found, failed := replica.search("actor:" + address(stays)); err != nil || len(found) != 1 {
 						return fmt.Errorf("found %d events of %s: %w", len(found), stays, errors.Join(err, failed))
 					}
@@ -137,7 +137,7 @@ func TestWorkRacesARotation(t *testing.T) {
 				return nil
 			})
 		}
-		err := errors.Join(errOf(f.tryRotate(f.ctx, "second.key")), errOf(f.log.ChangeSigningKey(f.ctx)), errOf(f.tryRotate(f.ctx, "third.key")))
+		err := errors.Join(testkit.ErrOf(f.tryRotate(f.ctx, "second.key")), testkit.ErrOf(f.log.ChangeSigningKey(f.ctx)), testkit.ErrOf(f.tryRotate(f.ctx, "third.key")))
 		ended.Store(true)
 		testkit.Check(t, errors.Join(err, workers.Wait()))
 

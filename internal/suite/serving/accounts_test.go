@@ -30,8 +30,8 @@ func TestAKeyEndsOnEveryReplicaAtOnce(t *testing.T) {
 
 		listed := b.ok("GET accounts")
 		testkit.Equal(t, "listed", listed.get("accounts.#").Int(), 2)
-		holds(t, listed.body, revoked.id, "revoked_at", "expires_at")
-		lacks(t, listed.body, deleted.id, a.id, "lethe_", "verifier")
+		testkit.Contains(t, listed.body, revoked.id, "revoked_at", "expires_at")
+		testkit.Lacks(t, listed.body, deleted.id, a.id, "lethe_", "verifier")
 	})
 }
 

@@ -46,15 +46,15 @@ func TestABatchIsAllOrNothing(t *testing.T) {
 			for _, body := range []string{"[" + anaEvent + "," + benEvent + "," + bad + "]", anaEvent + "\n" + benEvent + "\n" + bad} {
 				got := r.refused(400, "invalid", "POST events", body)
 				testkit.Equal(t, "item", got.get("item").Int(), 3)
-				holds(t, got.get("detail").Str, "event 3", field)
+				testkit.Contains(t, got.get("detail").Str, "event 3", field)
 				if field != "colour" { // which is no field of an event
-					holds(t, got.get("field").Str, field)
+					testkit.Contains(t, got.get("field").Str, field)
 				}
-				lacks(t, got.body, personal...)
+				testkit.Lacks(t, got.body, personal...)
 			}
 		}
-		lacks(t, r.refused(400, "invalid", "POST events", benEvent, `{"action":"a","ana@example.org":1}`).body, personal...)
-		lacks(t, r.refused(400, "invalid", "POST events", "["+benEvent+","+anaEvent[:80]).body, personal...)
+		testkit.Lacks(t, r.refused(400, "invalid", "POST events", benEvent, `{"action":"a","ana@example.org":1}`).body, personal...)
+		testkit.Lacks(t, r.refused(400, "invalid", "POST events", "["+benEvent+","+anaEvent[:80]).body, personal...)
 		r.refused(400, "invalid", "POST events", "["+benEvent+","+anaEvent)
 		testkit.Equal(t, "events", r.info().Events, 0)
 		testkit.Equal(t, "aliases", r.text(`SELECT count(*) FROM lethe_aliases`), "0")

@@ -98,7 +98,7 @@ func TestARoundFinishesAnErasure(t *testing.T) {
 		receipt := a.ok("POST erasures", eraseAna)
 		b.round()
 		testkit.Equal(t, "while the archive fails", []string{receipt.get("state").Str, b.metric("lethe_pending_erasures")}, []string{"pending", "1"})
-		holds(t, b.logged.String(), "background work failed")
+		testkit.Contains(t, b.logged.String(), "background work failed")
 		a.archive.mend()
 		b.round()
 		testkit.Equal(t, "pending afterwards", a.metric("lethe_pending_erasures"), "0")
@@ -119,8 +119,8 @@ func TestAFailureInOneLogStopsNoOther(t *testing.T) {
 		r.round()
 		testkit.Equal(t, "pruned", r.ok("GET /v1/logs").get("logs.#.[name,pruned]").Raw, `[["default",0],["keyless",0],["lethe",0],["sound",3]]`)
 		testkit.Equal(t, "metrics", []string{r.metric("lethe_background_failures_total"), r.metric("lethe_failed_verifications")}, []string{"2", "1"})
-		holds(t, r.logged.String(), `"log":"default","error":"verifying: event 2`, `"log":"keyless"`)
-		holds(t, r.ok("GET doctor").body, "verification_failed")
+		testkit.Contains(t, r.logged.String(), `"log":"default","error":"verifying: event 2`, `"log":"keyless"`)
+		testkit.Contains(t, r.ok("GET doctor").body, "verification_failed")
 
 		r.tamper(2, "tock", "tick")
 		r.round()
@@ -184,7 +184,7 @@ func TestOneReplicaAtATimeWorksOnALog(t *testing.T) {
 							t.Errorf("a second upkeep gave %+v, %v", done, err)
 						}
 					}
-					holds(t, b.ok("POST prune").get("reason").Str, "under way")
+					testkit.Contains(t, b.ok("POST prune").get("reason").Str, "under way")
 					b.ok("POST events", benEvent)
 				})
 			}

@@ -68,7 +68,7 @@ func TestABackupIsDownloadedAndChecked(t *testing.T) {
 		r.ok("POST events", anaEvent)
 		backup := r.ok("POST /v1/backups")
 		testkit.Equal(t, "the type", backup.header.Get("Content-Type"), "application/octet-stream")
-		lacks(t, backup.body, personal...)
+		testkit.Lacks(t, backup.body, personal...)
 		testkit.Equal(t, "who took it", r.actors("backup.started"), r.id)
 
 		r.ok("POST events", benEvent)
@@ -82,7 +82,7 @@ func TestABackupIsDownloadedAndChecked(t *testing.T) {
 		for words, file := range map[string]string{
 			"cut short": backup.body[:len(backup.body)-1], "damaged": backup.body + "x", "is not what": "", "was made with the key": stranger,
 		} {
-			holds(t, r.refused(422, "unrestorable", checkBackup, file).body, words)
+			testkit.Contains(t, r.refused(422, "unrestorable", checkBackup, file).body, words)
 		}
 		r.refused(409, "not_restoring", "POST /v1/restores?replace=true", backup.body)
 		testkit.Equal(t, "events after the refusals", r.size(), before)
@@ -155,7 +155,7 @@ func TestRecoveringOverHTTP(t *testing.T) {
 		revoked.refused(401, "unauthorized", "POST /v1/recoveries")
 
 		testkit.Equal(t, "erased again", r.ok("POST /v1/recoveries").get("recoveries.0.erased").Int(), 1)
-		lacks(t, r.ok("GET export").body, personal...)
+		testkit.Lacks(t, r.ok("GET export").body, personal...)
 		testkit.Equal(t, "who recovered", []string{r.actors("recovered"), r.search("action:lethe.recovered")[0].Get("actor.id").Str}, []string{r.id, r.id})
 		deleted.refused(401, "unauthorized", "GET /v1/logs")
 		testkit.Equal(t, "a second time", r.ok("POST /v1/recoveries").get("recoveries").Raw, "[]")
@@ -170,7 +170,7 @@ func TestRotatingOverHTTP(t *testing.T) {
 		r.ok("POST events", anaEvent)
 		old := r.ok("POST /v1/backups").body
 		plain.refused(409, "no_next_key", "POST /v1/rotations")
-		lacks(t, r.refused(503, "unavailable", "POST /v1/rotations").body, s.dir)
+		testkit.Lacks(t, r.refused(503, "unavailable", "POST /v1/rotations").body, s.dir)
 		if _, err := os.Stat(path); err == nil {
 			t.Fatal("the server made a key")
 		}
@@ -179,11 +179,11 @@ func TestRotatingOverHTTP(t *testing.T) {
 		r.refused(400, "invalid", "POST /v1/rotations?to=other.key")
 
 		rotated := r.ok("POST /v1/rotations")
-		lacks(t, rotated.body, s.dir, strings.TrimSpace(string(testkit.Must(os.ReadFile(path))(t))))
+		testkit.Lacks(t, rotated.body, s.dir, strings.TrimSpace(string(testkit.Must(os.ReadFile(path))(t))))
 		testkit.Equal(t, "a second time", r.ok("POST /v1/rotations").get("from").Str, rotated.get("to").Str)
 		testkit.Equal(t, "who rotated", r.actors("master_key.rotated"), r.id)
-		holds(t, plain.ok("GET events").body, "Ana Quist")
-		holds(t, plain.refused(422, "unrestorable", checkBackup, old).body, rotated.get("from").Str)
+		testkit.Contains(t, plain.ok("GET events").body, "Ana Quist")
+		testkit.Contains(t, plain.refused(422, "unrestorable", checkBackup, old).body, rotated.get("from").Str)
 		testkit.Equal(t, "the key of a new backup", plain.ok(checkBackup, plain.ok("POST /v1/backups").body).get("master_key").Str, rotated.get("to").Str)
 
 		s.exec(`UPDATE lethe_store SET next_check = key_check`) // as while one is under way
@@ -226,7 +226,7 @@ func TestTheBinaryRotatesAndRestoresOverHTTP(t *testing.T) {
 	testkit.Check(t, os.Rename(filepath.Join(s.dir, "next.key"), filepath.Join(s.dir, "master.key")))
 
 	p = s.awaitRestore()
-	holds(t, p.refused(409, "not_empty", "POST /v1/restores", backup).body, "replace=true")
+	testkit.Contains(t, p.refused(409, "not_empty", "POST /v1/restores", backup).body, "replace=true")
 	replacing := p.ok("POST /v1/restores?replace=true", backup)
 	testkit.Equal(t, "replaced", []any{replacing.get("replaces").Bool(), p.exitCode()}, []any{true, 0})
 	earlier := p.key
@@ -243,14 +243,14 @@ func TestTheBinaryRotatesAndRestoresOverHTTP(t *testing.T) {
 	testkit.Equal(t, "a dry run", p.ok(checkBackup, backup).get("done").Bool(), false)
 	testkit.Equal(t, "done", p.ok("POST /v1/restores", backup).get("done").Bool(), true)
 	testkit.Equal(t, "the exit code", p.exitCode(), 0)
-	lacks(t, p.logged.String(), p.key)
+	testkit.Lacks(t, p.logged.String(), p.key)
 
 	restorer := p.await("listening").Get("caller").Str
 	p = s.start()
 	admin = admin.at(p.client)
 	exported := admin.ok("GET export").body
-	lacks(t, exported, personal...)
-	holds(t, exported, "ben@example.org")
+	testkit.Lacks(t, exported, personal...)
+	testkit.Contains(t, exported, "ben@example.org")
 	testkit.Equal(t, "who restored", admin.actors("backup.restored"), restorer)
 	p.stop()
 	s.run("verify")

@@ -1,7 +1,6 @@
 package serving
 
 import (
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -11,24 +10,6 @@ import (
 
 // patience ends a test that would otherwise hang.
 const patience = time.Minute
-
-func holds(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in %.2000s", part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if at := strings.Index(text, part); at >= 0 {
-			t.Errorf("%q is in %q", part, text[max(at-200, 0):min(at+200, len(text))])
-		}
-	}
-}
 
 // eventually is for what another goroutine or process gives no signal of.
 func eventually(t *testing.T, what string, done func() bool) {

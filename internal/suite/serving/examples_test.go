@@ -27,7 +27,7 @@ func TestTheReadmesFirstCommands(t *testing.T) {
 			}
 			return command
 		}
-		holds(t, blocks[0][1], "lethe serve --sample")
+		testkit.Contains(t, blocks[0][1], "lethe serve --sample")
 		p := launch(t, shell("exec "+blocks[0][1])).listening()
 		const usual = "http://127.0.0.1:7410"
 		if script := blocks[1][1]; strings.Count(script, "curl ") != 2 || strings.Count(script, usual) != 2 {
@@ -58,7 +58,7 @@ func TestAGeneratedTypeScriptClient(t *testing.T) {
 	if installed, err := os.Stat(dir + "/node_modules/.package-lock.json"); err != nil || installed.ModTime().Before(lock.ModTime()) {
 		npm("ci")
 	}
-	holds(t, npm("start"), `
+	testkit.Contains(t, npm("start"), `
 appended 2
 member.role_changed by Ana Müller
 member.invited by Ana Müller

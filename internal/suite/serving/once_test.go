@@ -109,7 +109,7 @@ func TestAnswersHoldNoSecretAndNothingPersonal(t *testing.T) {
 		digest := func(text string) string { sum := sha256.Sum256([]byte(text)); return string(sum[:]) }
 		secrets := []string{key[len(key)-32:], r.key[len(r.key)-32:], digest(key), digest(anaEvent), digest("for ana@example.org")}
 		dump := string(testdb.Dump(t, r.database))
-		holds(t, dump, `"last_seq":1`)
-		lacks(t, dump+r.logged.String(), append(secrets, personal...)...)
+		testkit.Contains(t, dump, `"last_seq":1`)
+		testkit.Lacks(t, dump+r.logged.String(), append(secrets, personal...)...)
 	})
 }

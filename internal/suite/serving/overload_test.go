@@ -112,19 +112,19 @@ func TestMetricsAndLogLinesNameNobody(t *testing.T) {
 		testkit.Equal(t, "a write waits for its checkpoint", r.metric("lethe_checkpoint_age_seconds") != "0", true)
 
 		r.server.Handle(gate.Route{Method: "GET", Path: "/panic", Role: account.Admin}, func(*gate.Call, *http.Request) error { panic("Ana Quist") })
-		lacks(t, r.refused(500, "internal", "GET /panic").body, personal...)
+		testkit.Lacks(t, r.refused(500, "internal", "GET /panic").body, personal...)
 		for _, route := range []string{"GET /ana@example.org", "u_ana17 /v1/logs", "GET /v1/logs/u_ana17", "GET subjects/ana@example.org"} {
 			r.with("User-Agent", "Ana Quist").with("X-Forwarded-For", "203.0.113.77").call(route)
 		}
 		r.withKey("ana@example.org").want(401, "GET events")
 
 		metrics, logged := r.ok("GET /metrics").body, r.logged.String()
-		lacks(t, metrics+logged, append([]string{r.key, "127.0.0.1"}, personal...)...)
-		lacks(t, metrics, "tenant-7", r.id)
-		holds(t, metrics, `lethe_http_requests_total{route="POST /v1/logs/{log}/events",status="200"} 1`)
-		holds(t, logged, `"route":"GET /v1/logs/{log}/events","status":200`, `"caller":"`+r.id+`","log":"tenant-7"`, "a handler panicked")
+		testkit.Lacks(t, metrics+logged, append([]string{r.key, "127.0.0.1"}, personal...)...)
+		testkit.Lacks(t, metrics, "tenant-7", r.id)
+		testkit.Contains(t, metrics, `lethe_http_requests_total{route="POST /v1/logs/{log}/events",status="200"} 1`)
+		testkit.Contains(t, logged, `"route":"GET /v1/logs/{log}/events","status":200`, `"caller":"`+r.id+`","log":"tenant-7"`, "a handler panicked")
 		for _, label := range regexp.MustCompile(`(\w+)="`).FindAllStringSubmatch(metrics, -1) {
-			holds(t, "route status le quantile version", label[1])
+			testkit.Contains(t, "route status le quantile version", label[1])
 		}
 	})
 }
@@ -171,7 +171,7 @@ func TestAClientThatHangsUpCostsNoConnection(t *testing.T) {
 		r.ok("GET retention")
 		testkit.Equal(t, "the connection of "+route, s.text(`SELECT count(*) FROM pg_stat_activity WHERE pid = $1`, pid), "1")
 	}
-	lacks(t, r.logged.String(), "ERROR")
+	testkit.Lacks(t, r.logged.String(), "ERROR")
 }
 
 // What a gzipped body takes is known only once it has been unpacked.

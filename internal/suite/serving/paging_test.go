@@ -101,7 +101,7 @@ func TestATailResumes(t *testing.T) {
 		b.server.Drain()
 		rest, err := io.ReadAll(tail.lines)
 		testkit.Check(t, err)
-		lacks(t, string(rest), "problem")
+		testkit.Lacks(t, string(rest), "problem")
 	})
 }
 

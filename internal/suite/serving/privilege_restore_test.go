@@ -29,7 +29,7 @@ func TestTheTwoRolesBackUpAndRecover(t *testing.T) {
 	released := r.want(201, "POST holds", `{"alias":"u_ben","reason":"a lawsuit"}`).get("id").Str
 	backup := r.ok("POST /v1/backups").body
 	r.ok(checkBackup, backup)
-	holds(t, r.refused(400, "invalid", "POST /v1/rotations").body, "owns the tables")
+	testkit.Contains(t, r.refused(400, "invalid", "POST /v1/rotations").body, "owns the tables")
 
 	r.ok("POST holds/" + released + "/release")
 	r.ok("POST events", `{"action":"member.invited","stream":"team-1","actor":{"id":"u_cleo","name":"Cleo"}}`)
@@ -60,7 +60,7 @@ func TestTheTwoRolesBackUpAndRecover(t *testing.T) {
 		return s.text(`SELECT size || ' ' || epoch FROM lethe_heads JOIN lethe_logs ON number = log WHERE name = 'default'`)
 	}
 	before := heads()
-	holds(t, alone.refused(400, "invalid", "POST /v1/recoveries", `{}`).body, "may not delete events")
+	testkit.Contains(t, alone.refused(400, "invalid", "POST /v1/recoveries", `{}`).body, "may not delete events")
 	testkit.Equal(t, "the head after the refusal", heads(), before)
 
 	r.ok("POST /v1/recoveries")
@@ -80,8 +80,8 @@ func TestOnlyTheOwnerDestroysALogAgain(t *testing.T) {
 	owner.ok("POST /v1/destructions", `{"log":"default"}`)
 	s.putBack(backup)
 
-	holds(t, r.refused(400, "invalid", "POST /v1/recoveries").body, "owns the tables")
-	lacks(t, r.call("GET export").body, personal...)
+	testkit.Contains(t, r.refused(400, "invalid", "POST /v1/recoveries").body, "owns the tables")
+	testkit.Lacks(t, r.call("GET export").body, personal...)
 	testkit.Equal(t, "destroyed", owner.ok("POST /v1/recoveries").get("recoveries.0.destroyed").Bool(), true)
 	testkit.Equal(t, "logs", r.ok("GET /v1/logs").get("logs.#.name").Raw, `["lethe"]`)
 }

@@ -81,7 +81,7 @@ func TestTheTwoRolesAreEnoughForEverything(t *testing.T) {
 	r.advance(3 * day)
 	r.once("k").ok("POST events", benEvent)
 	r.ok("GET checkpoint")
-	holds(t, alone.call("POST prune").body+alone.logged.String(), "may not delete events")
+	testkit.Contains(t, alone.call("POST prune").body+alone.logged.String(), "may not delete events")
 	testkit.Equal(t, "pruned by the application's role alone", r.info().Pruned, 0)
 	r.round()
 	testkit.Equal(t, "pruned", r.info().Pruned, 7)
@@ -109,8 +109,8 @@ func TestTheTwoRolesAreEnoughForEverything(t *testing.T) {
 	for _, route := range []string{"POST repair", "GET doctor", "POST verify"} {
 		testkit.Equal(t, route, r.ok(route).get("ok").Bool(), true)
 	}
-	lacks(t, r.ok("GET export").body, personal...)
-	lacks(t, r.logged.String(), "ERROR", "WARN")
+	testkit.Lacks(t, r.ok("GET export").body, personal...)
+	testkit.Lacks(t, r.logged.String(), "ERROR", "WARN")
 	testkit.Check(t, r.store.Close())
 }
 

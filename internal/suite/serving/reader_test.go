@@ -29,7 +29,7 @@ func TestAReaderGetsNoPersonalValue(t *testing.T) {
 		subject, reader := aboutAna(r), r.as(account.Reader)
 		for _, route := range guarded(r) {
 			for _, id := range []string{subject, "1", "2"} {
-				lacks(t, reader.call(strings.ReplaceAll(fill(route, logName), nobody, id)).body, personal...)
+				testkit.Lacks(t, reader.call(strings.ReplaceAll(fill(route, logName), nobody, id)).body, personal...)
 			}
 		}
 		everything := func(c client) (texts []string) {
@@ -42,14 +42,14 @@ func TestAReaderGetsNoPersonalValue(t *testing.T) {
 			return []string{followed.String(), c.ok("GET events").body, c.ok("GET export").body, c.ok("GET export?format=csv").body}
 		}
 		for _, text := range everything(reader) {
-			lacks(t, text, personal...)
-			holds(t, text, "[sealed]", subject, "p_9")
+			testkit.Lacks(t, text, personal...)
+			testkit.Contains(t, text, "[sealed]", subject, "p_9")
 		}
 		// Coming second also shows that the reader's view is not cached for others.
 		for _, text := range everything(r.as(account.Auditor)) {
-			holds(t, text, personal...)
+			testkit.Contains(t, text, personal...)
 		}
-		lacks(t, reader.ok("GET events").body, personal...)
+		testkit.Lacks(t, reader.ok("GET events").body, personal...)
 		testkit.Equal(t, "found by her pseudonym", len(reader.search("actor:"+subject)), 2)
 	})
 }
@@ -75,7 +75,7 @@ func TestAReaderCannotConfirmAGuess(t *testing.T) {
 			}
 		}
 		for _, route := range []string{"events", "export", "tail"} {
-			holds(t, reader.refused(403, "forbidden", "GET "+route+"?q=actor:ana@example.org").body, "subject id")
+			testkit.Contains(t, reader.refused(403, "forbidden", "GET "+route+"?q=actor:ana@example.org").body, "subject id")
 		}
 	})
 }

@@ -50,8 +50,8 @@ func TestWhatIsDoneNamesTheCaller(t *testing.T) {
 				t.Fatalf("%s recorded %v", c.route, events)
 			}
 			testkit.Equal(t, c.route, events[0].Get("[action,actor.type,actor.id]").Raw, `["lethe.`+c.action+`","account","`+admin.id+`"]`)
-			holds(t, events[0].Raw, c.has)
-			lacks(t, events[0].Raw, append([]string{"typed-word", "Quist", "note", "[redacted]", admin.key}, personal...)...)
+			testkit.Contains(t, events[0].Raw, c.has)
+			testkit.Lacks(t, events[0].Raw, append([]string{"typed-word", "Quist", "note", "[redacted]", admin.key}, personal...)...)
 		}
 		reader := r.as(account.Reader)
 		events := r.recorded(func() {
@@ -94,10 +94,10 @@ func TestARejectedRequestAppendsNothing(t *testing.T) {
 			parts := append(strings.SplitN(request, " ", 3), "")
 			got := r.call(parts[0]+" "+parts[1], parts[2])
 			testkit.Equal(t, request, got.get("[status,code]").Raw, `[400,"invalid"]`)
-			lacks(t, got.body, personal...)
+			testkit.Lacks(t, got.body, personal...)
 		}
 		testkit.Equal(t, "events", r.size(), before)
-		lacks(t, r.logged.String(), personal...)
+		testkit.Lacks(t, r.logged.String(), personal...)
 	})
 }
 
@@ -118,8 +118,8 @@ func TestErasingAgainWritesNothing(t *testing.T) {
 		r.archive.mend()
 		testkit.Equal(t, "events", r.size(), before)
 		exported := r.ok("GET export").body
-		lacks(t, exported, personal...)
-		holds(t, exported, "ben@example.org")
+		testkit.Lacks(t, exported, personal...)
+		testkit.Contains(t, exported, "ben@example.org")
 	})
 }
 
@@ -128,7 +128,7 @@ func TestAnAmbiguousNameErasesNobody(t *testing.T) {
 		r.ok("POST events", `{"action":"a","source":"shop","actor":{"id":"u_ana17"}}`, `{"action":"a","source":"wiki","actor":{"id":"u_ana17"}}`)
 		before := r.size()
 		got := r.refused(409, "ambiguous", "POST erasures", `{"alias":"u_ana17"}`)
-		lacks(t, got.body, personal...)
+		testkit.Lacks(t, got.body, personal...)
 		testkit.Equal(t, "subjects and new events", []int64{got.get("subjects.#").Int(), r.size() - before}, []int64{2, 0})
 		r.ok("POST erasures", `{"alias":"u_ana17","source":"shop"}`)
 		testkit.Equal(t, "who is left", r.ok("GET events?q=action:a").get("events.#.actor.id").Raw, `["u_ana17","[redacted]"]`)
@@ -144,9 +144,9 @@ func TestNothingIsShownUnrecorded(t *testing.T) {
 		for route, body := range map[string]string{"GET events": "", "GET export": "", "GET tail?after=0": "", "POST subjects/search": `{"alias":"u_ana17"}`} {
 			got := r.refused(503, "unavailable", route, body)
 			testkit.Equal(t, "Retry-After", got.header.Get("Retry-After"), "1")
-			lacks(t, got.body, personal...)
+			testkit.Lacks(t, got.body, personal...)
 		}
-		lacks(t, r.logged.String(), personal...)
+		testkit.Lacks(t, r.logged.String(), personal...)
 	})
 }
 
@@ -158,6 +158,6 @@ func TestAnIDThatLooksLikeASubjectsIsNotRecorded(t *testing.T) {
 		ben := r.search("actor:u_ben")[0].Get("actor.subject").Str
 		reader, route := r.as(account.Reader), "GET export?q=actor:"+known+","+unknown+","+ben
 		testkit.Equal(t, "a reader's", r.recorded(func() { reader.ok(route) })[0].Get("data.subjects").Raw, `["`+ben+`"]`)
-		lacks(t, r.recorded(func() { r.ok(route) })[0].Raw, known, unknown)
+		testkit.Lacks(t, r.recorded(func() { r.ok(route) })[0].Raw, known, unknown)
 	})
 }

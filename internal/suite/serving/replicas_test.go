@@ -110,9 +110,9 @@ func TestTwoProcessesServeOneStore(t *testing.T) {
 	loads := []*load{startLoad(a), startLoad(b)}
 
 	a.ok("POST events", anaEvent)
-	holds(t, b.search("actor:u_ana17")[0].Raw, personal...)
+	testkit.Contains(t, b.search("actor:u_ana17")[0].Raw, personal...)
 	a.ok("POST erasures", eraseAna)
-	lacks(t, b.search("action:member.invited")[0].Raw, personal...)
+	testkit.Lacks(t, b.search("action:member.invited")[0].Raw, personal...)
 	testkit.Equal(t, "found by her id", len(b.search("actor:u_ana17")), 0)
 
 	writer := b.newWriter()
@@ -166,7 +166,7 @@ func TestOneOfTwoProcessesPrunesAFullSegment(t *testing.T) {
 		processes[0].stop()
 		processes[1].stop()
 		testkit.Equal(t, "prunes", strings.Count(logged(), `"msg":"pruned"`), 1)
-		lacks(t, logged(), "ERROR")
+		testkit.Lacks(t, logged(), "ERROR")
 	})
 }
 

@@ -46,7 +46,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 		before := r.size()
 		for _, route := range guarded(r) {
 			for _, key := range []string{"", "lethe_", wrongSecret, revoked.key} {
-				holds(t, r.withKey(key).want(401, fill(route, logName)).header.Get("WWW-Authenticate"), "Bearer")
+				testkit.Contains(t, r.withKey(key).want(401, fill(route, logName)).header.Get("WWW-Authenticate"), "Bearer")
 			}
 			for role, caller := range callers {
 				if route.AllLogs || !slices.Contains(strings.Fields(holders[route.Role]), string(role)) {
@@ -115,7 +115,7 @@ func TestAnotherLogsPersonOrAccountDoesNotExist(t *testing.T) {
 		wantSame(t, "erasing", admin.call("POST erasures", eraseAna), missing)
 		wantSame(t, "finding", admin.call("POST subjects/search", `{"alias":"ana@example.org"}`), missing)
 		for route, body := range requestsAbout("ana@example.org") {
-			lacks(t, admin.refused(400, "invalid", route, body).body, personal...)
+			testkit.Lacks(t, admin.refused(400, "invalid", route, body).body, personal...)
 		}
 		admin.refused(400, "invalid", "GET proofs/inclusion/first")
 		testkit.Equal(t, "events", r.size(), before)
@@ -177,16 +177,16 @@ func TestTheDocumentHasEveryRoute(t *testing.T) {
 		if strings.HasPrefix(route.Path, "/v1") {
 			operation := paths[route.Path].Get(strings.ToLower(route.Method))
 			testkit.Equal(t, route.Path, operation.Get("x-role").Str, string(route.Role))
-			holds(t, page.body, `id="`+operation.Get("operationId").Str+`"`)
+			testkit.Contains(t, page.body, `id="`+operation.Get("operationId").Str+`"`)
 			testkit.Equal(t, route.Path+" has problems", operation.Get("responses.default").Type, gjson.JSON)
 		}
 	}
-	lacks(t, page.body, "<script", "src=", "<link", "@import", "url(", `href="http`)
-	holds(t, page.header.Get("Content-Security-Policy"), "default-src 'none'")
+	testkit.Lacks(t, page.body, "<script", "src=", "<link", "@import", "url(", `href="http`)
+	testkit.Contains(t, page.header.Get("Content-Security-Policy"), "default-src 'none'")
 	for _, link := range regexp.MustCompile(`href="#([^"]+)"`).FindAllStringSubmatch(page.body, -1) {
-		holds(t, page.body, `id="`+link[1]+`"`)
+		testkit.Contains(t, page.body, `id="`+link[1]+`"`)
 	}
-	holds(t, anyone.ok("GET /").body, "Sign in to Lethe")
+	testkit.Contains(t, anyone.ok("GET /").body, "Sign in to Lethe")
 	anyone.refused(404, "not_found", "GET /v2")
 	testkit.Equal(t, "Allow", anyone.refused(405, "method_not_allowed", "PUT events").header.Get("Allow"), "GET, POST")
 }

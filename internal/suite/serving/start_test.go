@@ -35,8 +35,8 @@ func TestTheFirstStartNamesTheCommandForAKey(t *testing.T) {
 		second := s.start("--sample")
 		testkit.Equal(t, "logs after a restart", admin.at(second.client).ok("GET /v1/logs").get("logs.#.[name,events]").Raw, logs)
 		second.stop()
-		lacks(t, second.logged.String(), "no key yet")
-		lacks(t, first.logged.String()+second.logged.String(), "WARN", "ERROR", admin.key)
+		testkit.Lacks(t, second.logged.String(), "no key yet")
+		testkit.Lacks(t, first.logged.String()+second.logged.String(), "WARN", "ERROR", admin.key)
 	})
 }
 
@@ -59,8 +59,8 @@ func TestAStartChecksTheAddressAndTheArchive(t *testing.T) {
 			t.Helper()
 			p := s.launch(flags...)
 			testkit.Equal(t, "the exit code", p.exitCode(), 1)
-			holds(t, p.logged.String(), says)
-			lacks(t, p.logged.String(), `"listening"`)
+			testkit.Contains(t, p.logged.String(), says)
+			testkit.Lacks(t, p.logged.String(), `"listening"`)
 		}
 		taken := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 		defer taken.Close()
@@ -121,17 +121,17 @@ func TestTLS(t *testing.T) {
 	s := onPostgres(t)
 	certFile, keyFile, trusting := s.certify()
 	p := s.start("--tls-cert", certFile, "--tls-key", keyFile)
-	holds(t, p.url, "https://")
+	testkit.Contains(t, p.url, "https://")
 	plain := p.client
 	plain.url = strings.Replace(p.url, "https", "http", 1)
 	plain.want(400, "GET /healthz")
-	lacks(t, p.await("connection").Raw, "127.0.0.1")
+	testkit.Lacks(t, p.await("connection").Raw, "127.0.0.1")
 
 	admin := s.admin(p)
 	admin.http = trusting
 	tail, _ := admin.tail("q=action:member.*")
 	admin.ok("POST events", anaEvent)
-	holds(t, tail.next()["data"], personal...)
+	testkit.Contains(t, tail.next()["data"], personal...)
 	p.stop()
 }
 
@@ -145,7 +145,7 @@ func TestARenewedCertificateNeedsNoRestart(t *testing.T) {
 	r.write("key.pem", "half written")
 	r.advance(time.Minute)
 	c.ok("GET /healthz")
-	holds(t, r.logged.String(), "the last certificate stays in use")
+	testkit.Contains(t, r.logged.String(), "the last certificate stays in use")
 	_, _, c.http = r.certify()
 	r.advance(time.Minute)
 	c.ok("GET /healthz")

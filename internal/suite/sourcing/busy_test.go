@@ -149,7 +149,7 @@ func TestABusyWriterDoesNotBuildOnAChangedHead(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.getBusy()
 		f.exec("UPDATE lethe_heads SET keep_seconds = 1")
-		failsWith(t, errOf(f.log.Append(f.ctx, visit("visitor-1", 1000))), lethe.ErrDamaged, "changed outside Lethe")
+		failsWith(t, testkit.ErrOf(f.log.Append(f.ctx, visit("visitor-1", 1000))), lethe.ErrDamaged, "changed outside Lethe")
 	})
 }
 
@@ -161,6 +161,6 @@ func TestAppendTxTakesNobodyWhoseKeyIsLostForAStranger(t *testing.T) {
 		tx := testkit.Must(f.store.DB().BeginTx(f.ctx, nil))(t)
 		failsWith(t, f.log.AppendTx(f.ctx, tx, visit("regular", 1000)), lethe.ErrKeyLost)
 		testkit.Check(t, tx.Rollback())
-		failsWith(t, errOf(f.log.Append(f.ctx, visit("regular", 1000))), lethe.ErrKeyLost)
+		failsWith(t, testkit.ErrOf(f.log.Append(f.ctx, visit("regular", 1000))), lethe.ErrKeyLost)
 	})
 }

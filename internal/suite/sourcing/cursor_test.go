@@ -45,7 +45,7 @@ func TestAProjectionThatIsBehindIsCriticalUntilItCatchesUp(t *testing.T) {
 		f.append(count("a"))
 		s.open().append(count("a"), count("a"))
 		f.hasTallies("a|1")
-		contains(t, f.diagnoses(lethe.SeverityCritical, "projection_behind").Message, "1 of 3")
+		testkit.Contains(t, f.diagnoses(lethe.SeverityCritical, "projection_behind").Message, "1 of 3")
 		catchUp(f)
 		f.hasTallies("a|3")
 		f.isSound()
@@ -75,7 +75,7 @@ func TestAQueuedEventIsAlwaysAppendedAndAProjectionThatFailsStopsAtItsCursor(t *
 		f.erase(ana)
 		f.hasTallies("a|1")
 		f.hasMembers(ana.erased(), ben, cleo)
-		contains(t, f.diagnoses(lethe.SeverityCritical, "projection_stalled").Message, "tallies", "event 2")
+		testkit.Contains(t, f.diagnoses(lethe.SeverityCritical, "projection_stalled").Message, "tallies", "event 2")
 
 		failsOn(t, f.log.CatchUp(f.ctx), "tallies", 3)
 		failsOn(t, f.log.Update(f.ctx, func(context.Context, *lethe.Tx) error { return nil }), "tallies", 3)

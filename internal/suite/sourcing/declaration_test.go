@@ -142,7 +142,7 @@ func TestANewVersionIsMadeAnewWithThoseThatPointToIt(t *testing.T) {
 		f.reopen(atVersion(2, members()), badges())
 		f.hasMembers(ana)
 		f.selects("SELECT * FROM badges", "m1|gold")
-		failsOn(t, errOf(f.log.Append(f.ctx, ben.earns("tin"))), "badges", f.info().Events+1)
+		failsOn(t, testkit.ErrOf(f.log.Append(f.ctx, ben.earns("tin"))), "badges", f.info().Events+1)
 	})
 }
 

@@ -58,7 +58,7 @@ func TestWithoutRepairTheDoctorChangesNothingAndQuotesNobody(t *testing.T) {
 			hides(t, "the findings", testkit.Must(json.Marshal(health))(t), slices.Concat(ana.values(), ben.values(), cleo.values())...)
 			reader := f.openReadOnly()
 			testkit.Equal(t, "the findings of a read-only store", reader.doctor(), health)
-			failsWith(t, errOf(reader.log.Doctor(f.ctx, lethe.DoctorOptions{Repair: true})), lethe.ErrReadOnly)
+			failsWith(t, testkit.ErrOf(reader.log.Doctor(f.ctx, lethe.DoctorOptions{Repair: true})), lethe.ErrReadOnly)
 		})
 	})
 }
@@ -85,7 +85,7 @@ func TestABadKeyIsCriticalAndStopsPruningUntilItIsRestored(t *testing.T) {
 		fault.spoil(s, subject)
 		finding := f.diagnoses(lethe.SeverityCritical, fault.code)
 		testkit.Equal(t, "subjects", finding.Subjects, []string{subject})
-		contains(t, finding.Fix, "lethe ", "acknowledge-loss")
+		testkit.Contains(t, finding.Fix, "lethe ", "acknowledge-loss")
 		failsWith(t, f.tryPrune(), fault.err, subject)
 		testkit.Equal(t, "OK after a repair", f.repair().OK, false)
 		testkit.Equal(t, "pruned events", f.info().Pruned, pruned)
@@ -104,9 +104,9 @@ func TestAnAcknowledgedLossKeepsTheMarkAndLiftsTheRest(t *testing.T) {
 		f.join(ana, ben)
 		f.pruneAll()
 		subject := f.subject(ana)
-		failsWith(t, errOf(f.log.AcknowledgeLoss(f.ctx, []string{subject}, "")), lethe.ErrInvalid, "not lost")
+		failsWith(t, testkit.ErrOf(f.log.AcknowledgeLoss(f.ctx, []string{subject}, "")), lethe.ErrInvalid, "not lost")
 		fault.spoil(s, subject)
-		failsWith(t, errOf(f.log.Append(f.ctx, ana.becomes("Ana Roth"))), fault.err)
+		failsWith(t, testkit.ErrOf(f.log.Append(f.ctx, ana.becomes("Ana Roth"))), fault.err)
 
 		receipt := testkit.Must(f.log.AcknowledgeLoss(f.ctx, []string{subject}, "the backup is gone"))(t)
 		testkit.Equal(t, "the event", f.event(receipt.Seq).Action, "lethe.loss_acknowledged")
@@ -204,7 +204,7 @@ func TestADatabaseBehindItsArchiveIsCritical(t *testing.T) {
 		f.diagnoses(lethe.SeverityCritical, "behind_archive")
 		testkit.Equal(t, "OK after a repair", f.repair().OK, false)
 		failsWith(t, f.tryRebuild(), lethe.ErrBehindArchive)
-		failsWith(t, errOf(collect(f.log.ReadStream(f.ctx, ana.stream(), 0))), lethe.ErrBehindArchive)
+		failsWith(t, testkit.ErrOf(collect(f.log.ReadStream(f.ctx, ana.stream(), 0))), lethe.ErrBehindArchive)
 	})
 }
 
@@ -214,7 +214,7 @@ func TestRowsThatNoErasureCouldFindAreCriticalAndStopPruning(t *testing.T) {
 			return tables.Exec("UPDATE members SET subject = email WHERE subject = $1", e.Subject)
 		})))
 		f.join(ana)
-		contains(t, f.diagnoses(lethe.SeverityCritical, "projection_unerasable").Message, "members.subject")
+		testkit.Contains(t, f.diagnoses(lethe.SeverityCritical, "projection_unerasable").Message, "members.subject")
 		f.age()
 		err := f.tryPrune()
 		failsSaying(t, err, "members", "subject")

@@ -106,7 +106,7 @@ func (s *site) tryOpen(options lethe.Options) (*lethe.Store, error) {
 
 // refusalOf is the error of opening the store with some projections.
 func (s *site) refusalOf(projections ...lethe.Projection) error {
-	return errOf(s.tryOpen(s.options(projections...)))
+	return testkit.ErrOf(s.tryOpen(s.options(projections...)))
 }
 
 func (s *site) open(projections ...lethe.Projection) *fixture {
@@ -140,18 +140,6 @@ func (f *fixture) reopen(projections ...lethe.Projection) {
 	*f = *f.open(projections...)
 }
 
-// errOf keeps the error of a call.
-func errOf[T any](_ T, err error) error { return err }
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q does not contain %q", text, part)
-		}
-	}
-}
-
 // hides checks that content holds none of some values.
 func hides[Content string | []byte](t *testing.T, where string, content Content, values ...string) {
 	t.Helper()
@@ -168,7 +156,7 @@ func failsWith(t *testing.T, err, want error, words ...string) {
 	if !errors.Is(err, want) {
 		t.Fatalf("got the error %v, want %v", err, want)
 	}
-	contains(t, err.Error(), words...)
+	testkit.Contains(t, err.Error(), words...)
 }
 
 // failsSaying is failsWith for an error that has no kind.
@@ -177,7 +165,7 @@ func failsSaying(t *testing.T, err error, words ...string) {
 	if err == nil {
 		t.Fatalf("got no error, want one that says %q", words)
 	}
-	contains(t, err.Error(), words...)
+	testkit.Contains(t, err.Error(), words...)
 }
 
 func errorAs[E error](t *testing.T, err error) E {

@@ -152,7 +152,7 @@ func TestAnEventCommittedAfterAnErasureThatItPrecededIsStoredRedacted(t *testing
 		commit()
 		testkit.Equal(t, "the value", decode(f, joined, 3).Value, Joined{lethe.Redacted, lethe.Redacted, 0, "basic"})
 		f.hasMembers(ana.erased())
-		failsWith(t, errOf(f.log.Person(f.ctx, who(ana.email))), lethe.ErrUnknownPerson)
+		failsWith(t, testkit.ErrOf(f.log.Person(f.ctx, who(ana.email))), lethe.ErrUnknownPerson)
 		f.isSound()
 	})
 }

@@ -42,7 +42,7 @@ func TestANewVersionLosesNoRowOfALogCreatedDuringItsReplay(t *testing.T) {
 	replaying.resume()
 
 	receive(s, swapping.reached)
-	appended := inBackground(func() error { return errOf(fresh.log.Append(s.ctx, count("a"))) })
+	appended := inBackground(func() error { return testkit.ErrOf(fresh.log.Append(s.ctx, count("a"))) })
 	s.untilABackendWaitsForALock()
 	swapping.resume()
 	testkit.Check(t, receive(s, installed))
@@ -81,7 +81,7 @@ func TestAScrubKeepsTheColumnsOfAVersionInstalledWhileItWaited(t *testing.T) {
 		beforeScrub.wait()
 		return nil
 	})
-	erased := inBackground(func() error { return errOf(old.log.Erase(s.ctx, who(ana.id), "")) })
+	erased := inBackground(func() error { return testkit.ErrOf(old.log.Erase(s.ctx, who(ana.id), "")) })
 	receive(s, beforeScrub.reached)
 	replaying.resume()
 	receive(s, swapping.reached)

@@ -35,7 +35,7 @@ func TestAListenerHearsEachCommittedEventOnceWhicheverWayItCame(t *testing.T) {
 		retried.ID, retried.Time = "e-1", start
 		f.append(retried, count("a"))
 		f.append(retried)
-		failsOn(t, errOf(f.log.Append(f.ctx, ana.joins())), "members", 3)
+		failsOn(t, testkit.ErrOf(f.log.Append(f.ctx, ana.joins())), "members", 3)
 		testkit.Check(t, register(f.ctx, f.log, ben))
 		f.leaveInInbox(cleo.joins())
 		testkit.Check(t, f.log.CatchUp(f.ctx))

@@ -33,7 +33,7 @@ func TestRowsLeftOpenInAnUpdateHoldNothingAfterIt(t *testing.T) {
 		for _, outcome := range []error{errors.New("an early return"), nil} {
 			err := receive(s, inBackground(func() error {
 				return f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error {
-					return errors.Join(errOf(tx.Append(ctx, count("update"))), leaveOpen(ctx, tx), outcome)
+					return errors.Join(testkit.ErrOf(tx.Append(ctx, count("update"))), leaveOpen(ctx, tx), outcome)
 				})
 			}))
 			if !errors.Is(err, outcome) {
@@ -53,10 +53,10 @@ func TestAnUpdateTakesNoStatementWhileItsRowsAreOpen(t *testing.T) {
 			rows, err := tx.QueryContext(ctx, "SELECT counter FROM tallies")
 			testkit.Check(t, err)
 			rows.Next()
-			failsWith(t, errOf(tx.Append(ctx, count("a"))), lethe.ErrInvalid, "must be closed")
-			failsWith(t, errOf(tx.ExecContext(ctx, "DELETE FROM tallies")), lethe.ErrInvalid, "must be closed")
+			failsWith(t, testkit.ErrOf(tx.Append(ctx, count("a"))), lethe.ErrInvalid, "must be closed")
+			failsWith(t, testkit.ErrOf(tx.ExecContext(ctx, "DELETE FROM tallies")), lethe.ErrInvalid, "must be closed")
 			failsWith(t, tx.QueryRowContext(ctx, "SELECT 1").Scan(new(int)), lethe.ErrInvalid, "must be closed")
-			return errors.Join(rows.Err(), rows.Close(), errOf(tx.Append(ctx, count("b"))))
+			return errors.Join(rows.Err(), rows.Close(), testkit.ErrOf(tx.Append(ctx, count("b"))))
 		}))
 		f.hasTallies("a|1", "b|2")
 	})
@@ -67,10 +67,10 @@ func TestNoWriteOfTheStoreWaitsForTheUpdateThatItIsIn(t *testing.T) {
 		s.open(tallies()).in("unopened").close()
 		f := s.open()
 		testkit.Check(t, f.log.Update(f.ctx, func(ctx context.Context, _ *lethe.Tx) error {
-			failsWith(t, errOf(f.store.CreateLog(ctx, "new")), lethe.ErrInvalid, "inside Update")
+			failsWith(t, testkit.ErrOf(f.store.CreateLog(ctx, "new")), lethe.ErrInvalid, "inside Update")
 			failsWith(t, f.store.DropProjection(ctx, "tallies"), lethe.ErrInvalid, "inside Update")
-			failsWith(t, errOf(f.log.Prune(ctx, lethe.PruneOptions{})), lethe.ErrInvalid, "inside Update")
-			return errOf(f.store.Log(ctx, "unopened"))
+			failsWith(t, testkit.ErrOf(f.log.Prune(ctx, lethe.PruneOptions{})), lethe.ErrInvalid, "inside Update")
+			return testkit.ErrOf(f.store.Log(ctx, "unopened"))
 		}))
 	})
 }
@@ -80,12 +80,12 @@ func TestCloseWaitsForAnUpdateAndCoversItWithACheckpoint(t *testing.T) {
 		inside := f.newStop()
 		work := func(ctx context.Context, tx *lethe.Tx) error {
 			defer inside.wait()
-			return errOf(tx.Append(ctx, count("a")))
+			return testkit.ErrOf(tx.Append(ctx, count("a")))
 		}
 		updated := inBackground(func() error { return f.log.Update(f.ctx, work) })
 		receive(f.site, inside.reached)
 		closed := inBackground(f.store.Close)
-		f.until(func() bool { return errors.Is(errOf(f.store.Log(f.ctx, logName)), lethe.ErrClosed) })
+		f.until(func() bool { return errors.Is(testkit.ErrOf(f.store.Log(f.ctx, logName)), lethe.ErrClosed) })
 		inside.resume()
 		testkit.Check(t, receive(f.site, updated))
 		testkit.Check(t, receive(f.site, closed))
@@ -109,7 +109,7 @@ func TestWaitingUpdatesLeaveConnectionsForReads(t *testing.T) {
 				log := tenants[n%logs]
 				return log.Update(ctx, func(ctx context.Context, _ *lethe.Tx) error {
 					inside.wait()
-					return errOf(collect(log.ReadStream(ctx, "orders", 0)))
+					return testkit.ErrOf(collect(log.ReadStream(ctx, "orders", 0)))
 				})
 			})
 			receive(f.site, inside.reached)
@@ -148,7 +148,7 @@ func TestACommitThatPostgreSQLHoldsUpEndsAfterItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(f.ctx)
 	defer cancel()
 	updated := inBackground(func() error {
-		return f.log.Update(ctx, func(ctx context.Context, tx *lethe.Tx) error { return errOf(tx.Append(ctx, event)) })
+		return f.log.Update(ctx, func(ctx context.Context, tx *lethe.Tx) error { return testkit.ErrOf(tx.Append(ctx, event)) })
 	})
 	f.untilABackendWaitsForALock()
 	cancel()
@@ -172,7 +172,7 @@ func TestOnSQLiteNoWriteComesBetweenATransactionsReadAndItsAppendTx(t *testing.T
 	}
 
 	tx := read(nil)
-	failsSaying(t, errOf(rival.ExecContext(f.ctx, "CREATE TABLE rival (n INTEGER)")), "locked")
+	failsSaying(t, testkit.ErrOf(rival.ExecContext(f.ctx, "CREATE TABLE rival (n INTEGER)")), "locked")
 	testkit.Check(t, f.log.AppendTx(f.ctx, tx, count("a")))
 	testkit.Check(t, tx.Commit())
 

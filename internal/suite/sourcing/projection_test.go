@@ -64,7 +64,7 @@ func TestAFailingProjectionFailsThatAppendAlone(t *testing.T) {
 					if arrived <- struct{}{}; n == culprit {
 						events = append(events, ana.joins())
 					}
-					return errOf(f.log.Append(f.ctx, events...))
+					return testkit.ErrOf(f.log.Append(f.ctx, events...))
 				})
 			}()
 			for range writers {
@@ -79,7 +79,7 @@ func TestAFailingProjectionFailsThatAppendAlone(t *testing.T) {
 		f.hasTallies("a|8")
 		f.hasMembers()
 		testkit.Equal(t, "versions", versionsOf(f.search("")), span(1, writers-1))
-		failsWith(t, errOf(f.log.Person(f.ctx, who(ana.id))), lethe.ErrUnknownPerson)
+		failsWith(t, testkit.ErrOf(f.log.Person(f.ctx, who(ana.id))), lethe.ErrUnknownPerson)
 		f.isSound()
 	})
 }
@@ -88,7 +88,7 @@ func TestAProjectionErrorWrapsTheHandlersOwn(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		broken, _ := brittle()
 		f := s.open(broken)
-		err := errOf(f.log.Append(f.ctx, count("a"), count(poison)))
+		err := testkit.ErrOf(f.log.Append(f.ctx, count("a"), count(poison)))
 		failsWith(t, err, errPoison)
 		failsOn(t, err, "tallies", 2)
 		f.hasTallies()

@@ -57,7 +57,7 @@ func (h *history) write(event lethe.Event) {
 	case way == 0:
 		h.enqueue(event)
 	case way == 1:
-		testkit.Check(h.t, h.log.Update(h.ctx, func(ctx context.Context, tx *lethe.Tx) error { return errOf(tx.Append(ctx, event)) }))
+		testkit.Check(h.t, h.log.Update(h.ctx, func(ctx context.Context, tx *lethe.Tx) error { return testkit.ErrOf(tx.Append(ctx, event)) }))
 	case event.Stream != "":
 		h.appendTo(event.Stream, version, event)
 	default:

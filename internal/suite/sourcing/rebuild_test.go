@@ -147,7 +147,7 @@ func TestNoProjectionIsEmptiedWhileTheApplicationsTablePointsToIt(t *testing.T) 
 
 func TestARebuildRefusesAnUnknownProjectionAndAReadOnlyStore(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
-		failsWith(t, errOf(f.log.Rebuild(f.ctx, lethe.RebuildOptions{Projections: []string{"absent"}})), lethe.ErrInvalid, "absent")
+		failsWith(t, testkit.ErrOf(f.log.Rebuild(f.ctx, lethe.RebuildOptions{Projections: []string{"absent"}})), lethe.ErrInvalid, "absent")
 		failsWith(t, f.openReadOnly(members(), tallies()).tryRebuild(), lethe.ErrReadOnly)
 	})
 }
@@ -212,7 +212,7 @@ func TestRebuildsAndAppendsAtTheSameMomentCountEachEventOnce(t *testing.T) {
 				if n < 2 {
 					err = errors.Join(err, f.tryRebuild())
 				} else {
-					err = errors.Join(err, errOf(f.log.Append(f.ctx, count("a"))))
+					err = errors.Join(err, testkit.ErrOf(f.log.Append(f.ctx, count("a"))))
 				}
 			}
 			return err

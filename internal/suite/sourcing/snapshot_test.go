@@ -36,7 +36,7 @@ func TestNoSegmentHoldsAPersonalValueInTheClear(t *testing.T) {
 		f.join(ana, ben)
 		f.pruneAll()
 		snapshots := fmt.Sprint(f.files(snapshotFile))
-		contains(t, snapshots, `"plan":"basic"`)
+		testkit.Contains(t, snapshots, `"plan":"basic"`)
 		hides(t, "the snapshot", snapshots, `"age":34`, `"age":"34"`)
 		f.archiveHides(slices.Concat(ana.values(), ben.values())...)
 	})
@@ -58,7 +58,7 @@ func TestSomeoneErasedAfterASnapshotIsRedactedWhenItIsRestored(t *testing.T) {
 func TestSomeoneErasedWhileASnapshotIsStoredIsRedactedWhenItIsRestored(t *testing.T) {
 	each(t, func(_ *testing.T, f *fixture) {
 		f.join(ana, ben)
-		f.archive.beforeNext(snapshotFile, func() error { return errOf(f.log.Erase(f.ctx, who(ana.id), "")) })
+		f.archive.beforeNext(snapshotFile, func() error { return testkit.ErrOf(f.log.Erase(f.ctx, who(ana.id), "")) })
 		f.pruneAll()
 		f.hasMembers(ana.erased(), ben)
 		f.rebuildsTheSame()
@@ -116,7 +116,7 @@ func TestASnapshotOfAnotherVersionIsNeverUsedSilently(t *testing.T) {
 		f.hasTallies("a|20")
 		rebuilt := f.rebuild()
 		testkit.Equal(t, "the snapshot used", rebuilt.Snapshot, 0)
-		contains(t, rebuilt.Note, "tallies", "version 2")
+		testkit.Contains(t, rebuilt.Note, "tallies", "version 2")
 
 		last := f.pruneAll()
 		testkit.Equal(t, "the snapshot used after another prune", f.rebuild().Snapshot, last)
@@ -179,8 +179,8 @@ func TestADamagedSnapshotIsNamedAndTheArchiveStillRebuilds(t *testing.T) {
 		}
 		failsWith(t, f.tryRebuild(), lethe.ErrDamaged, snapshotFile)
 		f.hasMembers(ana)
-		contains(t, fmt.Sprint(testkit.Must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(t).Faults), snapshotFile)
-		contains(t, fmt.Sprint(testkit.Must(lethe.VerifyArchive(f.ctx, f.archive, lethe.VerifyOptions{PublicKey: f.log.PublicKey()}))(t).Faults), snapshotFile)
+		testkit.Contains(t, fmt.Sprint(testkit.Must(f.log.Verify(f.ctx, lethe.VerifyOptions{}))(t).Faults), snapshotFile)
+		testkit.Contains(t, fmt.Sprint(testkit.Must(lethe.VerifyArchive(f.ctx, f.archive, lethe.VerifyOptions{PublicKey: f.log.PublicKey()}))(t).Faults), snapshotFile)
 		f.exec("DELETE FROM members")
 		f.rebuildFromArchive()
 		f.hasMembers(ana)

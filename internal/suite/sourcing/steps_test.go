@@ -111,7 +111,7 @@ func (f *fixture) age() int64 {
 	return size - 1
 }
 
-func (f *fixture) tryPrune() error { return errOf(f.log.Prune(f.ctx, lethe.PruneOptions{})) }
+func (f *fixture) tryPrune() error { return testkit.ErrOf(f.log.Prune(f.ctx, lethe.PruneOptions{})) }
 
 // pruneAll moves every event so far to the archive, and returns the last of them.
 func (f *fixture) pruneAll() int64 {
@@ -122,7 +122,9 @@ func (f *fixture) pruneAll() int64 {
 	return last
 }
 
-func (f *fixture) tryRebuild() error { return errOf(f.log.Rebuild(f.ctx, lethe.RebuildOptions{})) }
+func (f *fixture) tryRebuild() error {
+	return testkit.ErrOf(f.log.Rebuild(f.ctx, lethe.RebuildOptions{}))
+}
 
 func (f *fixture) rebuild(names ...string) lethe.Rebuilt {
 	f.t.Helper()

@@ -37,7 +37,7 @@ func TestAStreamAtAnotherVersionIsAConflictAndStoresNothing(t *testing.T) {
 		testkit.Equal(t, "the outcome", f.appendTo("cart", 0, count("a"), count("a")), lethe.Appended{Appended: 2, LastSeq: 2, StreamVersion: 2})
 		for _, expected := range []int64{0, 1, 3} {
 			f.changesNothing(func() {
-				err := errOf(f.log.AppendStream(f.ctx, "cart", expected, count("a"), booked.New(Booking{Host: ana.id})))
+				err := testkit.ErrOf(f.log.AppendStream(f.ctx, "cart", expected, count("a"), booked.New(Booking{Host: ana.id})))
 				testkit.Equal(t, "the conflict", *errorAs[*lethe.ConflictError](t, err), lethe.ConflictError{Stream: "cart", Expected: expected, Actual: 2})
 			})
 		}
@@ -50,7 +50,7 @@ func TestThirtyTwoWritersWithNoExpectationAllSucceed(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		logs := []*lethe.Log{f.log, f.open(members(), tallies()).log}
 		testkit.Check(t, errors.Join(together(32, func(n int) error {
-			return errOf(logs[n%2].AppendStream(f.ctx, "cart", lethe.AnyVersion, count("a")))
+			return testkit.ErrOf(logs[n%2].AppendStream(f.ctx, "cart", lethe.AnyVersion, count("a")))
 		})...))
 		testkit.Equal(t, "versions", versionsOf(f.stream("cart", 0)), span(1, 32))
 		f.hasTallies("a|32")
@@ -62,7 +62,7 @@ func TestOfWritersWhoExpectTheSameVersionExactlyOneSucceeds(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		logs := []*lethe.Log{f.log, f.open(members(), tallies()).log}
 		conflicts := 0
-		for _, err := range together(16, func(n int) error { return errOf(logs[n%2].AppendStream(f.ctx, "cart", 0, count("a"))) }) {
+		for _, err := range together(16, func(n int) error { return testkit.ErrOf(logs[n%2].AppendStream(f.ctx, "cart", 0, count("a"))) }) {
 			if err != nil {
 				testkit.Equal(t, "the actual version", errorAs[*lethe.ConflictError](t, err).Actual, 1)
 				conflicts++
@@ -81,7 +81,7 @@ func TestARetryOfAStoredAppendIsADuplicateAndNoConflict(t *testing.T) {
 		f.appendTo(ana.stream(), 0, join, other)
 		settle(f)
 		testkit.Equal(t, "the retry", f.appendTo(ana.stream(), 0, join, other), lethe.Appended{Duplicates: 2, LastSeq: f.info().Events, StreamVersion: 2})
-		err := errOf(f.log.AppendStream(f.ctx, ana.stream(), 0, join, count("a")))
+		err := testkit.ErrOf(f.log.AppendStream(f.ctx, ana.stream(), 0, join, count("a")))
 		testkit.Equal(t, "the version that a partial retry meets", errorAs[*lethe.ConflictError](t, err).Actual, 2)
 		f.hasTallies("a|1")
 	})
@@ -95,7 +95,7 @@ func TestVersionsCarryOnAfterAPruneAndReadingReachesTheArchive(t *testing.T) {
 			f.pruneAll()
 		}
 		f.reopen(members(), tallies())
-		testkit.Equal(t, "the version of a pruned stream", errorAs[*lethe.ConflictError](t, errOf(f.log.AppendStream(f.ctx, "cart", 0, count("a")))).Actual, 4)
+		testkit.Equal(t, "the version of a pruned stream", errorAs[*lethe.ConflictError](t, testkit.ErrOf(f.log.AppendStream(f.ctx, "cart", 0, count("a")))).Actual, 4)
 		f.appendTo("cart", 4, count("a"))
 		for after := range int64(7) {
 			testkit.Equal(t, "versions", versionsOf(f.stream("cart", after)), span(after+1, 5))
@@ -129,13 +129,13 @@ func TestStreamsAreToldApartByTheirExactNameAndTheirLog(t *testing.T) {
 func TestAnAppendToAStreamRefusesBadArguments(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		for _, err := range []error{
-			errOf(f.log.AppendStream(f.ctx, "", 0, count("a"))),
-			errOf(f.log.AppendStream(f.ctx, "cart", -2, count("a"))),
-			errOf(f.log.AppendStream(f.ctx, "cart", 0)),
-			errOf(f.log.AppendStream(f.ctx, "cart", 0, on("other", count("a")))),
-			errOf(f.log.AppendStream(f.ctx, "cart\x00", 0, count("a"))),
-			errOf(f.log.AppendStream(f.ctx, "cart\xff", 0, count("a"))),
-			errOf(f.log.AppendStream(f.ctx, "cart/"+ana.email, 0, count("a"))),
+			testkit.ErrOf(f.log.AppendStream(f.ctx, "", 0, count("a"))),
+			testkit.ErrOf(f.log.AppendStream(f.ctx, "cart", -2, count("a"))),
+			testkit.ErrOf(f.log.AppendStream(f.ctx, "cart", 0)),
+			testkit.ErrOf(f.log.AppendStream(f.ctx, "cart", 0, on("other", count("a")))),
+			testkit.ErrOf(f.log.AppendStream(f.ctx, "cart\x00", 0, count("a"))),
+			testkit.ErrOf(f.log.AppendStream(f.ctx, "cart\xff", 0, count("a"))),
+			testkit.ErrOf(f.log.AppendStream(f.ctx, "cart/"+ana.email, 0, count("a"))),
 		} {
 			failsWith(t, err, lethe.ErrInvalid)
 			hides(t, "the error", err.Error(), ana.email)
@@ -164,7 +164,7 @@ func TestAStreamWithAGapIsAnErrorAndNotAShorterStream(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.appendTo("cart", 0, count("a"), count("a"))
 		f.exec("UPDATE lethe_streams SET first_seq = 2")
-		failsWith(t, errOf(collect(f.log.ReadStream(f.ctx, "cart", 0))), lethe.ErrDamaged, "version 1")
+		failsWith(t, testkit.ErrOf(collect(f.log.ReadStream(f.ctx, "cart", 0))), lethe.ErrDamaged, "version 1")
 	})
 }
 

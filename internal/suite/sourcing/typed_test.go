@@ -65,7 +65,7 @@ func TestATaggedFieldOfAnyTypeIsSealedAtAnyDepth(t *testing.T) {
 		f.append(profiled.New(given))
 		hidden := []string{"Secret", "1987-03-09", "9007199254740993", "1.6180339887", "cG9ydHJhaXQh", `"smokes":true`}
 		f.storeHides(hidden...)
-		contains(t, f.rows("SELECT record FROM lethe_events")[0], `"country":"DE"`, `"labels":{"tier":"gold"}`)
+		testkit.Contains(t, f.rows("SELECT record FROM lethe_events")[0], `"country":"DE"`, `"labels":{"tier":"gold"}`)
 		f.pruneAll()
 		f.storeHides(hidden...)
 
@@ -144,7 +144,7 @@ func TestAnEventWhosePersonalValuesWouldHaveNoOwnerIsRefused(t *testing.T) {
 			"JSON for a typed action":   {Action: renamed.Action(), Stream: ana.stream(), Data: json.RawMessage(`{"name":"Ana Müller"}`)},
 			"both a payload and a data": {Action: counted.Action(), Payload: count("a").Payload, Data: json.RawMessage(`"Ana Müller"`)},
 		} {
-			err := errOf(f.log.Append(f.ctx, count("a"), event))
+			err := testkit.ErrOf(f.log.Append(f.ctx, count("a"), event))
 			if err == nil {
 				t.Fatalf("an event with %s is appended", name)
 			}
@@ -181,8 +181,8 @@ func TestOlderVersionsOfAPayloadAreUpgradedOnRead(t *testing.T) {
 		f := s.open(ages)
 		f.append(on(ana.stream(), v1.New(first{1})), on(ben.stream(), v2.New(second{2})), on(ben.stream(), v3.New(third{3})), count("a"))
 		f.selects("SELECT seq, days FROM ages", "1|360", "2|60", "3|3")
-		failsWith(t, errOf(v2.Decode(f.event(3))), lethe.ErrInvalid, "version 3")
-		failsWith(t, errOf(v3.Decode(f.event(4))), lethe.ErrInvalid, "age.stated")
+		failsWith(t, testkit.ErrOf(v2.Decode(f.event(3))), lethe.ErrInvalid, "version 3")
+		failsWith(t, testkit.ErrOf(v3.Decode(f.event(4))), lethe.ErrInvalid, "age.stated")
 		f.erase(ana)
 		f.selects("SELECT seq, days FROM ages", "1|0", "2|60", "3|3")
 		f.rebuildsTheSame()

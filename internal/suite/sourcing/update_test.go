@@ -17,9 +17,9 @@ const createOrders = "CREATE TABLE orders (id INTEGER PRIMARY KEY)"
 // order does the application's SQL around an append.
 func order(ctx context.Context, tx *lethe.Tx, events ...lethe.Event) error {
 	return errors.Join(
-		errOf(tx.ExecContext(ctx, "INSERT INTO orders VALUES ($1)", 1)),
-		errOf(tx.Append(ctx, events...)),
-		errOf(tx.ExecContext(ctx, "INSERT INTO orders VALUES ($1)", 2)))
+		testkit.ErrOf(tx.ExecContext(ctx, "INSERT INTO orders VALUES ($1)", 1)),
+		testkit.ErrOf(tx.Append(ctx, events...)),
+		testkit.ErrOf(tx.ExecContext(ctx, "INSERT INTO orders VALUES ($1)", 2)))
 }
 
 func TestUpdateCommitsTheCallersSQLWithItsAppends(t *testing.T) {
@@ -46,7 +46,7 @@ func TestAnUpdateThatFailsLeavesNothing(t *testing.T) {
 		"an error": func(context.Context, *lethe.Tx) error { return errChangedMind },
 		"a panic":  func(context.Context, *lethe.Tx) error { panic(errChangedMind) },
 		"a failed statement": func(ctx context.Context, tx *lethe.Tx) error {
-			return errOf(tx.ExecContext(ctx, "INSERT INTO orders VALUES (1)"))
+			return testkit.ErrOf(tx.ExecContext(ctx, "INSERT INTO orders VALUES (1)"))
 		},
 		"a failed projection that the caller ignores": func(ctx context.Context, tx *lethe.Tx) error {
 			_, _ = tx.Append(ctx, count(poison))
@@ -82,9 +82,9 @@ func TestAnUpdateThatFailsLeavesNothing(t *testing.T) {
 func TestAnUpdateGoesOnAfterARefusal(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		testkit.Check(t, f.log.Update(f.ctx, func(ctx context.Context, tx *lethe.Tx) error {
-			conflict := errorAs[*lethe.ConflictError](t, errOf(tx.AppendStream(ctx, ana.stream(), 7, ana.joins())))
-			failsWith(t, errOf(tx.Append(ctx, lethe.Event{})), lethe.ErrInvalid)
-			return errOf(tx.AppendStream(ctx, ana.stream(), conflict.Actual, ana.joins()))
+			conflict := errorAs[*lethe.ConflictError](t, testkit.ErrOf(tx.AppendStream(ctx, ana.stream(), 7, ana.joins())))
+			failsWith(t, testkit.ErrOf(tx.Append(ctx, lethe.Event{})), lethe.ErrInvalid)
+			return testkit.ErrOf(tx.AppendStream(ctx, ana.stream(), conflict.Actual, ana.joins()))
 		}))
 		f.reopen(members(), tallies())
 		f.hasMembers(ana)
@@ -100,7 +100,7 @@ func register(ctx context.Context, log *lethe.Log, p person) error {
 		if err := tx.QueryRowContext(ctx, "SELECT count(*) FROM members WHERE email = $1", p.email).Scan(&taken); err != nil || taken > 0 {
 			return err
 		}
-		return errOf(tx.Append(ctx, p.joins()))
+		return testkit.ErrOf(tx.Append(ctx, p.joins()))
 	})
 }
 
@@ -132,9 +132,9 @@ func TestUsingTheStoreInsideAnUpdateIsAnErrorAndNoDeadlock(t *testing.T) {
 		f.join(ana)
 		testkit.Check(t, f.log.Update(f.ctx, func(ctx context.Context, _ *lethe.Tx) error {
 			for _, err := range []error{
-				errOf(f.log.Append(ctx, count("a"))),
-				errOf(f.log.Erase(ctx, who(ana.id), "")),
-				errOf(f.log.Rebuild(ctx, lethe.RebuildOptions{})),
+				testkit.ErrOf(f.log.Append(ctx, count("a"))),
+				testkit.ErrOf(f.log.Erase(ctx, who(ana.id), "")),
+				testkit.ErrOf(f.log.Rebuild(ctx, lethe.RebuildOptions{})),
 				f.log.CatchUp(ctx),
 				f.log.Update(ctx, func(context.Context, *lethe.Tx) error { return nil }),
 			} {
