@@ -118,11 +118,14 @@ func (a *Auth) Finish(w http.ResponseWriter, r *http.Request) (Finished, error) 
 		return Finished{}, problem.Invalid("this sign-in was not started in this browser within the last 10 minutes; start it again")
 	}
 	t.setCookie(w, "", -1)
-	if query.Get("code") == "" {
-		return Finished{}, problem.New(http.StatusForbidden, "sign_in_refused", "the provider did not sign the person in"+codeText(query.Get("error")))
-	}
 	var said claims
 	err = a.withIssuer(r.Context(), t.provider.Issuer, func(discovered *oidc.Provider) (err error) {
+		if err := checkResponseIssuer(query["iss"], t.provider.Issuer, discovered); err != nil {
+			return err
+		}
+		if query.Get("code") == "" {
+			return problem.New(http.StatusForbidden, "sign_in_refused", "the provider did not sign the person in"+codeText(query.Get("error")))
+		}
 		said, err = a.exchange(r.Context(), t, discovered, query.Get("code"))
 		return err
 	})

@@ -66,6 +66,22 @@ func (a *Auth) withIssuer(ctx context.Context, url string, work func(*oidc.Provi
 	return work(latest.Provider)
 }
 
+// checkResponseIssuer checks the values of a response's parameter iss, as RFC 9207 asks, so that
+// one provider's code is never sent to another.
+func checkResponseIssuer(named []string, issuer string, discovered *oidc.Provider) error {
+	var metadata struct {
+		NamesItself bool `json:"authorization_response_iss_parameter_supported"`
+	}
+	_ = discovered.Claims(&metadata) // a value that is no flag promises nothing
+	switch {
+	case len(named) == 0 && metadata.NamesItself:
+		return failed("its response lacks the parameter iss, which its metadata promises", nil)
+	case len(named) > 1 || len(named) == 1 && named[0] != issuer:
+		return failed("its response names another issuer than the one set here", nil)
+	}
+	return nil
+}
+
 var errorCode = regexp.MustCompile(`^[a-z_]{1,40}$`)
 
 // codeText passes on one of OAuth's error codes, and no other text of a provider's.
