@@ -64,6 +64,30 @@ func TestLimitsOfTheCommands(t *testing.T) {
 	)
 	receiver := httptest.NewServer(http.NotFoundHandler())
 	defer receiver.Close()
+	split := func(rest, item int) func(int) error {
+		return imports("", func(n int) string {
+			return `{"id":{"time":"2026-01-01T00:00:00Z","applicationName":"drive"},"note":"` + padded(rest, "*") + `","events":[` + listOf(n, padded(item, `{"name":"e#","note":"*"}`), ",") + `]}`
+		})
+	}
+	tryLimits(t,
+		limit{"the events of one record", 16, "too many items", split(100*kib, 24)},
+		limit{"the events of a large record", 19, "too many items", split(880*kib, 20*kib)},
+		limit{"hundreds of items that rules take through 10,000 fields", 29, "30 million steps", imports("", func(n int) string {
+			return `{"kind":"Event","auditID":"a","verb":"list","requestReceivedTimestamp":"2026-01-01T00:00:00Z",` + listOf(10_000, `"x#":1`, ",") +
+				`,"responseObject":{"items":[` + listOf(n*100, `{"spec":{"username":"u"}}`, ",") + `]}}`
+		})},
+		limit{"a provider's secret", 16 * kib, "16 KiB", runs(func(n int) string {
+			return "lethe provider set okta --client-id lethe --issuer " + receiver.URL + " --client-secret-file " + writeFile(t, padded(n, "*"))
+		})},
+		limit{"the entries of a delivery's directory", 64, "more than 64 entries", runs(func(n int) string {
+			private = filepath.Join(t.TempDir(), "private")
+			testkit.Check(t, os.Mkdir(private, 0o700))
+			for i := range n {
+				testkit.Check(t, os.WriteFile(filepath.Join(private, fmt.Sprint("note-", i)), nil, 0o600))
+			}
+			return collects("", 1)
+		})},
+	)
 	create := runs(func(n int) string {
 		return fmt.Sprintf("lethe forward create hook-%d --kind webhook --url %s", n, receiver.URL)
 	})
