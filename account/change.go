@@ -152,12 +152,14 @@ func find(ctx context.Context, tx *lethe.Tx, id string) (Account, error) {
 	return row.Account, nil
 }
 
+type eventData struct {
+	Role      Role      `json:"role"`
+	AllLogs   bool      `json:"all_logs,omitempty"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
 func record(ctx context.Context, tx *lethe.Tx, name string, account Account) error {
-	data, err := json.Marshal(struct {
-		Role      Role      `json:"role"`
-		AllLogs   bool      `json:"all_logs,omitempty"`
-		ExpiresAt time.Time `json:"expires_at,omitzero"`
-	}{account.Role, account.AllLogs, account.ExpiresAt})
+	data, err := json.Marshal(eventData{account.Role, account.AllLogs, account.ExpiresAt})
 	if err != nil {
 		return err
 	}

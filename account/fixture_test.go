@@ -49,7 +49,7 @@ func each(t *testing.T, run func(*testing.T, *process)) {
 
 func (s *site) open(options account.Options) *process {
 	s.t.Helper()
-	store, err := lethe.Open(s.t.Context(), lethe.Options{Dir: s.dir, Database: s.database, Now: func() time.Time { return time.UnixMicro(s.micros.Load()) }})
+	store, err := lethe.Open(s.t.Context(), s.options())
 	testkit.Check(s.t, err)
 	s.t.Cleanup(func() { testkit.Check(s.t, store.Close()) })
 	p := &process{site: s, store: store}

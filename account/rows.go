@@ -14,7 +14,10 @@ import (
 	"github.com/lethe/lethe"
 )
 
-const selectAccounts = `SELECT id, log, name, role, verifier, created_at, expires_at, revoked_at FROM lethe_accounts WHERE `
+const (
+	columns        = `id, log, name, role, verifier, created_at, expires_at, revoked_at`
+	selectAccounts = `SELECT ` + columns + ` FROM lethe_accounts WHERE `
+)
 
 type row struct {
 	Account

@@ -3,6 +3,7 @@ package directory
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/lethe/lethe"
@@ -57,7 +58,28 @@ func checkAccounts(ctx context.Context, log *lethe.Log, options lethe.DoctorOpti
 			Fix: "lethe --log " + log.Name() + " provider set " + name + ", with its settings and its client secret",
 		})
 	}
-	return cmp.Or(failure, err)
+	return cmp.Or(failure, err, d.checkClientSecrets(ctx, r, health))
+}
+
+// checkClientSecrets finds the providers whose secret is missing or does not unwrap.
+func (d *Directory) checkClientSecrets(ctx context.Context, r reader, health *lethe.Health) error {
+	const inService = ` FROM lethe_directory_providers WHERE log = $1 AND suspended = 0`
+	secrets, err := r.collect(ctx, column[string], `SELECT secret`+inService+` ORDER BY name`)
+	for i := 0; err == nil && i < len(secrets); i++ {
+		if _, err = d.log.ReadSecret(ctx, secrets[i]); !errors.Is(err, lethe.ErrKeyLost) && !errors.Is(err, lethe.ErrDamaged) {
+			continue
+		}
+		// The row is read again, because a change since the first time destroys the secret.
+		var names []string
+		names, err = r.collect(ctx, column[string], `SELECT name`+inService+` AND secret = $2`, secrets[i])
+		for _, name := range names {
+			health.Add(lethe.Finding{
+				Severity: lethe.SeverityCritical, Code: "provider_secret_lost", Message: "the client secret of provider " + name + " is missing or damaged, so nobody can sign in through it",
+				Fix: "lethe --log " + d.log.Name() + " provider set " + name + ", with its settings and its client secret",
+			})
+		}
+	}
+	return err
 }
 
 func (d *Directory) repair(ctx context.Context, r reader, health *lethe.Health) error {

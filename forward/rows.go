@@ -41,12 +41,10 @@ func scanRow(source lethe.Row) (r row, err error) {
 		&disclosed, &delivered, &r.Failures, &r.LastFailure, &failed, &retry, &r.mac)
 	if errors.Is(err, sql.ErrNoRows) {
 		return r, ErrNoDestination
-	} else if err == nil {
-		err = json.Unmarshal(settings, &r.Settings)
-	}
-	if err != nil {
+	} else if err != nil {
 		return r, fmt.Errorf("reading a destination: %w", err)
 	}
+	_ = json.Unmarshal(settings, &r.Settings) // the digest refuses damaged ones, and the row can still be deleted
 	r.disclosedAt, r.DeliveredAt, r.FailedAt, r.RetryAt = timeOf(disclosed), timeOf(delivered), timeOf(failed), timeOf(retry)
 	return r, nil
 }
@@ -60,7 +58,12 @@ func timeOf(micros int64) (at time.Time) {
 }
 
 // micros is the reverse of timeOf.
-func micros(at time.Time) int64 { return max(at.UnixMicro(), 0) }
+func micros(at time.Time) int64 {
+	if at.IsZero() {
+		return 0
+	}
+	return at.UnixMicro()
+}
 
 // progress is the values of the columns from secret to retry_at.
 func (r row) progress() []any {

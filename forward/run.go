@@ -15,8 +15,9 @@ const (
 	pollAfterFailure = 10 * time.Second
 )
 
-// isFree holds for a destination that may be sent to at the time $1.
-const isFree = ` state = 'active' AND retry_at <= $1 AND held_until <= $1`
+// isFree holds for a destination that may be sent to at the time $1. A lease that
+// ends over an hour later is no sender's: the row was changed, or a clock was far ahead.
+const isFree = ` state = 'active' AND retry_at <= $1 AND (held_until <= $1 OR held_until > $1 + 3600000000)`
 
 // Run sends events until ctx ends, and returns once every cursor is stored. While there is
 // nothing to send, it makes two queries a second however many logs there are.

@@ -3,8 +3,6 @@ package forward
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/internal/appdb"
@@ -103,29 +101,4 @@ func (f *Forwarder) Summary(ctx context.Context) (s Summary, err error) {
 func (f *Forwarder) Sweep(ctx context.Context) (int64, error) {
 	return f.exec(ctx, `DELETE FROM lethe_destinations WHERE NOT EXISTS
 		(SELECT 1 FROM lethe_logs l JOIN lethe_heads h ON h.log = l.number WHERE l.id = lethe_destinations.log)`)
-}
-
-// With adds a health check to a store's options: [lethe.Log.Doctor] then warns of each
-// destination that fails or has stopped by itself.
-func With(options lethe.Options) lethe.Options {
-	options.Checks = append(slices.Clip(options.Checks), checkDestinations)
-	return options
-}
-
-func checkDestinations(ctx context.Context, log *lethe.Log, _ lethe.DoctorOptions, health *lethe.Health) error {
-	destinations, err := New(log.Store(), Options{}).List(ctx, log)
-	for _, d := range destinations {
-		fix := "resume"
-		if d.State == Failing {
-			fix = "test"
-		}
-		if advice := d.Advice(); advice != "" {
-			health.Add(lethe.Finding{
-				Severity: lethe.SeverityWarning, Code: "destination_" + string(d.State),
-				Message: fmt.Sprintf("destination %s has a lag of %d: %s", d.Name, d.Lag, advice),
-				Fix:     "lethe --log " + log.Name() + " forward " + fix + " " + d.Name,
-			})
-		}
-	}
-	return err
 }

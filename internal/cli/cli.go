@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/forward"
 	"github.com/lethe/lethe/internal/cli/display"
 	"github.com/lethe/lethe/internal/settings"
@@ -37,7 +38,7 @@ type app struct {
 // Run runs one command line, and returns its exit code. When ctx ends, the
 // command stops and closes its store.
 func (p Program) Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	p.Store = forward.With(p.Store)
+	p.Store = account.With(forward.With(p.Store))
 	a := &app{program: p, stdin: stdin, out: newOutput(stdout), stderr: stderr, messages: display.NewMessages(stderr, isTerminal(stderr))}
 	root := a.root()
 	root.SetOut(a.out)

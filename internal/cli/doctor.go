@@ -27,7 +27,7 @@ Nothing is changed without --repair.`,
 		Args: noArguments,
 	}
 	command.Flags().BoolVar(&options.Repair, "repair", false,
-		"first destroy erased keys that came back, finish pending erasures and catch projections up")
+		"first destroy erased keys that came back, finish pending erasures, catch projections up, and delete accounts whose rows were changed")
 	command.RunE = a.action(func(ctx context.Context, _ []string) error {
 		checked := false
 		err := a.withLog(ctx, unlessDry(!options.Repair, reads), func(log *lethe.Log) error {

@@ -72,8 +72,8 @@ func (l *Log) Doctor(ctx context.Context, options model.DoctorOptions) (model.He
 			keys := func(ctx context.Context) error { return c.checkKeys(ctx, notices) }
 			late := func(ctx context.Context) error { return c.checkLate(ctx, notices) }
 			for _, check := range []func(context.Context) error{
-				c.checkFile, keys, late, c.checkRetention, c.checkExpiry, c.checkDeclarations, c.checkProjections, c.checkUnfinished, c.checkWaiting, c.checkUpkeep,
-				c.checkSubscriptions, c.checkReplay,
+				c.checkFile, keys, late, c.checkRetention, c.checkExpiry, c.checkDeclarations, c.checkColumns, c.checkProjections,
+				c.checkUnfinished, c.checkWaiting, c.checkUpkeep, c.checkSubscriptions, c.checkReplay,
 			} {
 				if err := c.note(check(ctx)); err != nil {
 					return err
@@ -232,12 +232,7 @@ func (c *checkup) checkUnfinished(ctx context.Context) error {
 	if len(pending) > 0 {
 		c.find(model.SeverityWarning, "erasure_pending", c.command("doctor --repair"), "erasures whose notice or scrubbing is still to do: %d", len(pending))
 	}
-	queued, _, err := c.q.CountQueued(ctx, c.number)
-	if queued > 0 {
-		c.find(model.SeverityWarning, "inbox_waiting", c.command("doctor --repair"),
-			"transactions whose events wait in the inbox: %d; any that stay name a subject whose key is lost, or are damaged", queued)
-	}
-	return err
+	return c.checkInbox(ctx)
 }
 
 func (c *checkup) checkMasterKey() {

@@ -34,6 +34,34 @@ func (c *checkup) checkDeclarations(ctx context.Context) error {
 	return err
 }
 
+// checkColumns finds a projection's table or column that is gone. Verify would take the
+// directory's tables for those of another version, and pass over them.
+func (c *checkup) checkColumns(ctx context.Context) error {
+	declarations, err := c.q.Declarations(ctx)
+	if err != nil || len(declarations) == 0 {
+		return err
+	}
+	live, err := c.q.LiveTables(ctx)
+	if err != nil {
+		return err
+	}
+	exists := map[[2]string]bool{}
+	for _, table := range live {
+		for _, column := range table.Columns {
+			exists[[2]string{table.Name, column.Name}] = true
+		}
+	}
+	for _, d := range declarations {
+		for _, table := range d.Tables {
+			if d.Unmade == 0 && slices.ContainsFunc(table.Columns, func(column string) bool { return !exists[[2]string{table.Name, column}] }) {
+				c.find(model.SeverityCritical, "declaration_changed", "undo the change to the table, or restore a backup",
+					"table %s lacks a column that projection %q declares", table.Name, d.Name)
+			}
+		}
+	}
+	return nil
+}
+
 // checkReplay compares the projections whose code this process has with a replay. One of a
 // log that has other faults would prove nothing.
 func (c *checkup) checkReplay(ctx context.Context) error {

@@ -60,7 +60,7 @@ func (a *API) upkeep() {
 	a.serve(operation{
 		Route: route("POST /repair", account.Admin, gate.Check), id: "repair", tag: "Health",
 		summary:     "Mend what needs no decision, and report the log's health",
-		description: "Destroys erased keys that came back, finishes pending erasures and catches projections up.",
+		description: "Destroys erased keys that came back, finishes pending erasures, catches projections up, and deletes accounts whose rows were changed outside Lethe.",
 	}, func(ctx context.Context, call *gate.Call, in *Bodiless) (lethe.Health, error) {
 		return once(ctx, call.Log, in.Repeatable, in, func(ctx context.Context) (lethe.Health, error) {
 			return call.Log.Doctor(ctx, lethe.DoctorOptions{Repair: true})

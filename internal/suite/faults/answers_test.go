@@ -60,8 +60,11 @@ func (s *specimen) answers() []string {
 	i.aboutLogs()
 	i.aboutVisits(s.visits)
 	i.hear("the projection")(i.projection())
-	i.write(s.visits)
 	i.aboutAccounts(s.keys)
+	i.aboutUsers(s.users, s.tokens)
+	i.aboutFollowers(&s.webhook)
+	i.write(s.visits)
+	i.signIn()
 	return i.answers
 }
 
@@ -71,8 +74,8 @@ func (i *interview) aboutLogs() {
 		if i.hear("opening "+name)(nil, err); err != nil {
 			continue
 		}
-		i.hear("every event of " + name)(collect(log.Search(i.ctx, lethe.Query{}), whole))
 		i.hear("the checkpoint of " + name)(log.Checkpoint(i.ctx))
+		i.hear("every event of " + name)(collect(log.Search(i.ctx, lethe.Query{}), whole))
 		i.hear("the description of " + name)(log.Info(i.ctx))
 		i.hear("the policy of " + name)(log.Retention(i.ctx))
 		i.hear("the holds of " + name)(log.Holds(i.ctx))
@@ -99,20 +102,15 @@ func (i *interview) aboutVisits(visits []lethe.StoredEvent) {
 	}
 }
 
-// uncheckedAnswer is the known gap: a change to an account's row can end its access, or
-// misdescribe it, unseen. These answers come last, so that they hide no other difference.
-const uncheckedAnswer = "the account"
-
 func (i *interview) aboutAccounts(keys []string) {
 	accounts, err := account.New(i.Store, account.Options{})
 	if i.hear("opening the accounts")(nil, err); err != nil {
 		return
 	}
-	working, err := accounts.Authenticate(i.ctx, keys[0])
-	widened := err == nil && (working.Role != account.Reader || working.Log != harness.MainLog)
-	i.hear("whether a key has gained access")(widened || errOf(accounts.Authenticate(i.ctx, keys[1])) == nil, nil)
-	i.hear(uncheckedAnswer)(working, err)
-	i.hear(uncheckedAnswer)(accounts.List(i.ctx, harness.MainLog))
+	for _, key := range keys {
+		i.hear("the account of a key")(accounts.Authenticate(i.ctx, key))
+	}
+	i.hear("the accounts")(accounts.List(i.ctx, ""))
 }
 
 func (i *interview) projection() (all []string, err error) {

@@ -6,13 +6,15 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/account"
+	"github.com/lethe/lethe/directory"
+	"github.com/lethe/lethe/forward"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
 	"github.com/lethe/lethe/internal/testdb"
 	"github.com/lethe/lethe/internal/testkit"
@@ -24,6 +26,9 @@ type specimen struct {
 	t *testing.T
 	// keys are those of an account that works and of one that is revoked.
 	keys []string
+	// users are the directory's, and tokens those of their sign-ins.
+	users, tokens []string
+	webhook       webhook
 	// visits were in the main log when it was closed.
 	visits []lethe.StoredEvent
 	// files is a copy of the store's directory.
@@ -36,11 +41,12 @@ const wholeBlock = 8192
 
 func newSpecimen(t *testing.T, database string, filler int) *specimen {
 	ctx, now := t.Context(), time.Now()
-	options := lethe.Options{Dir: t.TempDir(), Now: func() time.Time { return now }}
+	options := account.With(forward.With(lethe.Options{Dir: t.TempDir(), Now: func() time.Time { return now }}))
 	if testdb.IsPostgres(database) {
 		options.Database = database
 	}
 	s := &specimen{Run: harness.New(t, harness.Config{Seed: harness.Seed(t), Store: options}), t: t, files: t.TempDir()}
+	s.Store = directory.With(s.Store)
 	replica := s.MustOpen()
 	log := replica.Log
 	testkit.Check(t, s.Do(ctx, replica, slices.Concat(harness.Ops, []harness.Op{harness.AppendStream, harness.Erase, harness.Prune, harness.Expire})...))
@@ -58,12 +64,15 @@ func newSpecimen(t *testing.T, database string, filler int) *specimen {
 			testkit.Check(t, errOf(accounts.Revoke(ctx, log, made.ID)))
 		}
 	}
+	s.addUsers(replica.Log)
+	s.addFollowers(replica.Log)
 	testkit.Check(t, s.Do(ctx, replica, harness.Append, harness.AppendStream, harness.Erase, harness.Deliver, harness.Append))
 	for event, err := range log.Search(ctx, lethe.Query{Text: "action:" + harness.VisitAction, OldestFirst: true}) {
 		testkit.Check(t, err)
 		s.visits = append(s.visits, event)
 	}
 	testkit.Check(t, replica.Close())
+	s.fillInbox()
 	s.rows = newRows(t, s.Store.Database)
 	copyFiles(t, s.files, s.Store.Dir)
 	return s
@@ -128,11 +137,12 @@ func TestARandomChangeIsCaughtOrChangesNoAnswer(t *testing.T) {
 
 func (s *specimen) tamper(count int) {
 	t, honest := s.t, s.answers()
-	if s.putBack(); s.alarm() != nil || firstDifference(honest, s.answers()) != "" {
-		t.Fatalf("with no change, there is an alarm or another answer: %v", s.alarm())
+	s.putBack()
+	if alarm, difference := s.alarm(), firstDifference(honest, s.answers()); alarm != nil || difference != "" {
+		t.Fatalf("with no change, there is an alarm or another answer: %v %s", alarm, difference)
 	}
 	random := rand.New(rand.NewPCG(harness.Seed(t), uint64(len(t.Name()))))
-	var caught, harmless, ofAccounts int
+	var caught, harmless, stated int
 	for range count {
 		s.putBack()
 		var change string
@@ -150,11 +160,17 @@ func (s *specimen) tamper(count int) {
 		switch difference := firstDifference(honest, s.answers()); {
 		case difference == "":
 			harmless++
-		case strings.HasPrefix(difference, uncheckedAnswer+" is ") && (strings.Contains(change, "lethe_accounts") || strings.HasPrefix(change, "lethe.db")):
-			ofAccounts++
+		case statedLimit.MatchString(change):
+			stated++
+			t.Logf("%s, which is a stated limit: %.80s", change, difference)
 		default:
 			t.Errorf("%s: verify and doctor pass, and %s", change, difference)
 		}
 	}
-	t.Logf("%d changes: %d caught, %d changed no answer, and %d changed an account unseen", count, caught, harmless, ofAccounts)
+	t.Logf("%d changes: %d caught, %d changed no answer, and %d were within a stated limit", count, caught, harmless, stated)
 }
+
+// statedLimit matches the changes that docs/reliability.md says cannot be seen: a row that no
+// event accounts for has left its log, a row of the inbox has left its place in the queue, or a
+// sign-in has been ended.
+var statedLimit = regexp.MustCompile(`^(a row of lethe_(inbox|subscriptions) deleted|lethe_(inbox|subscriptions)\.log changed|(a copy added with )?lethe_inbox\.number changed|(a row of )?lethe_sign_ins)`)
