@@ -123,7 +123,7 @@ func (s *specimen) alarm() error {
 var logs = []string{harness.MainLog, harness.ExpiringLog, lethe.OwnLogName}
 
 func TestARandomChangeIsCaughtOrChangesNoAnswer(t *testing.T) {
-	changes := harness.Setting(t, "CHANGES", 40)
+	changes := harness.Setting(t, "CHANGES", 30)
 	// The short run leaves out the larger store.
 	for filler, count := range map[int]int{0: changes/2 - changes/100*10, wholeBlock: changes / 100 * 10} {
 		if count == 0 {

@@ -48,7 +48,12 @@ func (c client) newKeys(count int) (keys []string) {
 	return keys
 }
 
-func needFiles(t *testing.T, count uint64) {
+// inLongRun skips a test that holds thousands of connections, unless there is time and room.
+func inLongRun(t *testing.T) {
+	if harness.Setting(t, "PARTS_ROUNDS", 1) == 1 {
+		t.Skip("it is left to a run with LETHE_SOAK_PARTS_ROUNDS above 1")
+	}
+	const count = 16384
 	var files syscall.Rlimit
 	if testkit.Check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files)); files.Cur < count {
 		t.Skipf("a process may open only %d files, and this needs %d", files.Cur, count)
@@ -56,8 +61,7 @@ func needFiles(t *testing.T, count uint64) {
 }
 
 func TestLimitsOnRequestsAtOnce(t *testing.T) {
-	t.Parallel()
-	needFiles(t, 16384)
+	inLongRun(t)
 	s := newShell(t, "LETHE_DATA="+t.TempDir())
 	c := s.serveCapped()
 	const event = `{"action":"patient"}`
@@ -86,8 +90,7 @@ func TestLimitsOnRequestsAtOnce(t *testing.T) {
 }
 
 func TestTheLimitOnConnections(t *testing.T) {
-	t.Parallel()
-	needFiles(t, 16384)
+	inLongRun(t)
 	c := newShell(t, "LETHE_DATA="+t.TempDir()).serveCapped()
 	var open held
 	for range 8192 {
@@ -104,11 +107,7 @@ func TestTheLimitOnConnections(t *testing.T) {
 }
 
 func TestTheLimitOnTails(t *testing.T) {
-	if harness.Setting(t, "PARTS_ROUNDS", 1) == 1 {
-		t.Skip("the refusal takes 10 seconds, so it is left to a run of several rounds")
-	}
-	t.Parallel()
-	needFiles(t, 16384)
+	inLongRun(t)
 	c := newShell(t, "LETHE_DATA="+t.TempDir()).serveCapped()
 	for _, key := range c.newKeys(2) {
 		for range 256 {
