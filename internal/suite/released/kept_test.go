@@ -40,12 +40,16 @@ type facts struct {
 	BackedUp map[string]int64 `json:"backed_up"`
 }
 
-func eachKept(t *testing.T, run func(t *testing.T, k kept)) {
+func keptVersions(t *testing.T) []string {
 	versions := testkit.Must(filepath.Glob(filepath.Join(testdata, "v*")))(t)
 	if len(versions) == 0 {
 		t.Fatal("no store is kept")
 	}
-	for _, version := range versions {
+	return versions
+}
+
+func eachKept(t *testing.T, run func(t *testing.T, k kept)) {
+	for _, version := range keptVersions(t) {
 		for kind := range newDatabase {
 			t.Run(filepath.Base(version)+"/"+kind, func(t *testing.T) { run(t, kept(filepath.Join(version, kind))) })
 		}

@@ -44,7 +44,7 @@ func (s *site) now() time.Time        { return time.UnixMicro(s.clock.Load()).UT
 func (s *site) setClock(at time.Time) { s.clock.Store(at.UnixMicro()) }
 
 func (s *site) options() lethe.Options {
-	return forward.With(directory.With(lethe.Options{Dir: s.dir, Database: s.database, Now: s.now, Projections: []lethe.Projection{rooms}}))
+	return account.With(forward.With(directory.With(lethe.Options{Dir: s.dir, Database: s.database, Now: s.now, Projections: []lethe.Projection{rooms}})))
 }
 
 func (s *site) open(changes ...func(*lethe.Options)) {

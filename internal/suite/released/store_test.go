@@ -1,8 +1,11 @@
 package released
 
 import (
+	"database/sql"
 	"errors"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -130,27 +133,20 @@ func (s *site) rebuildPruneAndRotate() {
 var alwaysEmpty = map[string]string{"lethe_prune_guard": "a row cannot be committed"}
 
 func TestEveryTableHasARowInAKeptStore(t *testing.T) {
-	filled := map[string][]string{}
-	today := map[string][]lethe.Table{}
-	for kind, database := range newDatabase {
-		s := newSite(t, database(t), facts{Now: firstDay})
+	testdb.Each(t, func(t *testing.T, database string) {
+		s := newSite(t, database, facts{Now: firstDay})
 		s.open()
-		today[kind] = testkit.Must(s.store.Tables(s.ctx))(t)
-	}
-	eachKept(t, func(t *testing.T, k kept) {
-		db := testdb.Open(t, k.loadDatabase(t))
-		for _, table := range today[k.kind()] {
-			// An earlier version may lack the table.
-			if db.QueryRow(`SELECT 1 FROM `+table.Name+` LIMIT 1`).Scan(new(int)) == nil {
-				filled[k.kind()] = append(filled[k.kind()], table.Name)
+		var stores []*sql.DB
+		for _, version := range keptVersions(t) {
+			stores = append(stores, testdb.Open(t, kept(filepath.Join(version, path.Base(t.Name()))).loadDatabase(t)))
+		}
+		for _, table := range testkit.Must(s.store.Tables(s.ctx))(t) {
+			hasRow := slices.ContainsFunc(stores, func(db *sql.DB) bool {
+				return db.QueryRow(`SELECT 1 FROM `+table.Name+` LIMIT 1`).Scan(new(int)) == nil // a version may lack the table
+			})
+			if _, excused := alwaysEmpty[table.Name]; excused == hasRow {
+				t.Errorf("%s needs either a row in a kept store or a reason in alwaysEmpty; see CONTRIBUTING.md", table.Name)
 			}
 		}
 	})
-	for kind, tables := range today {
-		for _, table := range tables {
-			if _, excused := alwaysEmpty[table.Name]; excused == slices.Contains(filled[kind], table.Name) {
-				t.Errorf("on %s, %s needs either a row in a kept store or a reason in alwaysEmpty; see CONTRIBUTING.md", kind, table.Name)
-			}
-		}
-	}
 }
