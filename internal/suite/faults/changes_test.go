@@ -103,7 +103,7 @@ func (r *rows) isPostgres() bool { return testdb.IsPostgres(r.database) }
 
 func (r *rows) exec(statements string) {
 	r.t.Helper()
-	testkit.Check(r.t, errOf(r.db.Exec(statements)))
+	testkit.Check(r.t, testkit.ErrOf(r.db.Exec(statements)))
 }
 
 func (r *rows) forEachTable(format string) (statements string) {

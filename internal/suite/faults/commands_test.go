@@ -19,6 +19,7 @@ import (
 	"github.com/lethe/lethe"
 	"github.com/lethe/lethe/command"
 	"github.com/lethe/lethe/internal/suite/faults/harness"
+	"github.com/lethe/lethe/internal/testkit"
 )
 
 // applicationVariable turns the test binary into an application's own lethe command, which
@@ -107,8 +108,6 @@ func (c commands) lethe(ctx context.Context, input []byte, args ...string) ([]by
 	return c.run(args[0], process)
 }
 
-func errOf[T any](_ T, err error) error { return err }
-
 func ndjson(events []lethe.Event) []byte {
 	var lines bytes.Buffer
 	for _, e := range events {
@@ -132,7 +131,7 @@ func (c commands) Append(ctx context.Context, log string, events ...lethe.Event)
 }
 
 func (c commands) Erase(ctx context.Context, alias string) error {
-	return erased(errOf(c.lethe(ctx, nil, "erase", alias)), lethe.ErrUnknownPerson.Error())
+	return erased(testkit.ErrOf(c.lethe(ctx, nil, "erase", alias)), lethe.ErrUnknownPerson.Error())
 }
 
 // erased tells by its words the error that there is nobody to erase.
@@ -144,13 +143,15 @@ func erased(err error, words string) error {
 }
 
 func (c commands) Prune(ctx context.Context, log string) error {
-	return errOf(c.lethe(ctx, nil, "prune", "--log", log))
+	return testkit.ErrOf(c.lethe(ctx, nil, "prune", "--log", log))
 }
 
-func (c commands) Rebuild(ctx context.Context) error { return errOf(c.lethe(ctx, nil, "rebuild")) }
+func (c commands) Rebuild(ctx context.Context) error {
+	return testkit.ErrOf(c.lethe(ctx, nil, "rebuild"))
+}
 
 func (c commands) Rotate(ctx context.Context, location string) error {
-	return errOf(c.lethe(ctx, nil, "master-key", "rotate", "--to", location))
+	return testkit.ErrOf(c.lethe(ctx, nil, "master-key", "rotate", "--to", location))
 }
 
 func (c commands) Search(ctx context.Context, query lethe.Query) iter.Seq2[lethe.StoredEvent, error] {
@@ -182,5 +183,5 @@ func (c commands) Compact(ctx context.Context, mutation, dir string) error {
 	if err := os.WriteFile(file, fmt.Appendf(nil, `{"version":1,"mutation":%q,"page":{"after":"","limit":64}}`, mutation), 0o600); err != nil {
 		return err
 	}
-	return errOf(c.run("lethe-gc", c.program(ctx, "lethe-gc", "--dir", dir, file)))
+	return testkit.ErrOf(c.run("lethe-gc", c.program(ctx, "lethe-gc", "--dir", dir, file)))
 }

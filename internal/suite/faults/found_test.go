@@ -23,13 +23,13 @@ func TestTheDoctorFindsChangesToTheFeaturesRows(t *testing.T) {
 	} {
 		s.putBack()
 		db := testdb.Open(t, s.Store.Database)
-		testkit.Check(t, errors.Join(errOf(db.Exec(change)), db.Close()))
+		testkit.Check(t, errors.Join(testkit.ErrOf(db.Exec(change)), db.Close()))
 		if alarm := s.alarm(); alarm == nil || !strings.Contains(alarm.Error(), "critical "+code) {
 			t.Errorf("after %s, the alarm is %v, want %s", change, alarm, code)
 		}
 		if code == "subscription_changed" {
 			replica := s.MustOpen()
-			testkit.Equal(t, "a moved cursor is refused", errors.Is(errOf(subscribe(t.Context(), replica.Log, "mailer", 0)), lethe.ErrDamaged), true)
+			testkit.Equal(t, "a moved cursor is refused", errors.Is(testkit.ErrOf(subscribe(t.Context(), replica.Log, "mailer", 0)), lethe.ErrDamaged), true)
 			testkit.Check(t, replica.Close())
 		}
 	}

@@ -25,11 +25,11 @@ func TestTheDoctorFindsChangesThatOnlyALaterWriteWouldShow(t *testing.T) {
 			testkit.Check(t, err)
 			return !health.OK && (code == "" || slices.ContainsFunc(health.Findings, func(f lethe.Finding) bool { return f.Code == code }))
 		}
-		repair := func() error { return errOf(replica.Log.Doctor(ctx, lethe.DoctorOptions{Repair: true})) }
+		repair := func() error { return testkit.ErrOf(replica.Log.Doctor(ctx, lethe.DoctorOptions{Repair: true})) }
 		rebuild := func() error { return replica.Rebuild(ctx) }
-		testkit.Check(t, errOf(db.Exec(`CREATE TABLE declared AS SELECT * FROM lethe_projections`)))
+		testkit.Check(t, testkit.ErrOf(db.Exec(`CREATE TABLE declared AS SELECT * FROM lethe_projections`)))
 		restore := func() error {
-			return errOf(db.Exec(`DELETE FROM lethe_projections; INSERT INTO lethe_projections SELECT * FROM declared`))
+			return testkit.ErrOf(db.Exec(`DELETE FROM lethe_projections; INSERT INTO lethe_projections SELECT * FROM declared`))
 		}
 		for _, c := range []struct {
 			change, code string
@@ -43,7 +43,7 @@ func TestTheDoctorFindsChangesThatOnlyALaterWriteWouldShow(t *testing.T) {
 			{`UPDATE lethe_projections SET version = 0`, "declaration_changed", restore},
 			{`UPDATE lethe_projections SET declaration = replace(declaration, '"personal"', '"personnel"')`, "declaration_changed", restore},
 		} {
-			if testkit.Check(t, errOf(db.Exec(c.change))); !finds(c.code) {
+			if testkit.Check(t, testkit.ErrOf(db.Exec(c.change))); !finds(c.code) {
 				t.Errorf("after %s, the doctor does not find %s", c.change, c.code)
 			}
 			if testkit.Check(t, c.mend()); finds("") {
@@ -51,7 +51,7 @@ func TestTheDoctorFindsChangesThatOnlyALaterWriteWouldShow(t *testing.T) {
 			}
 		}
 		before, err := reader.Store.Logs(ctx)
-		testkit.Check(t, errors.Join(err, errOf(db.Exec(`UPDATE lethe_logs SET created_at = 0`))))
+		testkit.Check(t, errors.Join(err, testkit.ErrOf(db.Exec(`UPDATE lethe_logs SET created_at = 0`))))
 		if after, err := reader.Store.Logs(ctx); err != nil || !slices.Equal(before, after) || before[0].CreatedAt.Unix() == 0 {
 			t.Errorf("a change to a column turns the logs %v into %v, %v", before, after, err)
 		}

@@ -51,17 +51,17 @@ func newSpecimen(t *testing.T, database string, filler int) *specimen {
 	log := replica.Log
 	testkit.Check(t, s.Do(ctx, replica, slices.Concat(harness.Ops, []harness.Op{harness.AppendStream, harness.Erase, harness.Prune, harness.Expire})...))
 	events := slices.Repeat([]lethe.Event{{Action: "filler.added"}}, filler)
-	testkit.Check(t, errOf(log.Append(ctx, append(events, harness.Visit("held", "held"), harness.Visit("waiting", "waiting"))...)))
-	testkit.Check(t, errOf(log.PlaceHold(ctx, who("id-held"), "a dispute")))
-	testkit.Check(t, errOf(log.PlaceHold(ctx, who("id-waiting"), "another")))
-	testkit.Check(t, errOf(log.Erase(ctx, who("id-waiting"), "")))
+	testkit.Check(t, testkit.ErrOf(log.Append(ctx, append(events, harness.Visit("held", "held"), harness.Visit("waiting", "waiting"))...)))
+	testkit.Check(t, testkit.ErrOf(log.PlaceHold(ctx, who("id-held"), "a dispute")))
+	testkit.Check(t, testkit.ErrOf(log.PlaceHold(ctx, who("id-waiting"), "another")))
+	testkit.Check(t, testkit.ErrOf(log.Erase(ctx, who("id-waiting"), "")))
 	accounts, err := account.New(replica.Store, account.Options{})
 	testkit.Check(t, err)
 	for _, name := range []string{"working", "revoked"} {
 		made, key, err := accounts.Create(ctx, log, account.Spec{Name: name, Role: account.Reader})
 		testkit.Check(t, err)
 		if s.keys = append(s.keys, key); name == "revoked" {
-			testkit.Check(t, errOf(accounts.Revoke(ctx, log, made.ID)))
+			testkit.Check(t, testkit.ErrOf(accounts.Revoke(ctx, log, made.ID)))
 		}
 	}
 	s.addUsers(replica.Log)

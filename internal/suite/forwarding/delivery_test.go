@@ -217,5 +217,5 @@ func TestARoundWithNothingToSendStartsNoSender(t *testing.T) {
 	testkit.Equal(t, "logged", logged.String(), "")
 	r.fill(1)
 	testkit.Check(t, reader.Round(t.Context()))
-	holds(t, logged.String(), "forwarding failed")
+	testkit.Contains(t, logged.String(), "forwarding failed")
 }

@@ -1,7 +1,6 @@
 package forwarding
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -90,7 +89,7 @@ func (s *site) openWith(options lethe.Options) *replica {
 type discreet struct{ t *testing.T }
 
 func (d discreet) Write(line []byte) (int, error) {
-	lacks(d.t, strings.ToLower(string(line)), "quist", "okafor", pathSecret, "whsec_")
+	testkit.Lacks(d.t, strings.ToLower(string(line)), "quist", "okafor", pathSecret, "whsec_")
 	return len(line), nil
 }
 
@@ -280,29 +279,4 @@ func meanwhile(work func()) (wait func()) {
 	var group sync.WaitGroup
 	group.Go(work)
 	return group.Wait
-}
-
-func fails(t *testing.T, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got the error %v, want %v", err, want)
-	}
-}
-
-func holds(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in %.500q", part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q is in %.500q", part, text)
-		}
-	}
 }

@@ -25,12 +25,12 @@ func TestLoopbackIsNotDialledUnlessAllowed(t *testing.T) {
 		spec.Name, spec.URL = name, name+"://"+address
 		r.create(spec)
 		r.round()
-		holds(t, r.get(name).LastFailure, "egress-allow")
-		holds(t, r.test(name), "egress-allow")
+		testkit.Contains(t, r.get(name).LastFailure, "egress-allow")
+		testkit.Contains(t, r.test(name), "egress-allow")
 	}
 	testkit.Equal(t, "connections", connections.Load(), 0)
 	r.Forwarder = allowed
-	lacks(t, r.test("https"), "egress-allow", "127.0.0.1")
+	testkit.Lacks(t, r.test("https"), "egress-allow", "127.0.0.1")
 	testkit.Equal(t, "connections once it is allowed", connections.Load(), 1)
 }
 
@@ -69,9 +69,9 @@ func TestABadDestinationIsRefusedByItsCause(t *testing.T) {
 			c.spec.Name = "siem"
 		}
 		err := c.spec.Check()
-		fails(t, err, lethe.ErrInvalid)
-		holds(t, fmt.Sprint(err), c.cause)
-		lacks(t, fmt.Sprint(err), pathSecret, "quist")
+		testkit.Fails(t, err, lethe.ErrInvalid)
+		testkit.Contains(t, fmt.Sprint(err), c.cause)
+		testkit.Lacks(t, fmt.Sprint(err), pathSecret, "quist")
 	}
 }
 
@@ -81,7 +81,7 @@ func TestALogHasABoundedNumberOfDestinations(t *testing.T) {
 		r.create(h.spec(fmt.Sprint("d", i)))
 	}
 	_, _, err := r.Create(t.Context(), r.log, h.spec("more"))
-	fails(t, err, lethe.ErrInvalid)
+	testkit.Fails(t, err, lethe.ErrInvalid)
 	r.log = testkit.Must(r.store.OwnLog(t.Context()))(t)
 	r.create(h.spec("d0"))
 	testkit.Equal(t, "another log's", len(testkit.Must(r.List(t.Context(), r.log))(t)), 1)

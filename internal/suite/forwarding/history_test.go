@@ -59,7 +59,7 @@ func TestADamagedEventStopsTheSendingUntilItIsPassedOver(t *testing.T) {
 	r.round()
 	r.retry()
 	testkit.Equal(t, "sent", h.seqs(), span(1, 2))
-	holds(t, r.get("siem").LastFailure, "event 3")
+	testkit.Contains(t, r.get("siem").LastFailure, "event 3")
 	r.change("siem", forward.Change{After: new(int64(3))})
 	r.round()
 	testkit.Equal(t, "sent", h.seqs(), span(4, 5))
@@ -91,7 +91,7 @@ func TestARestoreBringsNoDestinationBackUnasked(t *testing.T) {
 		got := kept.take()
 		testkit.Equal(t, "requests after resuming", int64(len(got)), r.size())
 		testkit.Equal(t, "the event with the lost one's number", got[3].Get("type").Str, "lethe.recovered")
-		lacks(t, got[3].header.Get("webhook-id"), lost.header.Get("webhook-id"))
+		testkit.Lacks(t, got[3].header.Get("webhook-id"), lost.header.Get("webhook-id"))
 		testkit.Equal(t, "the other's", dropped.seqs(), nil)
 	})
 }

@@ -28,7 +28,7 @@ func TestPeopleGoOutAsPseudonymsAndSoDoErasures(t *testing.T) {
 	got := h.take()
 	testkit.Equal(t, "requests", len(got), 3)
 	for _, one := range got {
-		lacks(t, one.body, "quist", "Quist", "kafor", "203.0.113.77", "letter")
+		testkit.Lacks(t, one.body, "quist", "Quist", "kafor", "203.0.113.77", "letter")
 	}
 	subject := got[1].Get("data.actor.subject").Str
 	testkit.Equal(t, "the length of a pseudonym", len(subject), 26)
@@ -48,7 +48,7 @@ func TestPersonalValuesAreRecordedWithoutALoop(t *testing.T) {
 	})
 	r.fill(2)
 	r.round()
-	holds(t, first.take()[2].body, ana.Email, ana.Name)
+	testkit.Contains(t, first.take()[2].body, ana.Email, ana.Name)
 	r.fill(1)
 	for range 3 {
 		r.round()
@@ -71,7 +71,7 @@ func TestAnErasureReachesEventsThatWait(t *testing.T) {
 		arrived, letGo := h.hangAt(t, 2)
 		wait := meanwhile(r.round)
 		<-arrived
-		holds(t, h.take()[1].body, ana.Email)
+		testkit.Contains(t, h.take()[1].body, ana.Email)
 		r.erase(ana)
 		letGo()
 		wait()
@@ -96,8 +96,8 @@ func TestAnErasureReachesABatchThatIsAlreadyRead(t *testing.T) {
 	r.round()
 	got := h.take()
 	testkit.Equal(t, "requests", len(got), 1)
-	lacks(t, got[0].body, ana.Email)
-	holds(t, got[0].body, lethe.Redacted, "lethe.erased")
+	testkit.Lacks(t, got[0].body, ana.Email)
+	testkit.Contains(t, got[0].body, lethe.Redacted, "lethe.erased")
 }
 
 func TestSecretsAreWrappedAndSettingsCannotBeForged(t *testing.T) {
@@ -109,14 +109,14 @@ func TestSecretsAreWrappedAndSettingsCannotBeForged(t *testing.T) {
 		for _, event := range r.search("") {
 			stored += event.Raw
 		}
-		lacks(t, stored, secret[len("whsec_"):], pathSecret)
+		testkit.Lacks(t, stored, secret[len("whsec_"):], pathSecret)
 
 		r.exec(`UPDATE lethe_destinations SET settings = '{"personal":true}'`)
 		r.round()
 		testkit.Equal(t, "sent", h.seqs(), nil)
-		holds(t, r.get("siem").LastFailure, "not as they were saved")
+		testkit.Contains(t, r.get("siem").LastFailure, "not as they were saved")
 		_, _, err := r.Change(t.Context(), r.log, "siem", forward.Change{Paused: new(false)})
-		fails(t, err, lethe.ErrDamaged)
+		testkit.Fails(t, err, lethe.ErrDamaged)
 		testkit.Must(r.Delete(t.Context(), r.log, "siem"))(t)
 	})
 }

@@ -66,7 +66,7 @@ func TestSplunkGetsBatchesInItsOwnFormat(t *testing.T) {
 	r.append(slices.Repeat([]lethe.Event{{Action: "large", Data: []byte(`"` + strings.Repeat("x", 100<<10) + `"`)}}, 4)...)
 	h.collector(http.StatusServiceUnavailable, 9)
 	r.round()
-	holds(t, r.get("splunk").LastFailure, "it is busy")
+	testkit.Contains(t, r.get("splunk").LastFailure, "it is busy")
 	h.take()
 	h.collector(http.StatusOK, 0)
 	r.retry()
@@ -83,7 +83,7 @@ func TestSplunkGetsBatchesInItsOwnFormat(t *testing.T) {
 	testkit.Equal(t, "a time", gjson.Get(lines[4], "time").Raw, "1772357400.123")
 
 	_, _, err := r.Change(t.Context(), r.log, "splunk", forward.Change{URL: &newHook(t).URL})
-	fails(t, err, lethe.ErrInvalid)
+	testkit.Fails(t, err, lethe.ErrInvalid)
 }
 
 func TestWhatSplunksAnswersMean(t *testing.T) {
@@ -93,7 +93,7 @@ func TestWhatSplunksAnswersMean(t *testing.T) {
 	r.create(forward.Spec{Name: "token", Kind: forward.Splunk, URL: h.URL, Secret: "another"})
 	r.create(forward.Spec{Name: "index", Kind: forward.Splunk, URL: h.URL, Secret: "the-token", Index: "main"})
 	h.answer(http.StatusOK)
-	holds(t, failure("good"), "not a collector's success")
+	testkit.Contains(t, failure("good"), "not a collector's success")
 	for answer, want := range map[[2]int]string{
 		{200, 0}: "", {200, 24}: "", {200, 25}: "",
 		{200, 17}: "the answer is not a collector's success; check the URL's port and path",
@@ -104,5 +104,5 @@ func TestWhatSplunksAnswersMean(t *testing.T) {
 		testkit.Equal(t, fmt.Sprint("the failure of ", answer), failure("good"), want)
 	}
 	testkit.Equal(t, "another token", failure("token"), "the receiver answered 403 Forbidden: the token is not valid")
-	holds(t, failure("index"), "may not write to that index")
+	testkit.Contains(t, failure("index"), "may not write to that index")
 }

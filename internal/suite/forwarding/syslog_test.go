@@ -96,6 +96,6 @@ func TestSyslogThatWasWrittenButNotReadIsSentAgain(t *testing.T) {
 		before := r.get(name).Sent
 		r.round()
 		testkit.Equal(t, "the cursor of one that "+name, r.get(name).Sent, before)
-		holds(t, r.get(name).LastFailure, "broke off")
+		testkit.Contains(t, r.get(name).LastFailure, "broke off")
 	}
 }

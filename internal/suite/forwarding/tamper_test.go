@@ -23,7 +23,7 @@ func TestAChangedDestinationIsFoundAndMended(t *testing.T) {
 			r.round()
 			testkit.Equal(t, "sent after "+change, h.seqs(), nil)
 			_, _, err := r.Change(ctx, r.log, "siem", forward.Change{Paused: new(false)})
-			fails(t, err, lethe.ErrDamaged)
+			testkit.Fails(t, err, lethe.ErrDamaged)
 			testkit.Equal(t, "found after a sender has had it", finds("destination_changed"), true)
 			r.change("siem", forward.Change{After: &sent})
 			r.change("siem", forward.Change{Paused: new(false)})

@@ -55,11 +55,11 @@ func TestTheSchemesOwnLibraryVerifiesWebhooks(t *testing.T) {
 		testkit.Equal(t, "the type and the log", []string{one.Get("type").Str, one.Get("log").Str}, []string{stored[i].Get("action").Str, "default"})
 		testkit.Equal(t, "headers", strings.Join(slices.Sorted(maps.Keys(one.header)), " "),
 			"Accept-Encoding Content-Length Content-Type User-Agent Webhook-Id Webhook-Signature Webhook-Timestamp")
-		lacks(t, one.header.Get("webhook-id"), ".")
+		testkit.Lacks(t, one.header.Get("webhook-id"), ".")
 	}
 	testkit.Equal(t, "the time", got[4].Get("timestamp").Str, "2026-03-01T09:30:00.123456789Z")
 	got[0].body += " "
-	fails(t, verify(secret, got[0]), webhooks.ErrNoMatchingSignature)
+	testkit.Fails(t, verify(secret, got[0]), webhooks.ErrNoMatchingSignature)
 }
 
 func TestAnOldKeySignsForADay(t *testing.T) {
@@ -105,7 +105,7 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 	r.create(h.spec("siem"))
 	for _, status := range []int{http.StatusFound, http.StatusTemporaryRedirect} {
 		h.answer(status, "Location", elsewhere.URL)
-		holds(t, r.test("siem"), "redirects are not followed")
+		testkit.Contains(t, r.test("siem"), "redirects are not followed")
 	}
 	testkit.Equal(t, "requests elsewhere", len(elsewhere.take()), 0)
 }
@@ -114,7 +114,7 @@ func TestTLSIsChecked(t *testing.T) {
 	r, h := onPostgres(t), unstartedHook(t)
 	h.StartTLS()
 	r.create(h.spec("siem"))
-	holds(t, r.test("siem"), "unknown authority")
+	testkit.Contains(t, r.test("siem"), "unknown authority")
 	r.change("siem", forward.Change{CA: new(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: h.Certificate().Raw})))})
 	testkit.Equal(t, "with its CA", r.test("siem"), "")
 	testkit.Equal(t, "requests", h.actions(), []string{".test"})

@@ -76,12 +76,12 @@ func TestAForgedRowGivesNoRole(t *testing.T) {
 			try           func()
 		}{
 			{"providers", `settings = replace(settings, '"reader"', '"admin"')`, func() {
-				fails(t, errorOf(r.users.Provider(t.Context(), "okta")), lethe.ErrDamaged)
+				testkit.Fails(t, errorOf(r.users.Provider(t.Context(), "okta")), lethe.ErrDamaged)
 				_, _, err := r.users.SignIn(t.Context(), directory.Identity{Provider: "okta", Issuer: issuer, OutsideID: "sub-okafor"})
-				fails(t, err, lethe.ErrDamaged)
+				testkit.Fails(t, err, lethe.ErrDamaged)
 			}},
 			{"providers", `settings = replace(settings, '"issuer":"', '"issuer":"x')`, func() {
-				fails(t, errorOf(r.users.ClientSecret(t.Context(), "okta")), lethe.ErrDamaged)
+				testkit.Fails(t, errorOf(r.users.ClientSecret(t.Context(), "okta")), lethe.ErrDamaged)
 			}},
 			{"groups", `role = 'admin'`, func() {
 				signedIn.want(500, "GET providers")

@@ -19,7 +19,7 @@ func TestUsersAndGroupsThroughTheAPI(t *testing.T) {
 		repeating.onceByKey = "first"
 		id := repeating.want(201, "POST users", anaByAPI).id()
 		testkit.Equal(t, "a repeat", repeating.want(201, "POST users", anaByAPI).id(), id)
-		lacks(t, admin.want(409, "POST users", anaByAPI).Raw, ana.Email)
+		testkit.Lacks(t, admin.want(409, "POST users", anaByAPI).Raw, ana.Email)
 		testkit.Equal(t, "keys", r.keys(), 1)
 		other := r.create(ben).ID
 
@@ -42,7 +42,7 @@ func TestUsersAndGroupsThroughTheAPI(t *testing.T) {
 		for _, route := range []string{"GET users", "GET users/" + id, "POST users/search", "GET provisioning/feed"} {
 			reader.want(403, route)
 		}
-		lacks(t, reader.ok("GET events").Raw, ana.Name, ana.Email, ana.Login)
+		testkit.Lacks(t, reader.ok("GET events").Raw, ana.Name, ana.Email, ana.Login)
 
 		repeating.onceByKey = "second"
 		testkit.Equal(t, "disabled", repeating.ok("PATCH users/"+id, `{"active":false}`).Get("state").Str, "disabled")

@@ -46,7 +46,7 @@ func TestAHoldEndsAccessAndKeepsTheName(t *testing.T) {
 		testkit.Equal(t, "the feed", r.feed(), []directory.Account{absent(id)})
 		r.appends(func() {
 			testkit.Equal(t, "a second receipt", testkit.Must(r.users.DeleteUser(ctx, id, ""))(t), held)
-			fails(t, errorOf(r.users.UpdateUser(ctx, id, directory.UserChange{Provisioning: new(true)})), directory.ErrDeleted)
+			testkit.Fails(t, errorOf(r.users.UpdateUser(ctx, id, directory.UserChange{Provisioning: new(true)})), directory.ErrDeleted)
 		})
 		successor := r.create(directory.Profile{Email: ana.Email})
 
@@ -108,9 +108,9 @@ func TestNoRestoreGivesADeletedUserAnAccount(t *testing.T) {
 			restored := &site{t: t, dir: r.dir, database: backup, start: r.start}
 			r = restored.open()
 			testkit.Equal(t, "accounts in the restored table", r.count("lethe_directory_accounts"), 2)
-			fails(t, errorOf(r.users.Feed(ctx, "", 0)), lethe.ErrBehindArchive)
-			fails(t, errorOf(r.users.User(ctx, erased)), lethe.ErrBehindArchive)
-			fails(t, errorOf(directory.Upkeep(ctx, r.store)), lethe.ErrBehindArchive)
+			testkit.Fails(t, errorOf(r.users.Feed(ctx, "", 0)), lethe.ErrBehindArchive)
+			testkit.Fails(t, errorOf(r.users.User(ctx, erased)), lethe.ErrBehindArchive)
+			testkit.Fails(t, errorOf(directory.Upkeep(ctx, r.store)), lethe.ErrBehindArchive)
 
 			testkit.Must(restored.open(recoverer).store.Recover(ctx, lethe.RecoverOptions{}))(t)
 			for _, step := range []func() error{
@@ -157,7 +157,7 @@ func TestDeletionByTheAPIAndBySCIM(t *testing.T) {
 				r.with("").want(401, route+id)
 				way.wrong.want(403, route+id)
 				auditor.want(403, route+id)
-				lacks(t, way.right.want(way.malformed, route+ana.Email).Raw, ana.Email)
+				testkit.Lacks(t, way.right.want(way.malformed, route+ana.Email).Raw, ana.Email)
 				missing := way.right.want(404, route+nobody).Raw
 				testkit.Equal(t, "another log's user", way.right.want(404, route+stranger).Raw, missing)
 				testkit.Equal(t, "another log", way.right.want(404, strings.Replace(route, "default", "other", 1)+stranger).Raw, missing)

@@ -113,7 +113,7 @@ func (r *replica) listen(handler http.Handler) {
 type impersonal struct{ t *testing.T }
 
 func (i impersonal) Write(line []byte) (int, error) {
-	lacks(i.t, strings.ToLower(string(line)), "quist", "okafor", "example.org", directory.TokenPrefix)
+	testkit.Lacks(i.t, strings.ToLower(string(line)), "quist", "okafor", "example.org", directory.TokenPrefix)
 	return len(line), nil
 }
 
@@ -279,19 +279,3 @@ func (c client) ok(route string, body ...string) answer {
 }
 
 func errorOf[T any](_ T, err error) error { return err }
-
-func fails(t *testing.T, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got the error %v, want %v", err, want)
-	}
-}
-
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q is in %.500q", part, text)
-		}
-	}
-}

@@ -46,7 +46,7 @@ func TestAReplayGivesTheSameDirectory(t *testing.T) {
 			r.update(second, directory.UserChange{Active: new(false)})
 			// No guard can tell that a field with no tag is personal.
 			for event, err := range f.Log.Search(ctx, lethe.Query{Pseudonyms: true}) {
-				lacks(t, string(testkit.Must(event.JSON, err)(t)), "uist", "kafor", "leaver", "Treasurer", sshKey)
+				testkit.Lacks(t, string(testkit.Must(event.JSON, err)(t)), "uist", "kafor", "leaver", "Treasurer", sshKey)
 			}
 			f.Prune()
 			f.Erase("leaver77")

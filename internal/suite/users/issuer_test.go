@@ -25,7 +25,7 @@ func TestAResponseMustNameItsOwnIssuer(t *testing.T) {
 		denied := func() string {
 			return strings.Replace(b.authorize(r, anaClaims), "code=", "error=access_denied&was=", 1)
 		}
-		lacks(t, b.visit(502, denied()+"&iss=https://other.example.net").Raw, "access_denied", "other.example.net")
+		testkit.Lacks(t, b.visit(502, denied()+"&iss=https://other.example.net").Raw, "access_denied", "other.example.net")
 		b.visit(403, denied()+own)
 	})
 	b.visit(200, b.authorize(r, anaClaims)+own)

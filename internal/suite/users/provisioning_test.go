@@ -43,12 +43,12 @@ func TestTheFeedFollowsAUser(t *testing.T) {
 		agent.want(400, "GET provisioning/feed?cursor=-1")
 
 		r.appends(func() {
-			fails(t, errorOf(r.users.UpdateUser(t.Context(), other, directory.UserChange{Provisioning: new(true), AccountName: new("ana")})), directory.ErrTaken)
+			testkit.Fails(t, errorOf(r.users.UpdateUser(t.Context(), other, directory.UserChange{Provisioning: new(true), AccountName: new("ana")})), directory.ErrTaken)
 			for _, change := range []directory.UserChange{
 				{Provisioning: new(true)}, {AccountName: new("../root")}, {SSHKeys: &[]string{"junk\n" + sshKey}},
 				{SSHKeys: &[]string{`command="sh" ` + sshKey}}, {SSHKeys: &[]string{"ssh-ed25519 AAAA"}},
 			} {
-				fails(t, errorOf(r.users.UpdateUser(t.Context(), other, change)), lethe.ErrInvalid)
+				testkit.Fails(t, errorOf(r.users.UpdateUser(t.Context(), other, change)), lethe.ErrInvalid)
 			}
 		})
 		r.provision(other, "ben")

@@ -64,7 +64,7 @@ func noRestoreGivesAccessBack(t *testing.T, r *replica) {
 	r.addProvider(admin, `"trusted_domains":["example.org"]`)
 	for _, event := range r.search("action:lethe.access.withdrawn", 0) {
 		testkit.Equal(t, "a notice has sealed values", event.Unsealed, false)
-		lacks(t, string(event.JSON), "example.org", sshKey)
+		testkit.Lacks(t, string(event.JSON), "example.org", sshKey)
 	}
 
 	stillEnded := func() {
@@ -75,8 +75,8 @@ func noRestoreGivesAccessBack(t *testing.T, r *replica) {
 		}
 		testkit.Equal(t, "accounts", states, map[string]directory.AccountState{disabled: "absent", off: "absent", rekeyed: "absent", moved: "present"})
 		testkit.Equal(t, "users", []any{r.user(disabled).State, r.user(off).Provisioning.On, len(r.user(rekeyed).Provisioning.SSHKeys)}, []any{directory.Disabled, false, 0})
-		fails(t, errorOf(r.users.Link(ctx, "hr", her)), directory.ErrNoUser)
-		fails(t, errorOf(r.users.Provider(ctx, "old")), directory.ErrNoProvider)
+		testkit.Fails(t, errorOf(r.users.Link(ctx, "hr", her)), directory.ErrNoUser)
+		testkit.Fails(t, errorOf(r.users.Provider(ctx, "old")), directory.ErrNoProvider)
 		testkit.Equal(t, "findings", r.findings(false), []string{"provider_suspended"})
 		r.signIn(403, anaClaims)
 		r.addProvider(r.as(account.Admin), `"trusted_domains":["example.org"]`)
@@ -89,7 +89,7 @@ func noRestoreGivesAccessBack(t *testing.T, r *replica) {
 	for _, event := range r.search("action:directory.provider_set data.provider.name:old", 0) {
 		secret = gjson.GetBytes(event.Data, "secret").Str
 	}
-	fails(t, errorOf(r.log.ReadSecret(ctx, secret)), lethe.ErrKeyLost)
+	testkit.Fails(t, errorOf(r.log.ReadSecret(ctx, secret)), lethe.ErrKeyLost)
 	stillEnded()
 	r = restore()
 	stillEnded()

@@ -32,7 +32,7 @@ func (c client) refuses(status int, scimType, route string, body ...string) {
 	got := c.want(status, route, body...)
 	testkit.Equal(c.t, route+fmt.Sprint(body), []string{got.header.Get("Content-Type"), got.Get("status").Str, got.Get("scimType").Str},
 		[]string{"application/scim+json", fmt.Sprint(status), scimType})
-	lacks(c.t, strings.ToLower(got.Raw), "quist")
+	testkit.Lacks(c.t, strings.ToLower(got.Raw), "quist")
 }
 
 func TestAUserAsProvidersSendThem(t *testing.T) {

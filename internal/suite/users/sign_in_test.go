@@ -43,7 +43,7 @@ func TestAFirstSignIn(t *testing.T) {
 		testkit.Must(r.store.CreateLog(t.Context(), "other"))(t)
 		auditor.want(404, "GET /v1/logs/other/events")
 		testkit.Equal(t, "the reader, and keys", []any{r.search("action:lethe.user.read", 0)[0].Actor.Subject, r.keys()}, []any{id, 1})
-		lacks(t, admin.ok("GET providers").Raw, clientSecret)
+		testkit.Lacks(t, admin.ok("GET providers").Raw, clientSecret)
 		r.forgot(clientSecret, auditor.key[len(auditor.key)-20:])
 
 		group := admin.want(201, "POST groups", `{"name":"Privacy","role":"privacy","add":["`, id, `"]}`).id()
@@ -65,7 +65,7 @@ func TestOnlyAVerifiedAndTrustedAddressFindsAUser(t *testing.T) {
 	r.addProvider(admin, `"create_users":true,"trusted_domains":["Example.org"]`)
 	r.appends(func() {
 		for _, claims := range []string{`"email_verified":false`, `"email_verified":"false"`, `"email_verified":null`, `"email_verified":false,"xms_edov":true`, `"email":"ana.quist@ｅxample.org"`} {
-			lacks(t, r.signIn(403, anaWith(claims)).Raw, "uist", id)
+			testkit.Lacks(t, r.signIn(403, anaWith(claims)).Raw, "uist", id)
 		}
 	})
 	testkit.Equal(t, "linked", r.signIn(200, `{"sub":"sub-quist","email":"ANA.QUIST@example.org","xms_edov":true}`).Get("user").Str, id)
@@ -75,7 +75,7 @@ func TestOnlyAVerifiedAndTrustedAddressFindsAUser(t *testing.T) {
 
 	// A claim to an address must neither reserve it nor lead to its owner's events.
 	claimant := r.signIn(200, `{"sub":"claimant","email":"ben.okafor@example.org"}`).Get("user").Str
-	fails(t, errorOf(r.log.Person(t.Context(), lethe.Who{Names: []string{ben.Email}})), lethe.ErrUnknownPerson)
+	testkit.Fails(t, errorOf(r.log.Person(t.Context(), lethe.Who{Names: []string{ben.Email}})), lethe.ErrUnknownPerson)
 	outsider := r.signIn(200, `{"sub":"outsider","email":"o@example.net","email_verified":true}`).Get("user").Str
 	testkit.Equal(t, "their addresses", r.user(claimant).Email+r.user(outsider).Email, "")
 	testkit.Must(r.log.Erase(t.Context(), lethe.Who{Names: []string{"o@example.net"}}, ""))(t)
@@ -154,7 +154,7 @@ func TestStateNonceAndPKCE(t *testing.T) {
 		b.visit(400, back)
 		b.visit(403, strings.Replace(b.authorize(r, anaClaims), "code=", "error=access_denied&was=", 1))
 		for _, claims := range []string{`"nonce":"other"`, `"aud":"other"`, `"azp":"other"`, `"iss":"https://other.example.net"`, `"exp":1`} {
-			lacks(t, r.signIn(502, anaWith(claims)).Raw, "uist")
+			testkit.Lacks(t, r.signIn(502, anaWith(claims)).Raw, "uist")
 		}
 		r.signIn(403, anaWith(`"sub":""`))
 		testkit.Equal(t, "no provider, and no log", b.visit(404, r.url+"/auth/default/other/start").Raw, b.visit(404, r.url+"/auth/other/okta/start").Raw)

@@ -43,7 +43,7 @@ func TestAUserIsOneKeyAndOwnsEventsFromAnySource(t *testing.T) {
 		r.forgot("Ana Afterwards")
 		again := r.create(ana)
 		testkit.Equal(t, "the same address again", []any{again.Profile, again.ID == user.ID, r.keys()}, []any{ana, false, 4})
-		fails(t, errorOf(r.users.UpdateUser(ctx, user.ID, directory.UserChange{Active: new(true)})), directory.ErrDeleted)
+		testkit.Fails(t, errorOf(r.users.UpdateUser(ctx, user.ID, directory.UserChange{Active: new(true)})), directory.ErrDeleted)
 		testkit.Equal(t, "verified", testkit.Must(r.log.Verify(ctx, lethe.VerifyOptions{}))(t).OK, true)
 	})
 }
@@ -57,7 +57,7 @@ func TestAddressesAndLoginsAreUnique(t *testing.T) {
 				if _, err := r.users.CreateUser(t.Context(), directory.Profile{Email: "STRASSE@example.org", Login: "Jörg"}); err == nil {
 					made.Add(1)
 				} else {
-					fails(t, err, directory.ErrTaken)
+					testkit.Fails(t, err, directory.ErrTaken)
 				}
 			})
 		}
@@ -66,24 +66,24 @@ func TestAddressesAndLoginsAreUnique(t *testing.T) {
 		other := r.create(ben)
 		r.appends(func() {
 			for _, p := range []directory.Profile{{Email: "straße@EXAMPLE.org"}, {Login: "JO\u0308RG"}, {Login: "strasse@example.org"}} {
-				fails(t, errorOf(r.users.CreateUser(t.Context(), p)), directory.ErrTaken)
-				fails(t, errorOf(r.users.UpdateUser(t.Context(), other.ID, directory.UserChange{Email: &p.Email, Login: &p.Login, Active: new(false)})), directory.ErrTaken)
+				testkit.Fails(t, errorOf(r.users.CreateUser(t.Context(), p)), directory.ErrTaken)
+				testkit.Fails(t, errorOf(r.users.UpdateUser(t.Context(), other.ID, directory.UserChange{Email: &p.Email, Login: &p.Login, Active: new(false)})), directory.ErrTaken)
 			}
 			for _, p := range []directory.Profile{
 				{}, {Name: "Only Quist"}, {Email: "quist"}, {Email: "Quist <q@example.org>"}, {Login: "quist\x00"}, {Login: "quist\xff"},
 				{Login: "[Redacted]"}, {Login: strings.Repeat("quist", 200)},
 			} {
 				err := errorOf(r.users.CreateUser(t.Context(), p))
-				fails(t, err, lethe.ErrInvalid)
-				lacks(t, strings.ToLower(fmt.Sprint(err)), "quist")
+				testkit.Fails(t, err, lethe.ErrInvalid)
+				testkit.Lacks(t, strings.ToLower(fmt.Sprint(err)), "quist")
 			}
-			fails(t, errorOf(r.users.FindUser(t.Context(), "a\x00")), directory.ErrNoUser)
+			testkit.Fails(t, errorOf(r.users.FindUser(t.Context(), "a\x00")), directory.ErrNoUser)
 			r.update(other.ID, directory.UserChange{Name: &ben.Name, Active: new(true)})
 		})
 		testkit.Equal(t, "keys", r.keys(), 2)
 		elsewhere := directory.Of(testkit.Must(r.store.CreateLog(t.Context(), "other"))(t))
 		testkit.Must(elsewhere.CreateUser(t.Context(), ben))(t)
-		fails(t, errorOf(elsewhere.DeleteUser(t.Context(), other.ID, "")), directory.ErrNoUser)
+		testkit.Fails(t, errorOf(elsewhere.DeleteUser(t.Context(), other.ID, "")), directory.ErrNoUser)
 	})
 }
 
@@ -105,7 +105,7 @@ func TestALogWithoutUsersPaysNothing(t *testing.T) {
 		ctx := t.Context()
 		testkit.Must(directory.Of(testkit.Must(r.store.CreateLog(ctx, "other"))(t)).CreateUser(ctx, ben))(t)
 		testkit.Check(t, r.users.SetPolicy(ctx, directory.Policy{}))
-		fails(t, errorOf(r.users.CreateUser(ctx, directory.Profile{})), lethe.ErrInvalid)
+		testkit.Fails(t, errorOf(r.users.CreateUser(ctx, directory.Profile{})), lethe.ErrInvalid)
 		testkit.Must(r.log.Append(ctx, lethe.Event{Action: "a", Actor: &lethe.Party{Email: ana.Email}}))(t)
 		testkit.Equal(t, "cursors", r.count("lethe_cursors"), 1)
 

@@ -139,5 +139,5 @@ func (c client) call(route, body string, header ...string) (gjson.Result, error)
 
 // sends tries a limit on a body.
 func (c client) sends(route string, body func(amount int) string) func(int) error {
-	return func(amount int) error { return errOf(c.call(route, body(amount))) }
+	return func(amount int) error { return testkit.ErrOf(c.call(route, body(amount))) }
 }

@@ -168,6 +168,6 @@ func TestAReaderOnAFullDiskServesNobodyWhoIsErasedLater(t *testing.T) {
 	testkit.Must(log.Person(ctx, who))(t)
 	d.mend()
 	s.run("lethe erase --yes p0@example.org")
-	says(t, errOf(log.Person(ctx, who)), "another process has written")
+	says(t, testkit.ErrOf(log.Person(ctx, who)), "another process has written")
 	says(t, store.Close(), "another process has written")
 }

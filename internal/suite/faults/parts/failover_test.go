@@ -115,7 +115,7 @@ func TestPromotingAStandbyThatMissedAnErasure(t *testing.T) {
 	}
 	c.fallBehind(t)
 
-	says(t, errOf(lethe.Open(ctx, at(standby.Address()))), "standby")
+	says(t, testkit.ErrOf(lethe.Open(ctx, at(standby.Address()))), "standby")
 	newShell(t, "LETHE_DATA="+dir, "LETHE_DATABASE="+at(standby.Address()).Database).holds("action:visit", 2)
 	either := openLog(t, at(standby.Address()+","+primary.Address()))
 	testkit.Must(either.Append(ctx, by("cai@example.org")))(t)
@@ -125,9 +125,9 @@ func TestPromotingAStandbyThatMissedAnErasure(t *testing.T) {
 	for name, log := range idle {
 		awaitRefusal(t, name, func() error {
 			if name == "pooled writer" {
-				return errOf(log.Append(ctx, by("ben@example.org")))
+				return testkit.ErrOf(log.Append(ctx, by("ben@example.org")))
 			}
-			return errOf(actors(ctx, log))
+			return testkit.ErrOf(actors(ctx, log))
 		})
 	}
 	s := newShell(t, "LETHE_DATA="+dir, "LETHE_DATABASE="+at(pooler).Database)
@@ -145,7 +145,7 @@ func TestCommandsThroughPgBouncer(t *testing.T) {
 	t.Parallel()
 	server, dir := testserver.StartPostgres(t), t.TempDir()
 	through := func(mode string) string { return server.Database(server.PgBouncer(t, server.Address(), mode)) }
-	says(t, errOf(lethe.Open(t.Context(), lethe.Options{Dir: dir, Database: through("statement")})), "statement pooling")
+	says(t, testkit.ErrOf(lethe.Open(t.Context(), lethe.Options{Dir: dir, Database: through("statement")})), "statement pooling")
 
 	database := through("transaction")
 	// More processes start at once than the pooler has connections, which is 20.

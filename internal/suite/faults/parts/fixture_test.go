@@ -19,8 +19,6 @@ import (
 // patience bounds whatever must not hang. It times nothing.
 const patience = 2 * time.Minute
 
-func errOf[T any](_ T, err error) error { return err }
-
 // says fails unless there is an error, and it has one of the texts.
 func says(t testing.TB, err error, texts ...string) {
 	t.Helper()

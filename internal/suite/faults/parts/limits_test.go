@@ -36,7 +36,7 @@ func TestLimitsOfTheCommands(t *testing.T) {
 	t.Parallel()
 	s, private := newShell(t, "LETHE_DATA="+t.TempDir()), filepath.Join(t.TempDir(), "private")
 	runs := func(line func(int) string) func(int) error {
-		return func(n int) error { return errOf(s.tryCapped(line(n))) }
+		return func(n int) error { return testkit.ErrOf(s.tryCapped(line(n))) }
 	}
 	imports := func(flags string, content func(int) string) func(int) error {
 		return runs(func(n int) string { return "lethe import " + flags + " " + writeFile(t, content(n)) })
@@ -44,7 +44,9 @@ func TestLimitsOfTheCommands(t *testing.T) {
 	collects := func(flags string, page int) string {
 		return "lethe-gc --dir " + private + " " + flags + " " + writeFile(t, fmt.Sprintf(`{"version":1,"mutation":"gc","page":{"after":"","limit":%d}}`, page))
 	}
-	tryLimits(t, eventLimits(func(event string) error { return errOf(s.tryCapped("lethe import " + writeFile(t, event+"\n"))) })...)
+	tryLimits(t, eventLimits(func(event string) error {
+		return testkit.ErrOf(s.tryCapped("lethe import " + writeFile(t, event+"\n")))
+	})...)
 	tryLimits(t,
 		limit{"a log's name", 64, "64 letters", runs(func(n int) string { return "lethe log create " + padded(n, "*") })},
 		limit{"hours under two days of retention", 24, "minimum of 1d", runs(func(n int) string { return fmt.Sprintf("lethe retention set --keep %dh", 48-n) })},
@@ -118,7 +120,7 @@ func TestInputThatNeverEnds(t *testing.T) {
 	} {
 		command := s.capped(commandMemory, "lethe", strings.Fields(c.line)...)
 		command.Stdin = io.MultiReader(strings.NewReader(c.start), letters{})
-		says(t, errOf(outputOf(t, command)), c.refusal)
+		says(t, testkit.ErrOf(outputOf(t, command)), c.refusal)
 	}
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
@@ -126,7 +128,7 @@ func TestInputThatNeverEnds(t *testing.T) {
 	testkit.Check(t, packer.Close())
 	bomb := filepath.Join(t.TempDir(), "events.gz")
 	testkit.Check(t, os.WriteFile(bomb, bytes.Repeat(packed.Bytes(), 1000), 0o600))
-	says(t, errOf(s.tryCapped("lethe import "+bomb)), "500 times")
+	says(t, testkit.ErrOf(s.tryCapped("lethe import "+bomb)), "500 times")
 }
 
 func TestLimitsOfTheAPI(t *testing.T) {
@@ -135,7 +137,7 @@ func TestLimitsOfTheAPI(t *testing.T) {
 	c := s.serveCapped()
 	const events, viewers = "POST /v1/logs/default/events", "POST /v1/logs/default/viewer-tokens"
 	viewer := func(more string) string { return `{"origins":["https://app.example.org"],` + more + `}` }
-	tryLimits(t, eventLimits(func(event string) error { return errOf(c.call(events, event)) })...)
+	tryLimits(t, eventLimits(func(event string) error { return testkit.ErrOf(c.call(events, event)) })...)
 	tryLimits(t,
 		limit{"an append's events", 10_000, "10000 events", c.sends(events, func(n int) string { return listOf(n, `{"action":"many","actor":{"email":"p#@example.org"}}`, "\n") })},
 		limit{"an append's size", 32 * mib, "413", c.sends(events, func(n int) string {
@@ -144,10 +146,10 @@ func TestLimitsOfTheAPI(t *testing.T) {
 		})},
 		limit{"another body", 512 * kib, "413", c.sends(viewers, func(n int) string { return fmt.Sprintf("%-*s", n, viewer(`"seconds":1`)) })},
 		limit{"an idempotency key", 255, "255", func(n int) error {
-			return errOf(c.call(events, `{"action":"once"}`, "Idempotency-Key", padded(n, "*")))
+			return testkit.ErrOf(c.call(events, `{"action":"once"}`, "Idempotency-Key", padded(n, "*")))
 		}},
 		limit{"a page of events", 10_000, "10000", func(n int) error {
-			return errOf(c.call(fmt.Sprint("GET /v1/logs/default/events?q=action:many&limit=", n), ""))
+			return testkit.ErrOf(c.call(fmt.Sprint("GET /v1/logs/default/events?q=action:many&limit=", n), ""))
 		}},
 		limit{"a viewer's origins", 8, "body.origins", c.sends(viewers, func(n int) string { return `{"origins":[` + listOf(n, `"https://app#.example.org"`, ",") + `]}` })},
 		limit{"a viewer's filter", 1024, "1024", c.sends(viewers, func(n int) string { return viewer(`"filter":"` + padded(n, "action:*") + `"`) })},
@@ -171,7 +173,9 @@ func TestLimitsOfSCIM(t *testing.T) {
 		return func(n int) string { return `{"Operations":[` + listOf(n, operation, ",") + `]}` }
 	}
 	filters := func(filter func(int) string) func(int) error {
-		return func(n int) error { return errOf(c.call("GET "+users+"?filter="+url.QueryEscape(filter(n)), "")) }
+		return func(n int) error {
+			return testkit.ErrOf(c.call("GET "+users+"?filter="+url.QueryEscape(filter(n)), ""))
+		}
 	}
 	tryLimits(t,
 		limit{"a login", 512, "512", c.sends("PUT "+user, func(n int) string { return `{"userName":"` + padded(n, "*") + `"}` })},
@@ -199,6 +203,6 @@ func TestLimitsOfSCIM(t *testing.T) {
 		}
 	}
 	for _, path := range []string{"Schemas", "ResourceTypes", "ServiceProviderConfig"} {
-		says(t, errOf(c.call("GET /scim/v2/default/"+path+"?filter=id+pr", "")), "403")
+		says(t, testkit.ErrOf(c.call("GET /scim/v2/default/"+path+"?filter=id+pr", "")), "403")
 	}
 }
