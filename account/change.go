@@ -3,12 +3,14 @@ package account
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"encoding/json"
 	"time"
 
 	"github.com/oklog/ulid/v2"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/appdb"
 )
 
 // Create makes an account in a log, and returns its key, which cannot be read again. Past
@@ -116,20 +118,13 @@ func (a *Accounts) List(ctx context.Context, log string) ([]Account, error) {
 	if log == "" {
 		condition = `log <> $1`
 	}
-	rows, err := a.store.DB().QueryContext(ctx, selectAccounts+condition+` ORDER BY created_at, id`, log)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	accounts := []Account{}
-	for rows.Next() {
+	return appdb.Collect(ctx, a.store.DB(), selectAccounts+condition+` ORDER BY created_at, id`, []any{log}, func(rows *sql.Rows) (Account, error) {
 		row, err := scanRow(rows.Scan)
 		if err != nil {
-			return nil, err
+			return Account{}, err
 		}
-		accounts = append(accounts, row.Account)
-	}
-	return accounts, rows.Err()
+		return row.Account, nil
+	})
 }
 
 // Exist reports whether the store has any account whose key is good.

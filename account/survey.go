@@ -13,9 +13,11 @@ import (
 	"github.com/lethe/lethe"
 )
 
-// keptFor is how long the row of a revoked or expired account must stay: the server sweeps it
-// after 90 days, and replicas' clocks differ.
-const keptFor = 89 * 24 * time.Hour
+// SweptAfter is how long the server keeps the row of a revoked or expired account.
+const SweptAfter = 90 * 24 * time.Hour
+
+// keptFor allows for replicas whose clocks differ.
+const keptFor = SweptAfter - 24*time.Hour
 
 // ofLogOrNone holds for the rows of the log $1, and for those that no log's doctor would read.
 const ofLogOrNone = `(log = $1 OR log NOT IN (SELECT name FROM lethe_logs))`

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/internal/appdb"
 )
 
 // reader reads one log's rows. In its queries, $1 is the log.
@@ -29,20 +30,11 @@ func (d *Directory) read(ctx context.Context) (reader, error) {
 
 // collect returns the rows of a query.
 func (r reader) collect[T any](ctx context.Context, scan func(lethe.Row) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := r.db.QueryContext(ctx, query, append([]any{r.log}, args...)...)
+	found, err := appdb.Collect(ctx, r.db, query, append([]any{r.log}, args...), func(rows *sql.Rows) (T, error) { return scan(rows) })
 	if err != nil {
 		return nil, fmt.Errorf("reading the directory: %w", err)
 	}
-	defer rows.Close()
-	found := []T{}
-	for rows.Next() {
-		value, err := scan(rows)
-		if err != nil {
-			return nil, fmt.Errorf("reading the directory: %w", err)
-		}
-		found = append(found, value)
-	}
-	return found, rows.Err()
+	return found, nil
 }
 
 // first returns the first row of a query, or else a zero value with missing, which may be nil.

@@ -100,17 +100,10 @@ func find(ctx context.Context, db appdb.Tx, logID, name string) (row, error) {
 }
 
 func queryAll[T any](ctx context.Context, db appdb.Tx, scan func(lethe.Row) (T, error), query string, args ...any) (all []T, err error) {
-	rows, err := db.QueryContext(ctx, query, args...)
-	if err != nil {
+	if all, err = appdb.Collect(ctx, db, query, args, func(rows *sql.Rows) (T, error) { return scan(rows) }); err != nil {
 		return nil, fmt.Errorf("reading the destinations: %w", err)
 	}
-	defer rows.Close()
-	for err == nil && rows.Next() {
-		var one T
-		one, err = scan(rows)
-		all = append(all, one)
-	}
-	return all, errors.Join(err, rows.Err())
+	return all, nil
 }
 
 // wrapped is what the master key keeps of a destination.
@@ -125,7 +118,10 @@ type wrapped struct {
 }
 
 func (r row) digest() []byte {
-	text, _ := json.Marshal(Destination{ID: r.ID, Name: r.Name, Kind: r.Kind, Origin: r.Origin, Settings: r.Settings}) // it is all strings
+	text, _ := json.Marshal(struct {
+		ID, Name, Kind, Origin string
+		Settings               Settings
+	}{r.ID, r.Name, string(r.Kind), r.Origin, r.Settings}) // it is all strings
 	sum := sha256.Sum256(text)
 	return sum[:]
 }

@@ -45,3 +45,17 @@ func EachRow(ctx context.Context, db Querier, query string, args []any, each fun
 	}
 	return rows.Err()
 }
+
+// Collect returns what scan makes of each row of a query. With no rows it is empty, and not nil.
+func Collect[T any](ctx context.Context, db Querier, query string, args []any, scan func(*sql.Rows) (T, error)) ([]T, error) {
+	all := []T{}
+	err := EachRow(ctx, db, query, args, func(rows *sql.Rows) error {
+		one, err := scan(rows)
+		all = append(all, one)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}

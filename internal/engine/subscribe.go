@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -142,18 +141,4 @@ func (s *subscription) follow(ctx context.Context, parsed *query.Query, handle f
 	}
 	err := search.run(ctx)
 	return cmp.Or(failure, ctx.Err(), err)
-}
-
-// awaitLock waits for a lock for as long as the context lasts.
-func (s *Store) awaitLock(ctx context.Context, name string) (unlock func(), err error) {
-	for {
-		if unlock, err = s.db.TryLock(ctx, name); !errors.Is(err, sqlstore.ErrLocked) {
-			return unlock, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(takeOverInterval):
-		}
-	}
 }

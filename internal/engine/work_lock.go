@@ -2,9 +2,12 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/lethe/lethe/internal/model"
+	"github.com/lethe/lethe/internal/sqlstore"
 )
 
 // checkLongWork refuses long work that writes, before it waits for anything.
@@ -30,4 +33,18 @@ func (l *Log) awaitPruneLock(ctx context.Context) (unlock func(), err error) {
 		return nil, err
 	}
 	return l.store.awaitLock(ctx, l.lockName("prune"))
+}
+
+// awaitLock waits for a lock for as long as the context lasts.
+func (s *Store) awaitLock(ctx context.Context, name string) (unlock func(), err error) {
+	for {
+		if unlock, err = s.db.TryLock(ctx, name); !errors.Is(err, sqlstore.ErrLocked) {
+			return unlock, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(takeOverInterval):
+		}
+	}
 }

@@ -31,7 +31,8 @@ type Finding struct {
 // DoctorOptions adjust a health check.
 type DoctorOptions struct {
 	// Repair first destroys keys that have come back, finishes pending erasures,
-	// drains the inbox and catches projections up. Without it nothing is changed.
+	// drains the inbox, catches projections up, and lets each [Check] mend what it can, as
+	// by deleting a key account whose row was changed. Without it nothing is changed.
 	Repair bool
 }
 

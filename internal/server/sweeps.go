@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lethe/lethe"
+	"github.com/lethe/lethe/account"
 	"github.com/lethe/lethe/internal/engine"
 	"github.com/lethe/lethe/sweep"
 )
@@ -36,7 +37,7 @@ var ownRules = []struct {
 	period time.Duration
 }{
 	{"lethe_answers", []string{"created_at"}, lethe.OncePeriod},
-	{"lethe_accounts", []string{"expires_at", "revoked_at"}, 90 * sweep.Day},
+	{"lethe_accounts", []string{"expires_at", "revoked_at"}, account.SweptAfter},
 	{"lethe_doubts", []string{"noted_at"}, 365 * sweep.Day},
 }
 

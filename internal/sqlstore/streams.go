@@ -40,14 +40,3 @@ func (tx *Tx) SaveStreams(ctx context.Context, log LogNumber, streams []*Stream)
 		row[0], row[1], row[2], row[3], row[4] = int64(log), streams[i].Name, streams[i].Version, streams[i].FirstSeq, streams[i].LastSeq
 	})
 }
-
-// Subscription returns the last event that a subscription has handled, or 0.
-func (q Queries) Subscription(ctx context.Context, log LogNumber, name string) (int64, error) {
-	return q.number(ctx, `SELECT seq FROM lethe_subscriptions WHERE log = $1 AND name = $2`, int64(log), name)
-}
-
-// SaveSubscription moves a subscription's cursor.
-func (tx *Tx) SaveSubscription(ctx context.Context, log LogNumber, name string, seq int64) error {
-	return tx.exec(ctx, `INSERT INTO lethe_subscriptions (log, name, seq) VALUES ($1, $2, $3)
-		ON CONFLICT (log, name) DO UPDATE SET seq = excluded.seq`, int64(log), name, seq)
-}
