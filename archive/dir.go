@@ -57,7 +57,7 @@ func (d directory) Get(ctx context.Context, name string) (io.ReadCloser, error) 
 	if err != nil {
 		return nil, err
 	}
-	return os.Open(path)
+	return durable.Open(path)
 }
 
 // Delete leaves empty folders, because a Put may be about to use one.

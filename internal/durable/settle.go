@@ -2,10 +2,12 @@ package durable
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
@@ -22,6 +24,26 @@ func Settle(path string) error {
 		return err
 	}
 	return settleName(path)
+}
+
+// writtenBack is far longer than a system leaves a change in memory by itself.
+const writtenBack = 10 * time.Minute
+
+// Open opens a file that [Create] made. Its name is durable once it has been read, even if
+// its writer has not synced that yet, or has died.
+func Open(path string) (io.ReadCloser, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && time.Since(info.ModTime()) < writtenBack {
+		err = settleName(path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // settleName syncs every directory above a path. Whoever made one may have failed to, or died.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"math"
 
@@ -12,6 +13,8 @@ import (
 func (c *checkup) checkInbox(ctx context.Context) error {
 	var waiting int
 	var damaged []int64
+	// Each row has a salt of its own, so two that are equal mean that one was copied over another.
+	seen := map[[sha256.Size]byte]bool{}
 	for after := int64(math.MinInt64); ; {
 		rows, err := c.q.QueuedAfter(ctx, c.number, after)
 		if err != nil {
@@ -20,8 +23,11 @@ func (c *checkup) checkInbox(ctx context.Context) error {
 			break
 		}
 		for _, row := range rows {
+			digest := sha256.Sum256(row.Sealed)
+			isCopy := seen[digest]
+			seen[digest] = true
 			// Rows are numbered from 1, and a drain reads no others.
-			if _, err := c.openQueued(ctx, row); row.Number < 1 || errors.Is(err, model.ErrDamaged) {
+			if _, err := c.openQueued(ctx, row); row.Number < 1 || isCopy || errors.Is(err, model.ErrDamaged) {
 				damaged = append(damaged, row.Number)
 			} else if err != nil {
 				return err

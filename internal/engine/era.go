@@ -124,7 +124,8 @@ func (l *Log) loadKeys(ctx context.Context, q sqlstore.Queries, e *era) error {
 				newest = &stored[i]
 			}
 		}
-		if newest == nil || seal.Destroyed(newest.Wrapped) || purpose == seal.PurposeAlias && generationOf(*newest) != limit {
+		isRenewed := purpose == seal.PurposeAlias || purpose == seal.PurposeLate
+		if newest == nil || seal.Destroyed(newest.Wrapped) || isRenewed && generationOf(*newest) != limit {
 			return nil, fmt.Errorf("%w: the %s key of log %q is missing", model.ErrKeyLost, purpose, l.name)
 		}
 		key, err := l.store.masters.unwrap(ctx, q, l.slotOf(*newest), newest.Wrapped)

@@ -144,7 +144,8 @@ func (t *logTx) retireLateKeys(ctx context.Context) error {
 	return t.retireKeys(ctx, seal.PurposeLate, oldest)
 }
 
-// checkLate faults a window that is no erasure's, in this history or in one that was given up.
+// checkLate faults a window that is no erasure's, in this history or in one that was given up,
+// and one that is open and has no key.
 func (c *verification) checkLate(ctx context.Context, erasures []sqlstore.Erasure) error {
 	windows, err := c.q.LateWindows(ctx, c.number)
 	if err != nil {
@@ -166,6 +167,10 @@ func (c *verification) checkLate(ctx context.Context, erasures []sqlstore.Erasur
 	}
 	if slices.ContainsFunc(windows, isStray) {
 		c.audit.Fault(model.EventFault(0, "a late window is not that of any erasure, and could make new values read as erased"))
+	}
+	now := c.store.now().UnixMicro()
+	if slices.ContainsFunc(windows, func(w sqlstore.Late) bool { return w.LateUntil > now && c.keys.lateByGeneration[w.Generation] == nil }) {
+		c.audit.Fault(model.EventFault(0, "the key of a late window is missing, so a late event could name an erased person again"))
 	}
 	return nil
 }

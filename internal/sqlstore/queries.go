@@ -223,7 +223,10 @@ func flag(set bool) int64 {
 type flagTarget struct{ set *bool }
 
 func (f flagTarget) Scan(value any) error {
-	*f.set = value != int64(0)
+	// Queries compare a flag with 1, and would miss a row with another number.
+	if *f.set = value == int64(1); !*f.set && value != int64(0) {
+		return model.EventFault(0, "a column that holds 0 or 1 was changed outside Lethe")
+	}
 	return nil
 }
 

@@ -80,3 +80,23 @@ func TestTheDoctorFindsADamagedIndexInSQLite(t *testing.T) {
 		t.Errorf("the doctor finds %+v, %v", health.Findings, err)
 	}
 }
+
+func TestChangesThatOnlyALongRunMeetsAreCaught(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database string) {
+		s := newSpecimen(t, database, 0)
+		const lateKey = `DELETE FROM lethe_keys WHERE purpose = 'late' AND log = (SELECT number FROM lethe_logs WHERE name = 'default') AND `
+		for _, change := range []string{
+			`UPDATE lethe_aliases SET own = 1025 WHERE own = 1`,
+			`UPDATE lethe_inbox SET sealed = (SELECT sealed FROM lethe_inbox ORDER BY number LIMIT 1)`,
+			lateKey + `subject = ''`,
+			lateKey + `subject <> ''`,
+		} {
+			s.putBack()
+			db := testdb.Open(t, s.Store.Database)
+			testkit.Check(t, errors.Join(testkit.ErrOf(db.Exec(change)), db.Close()))
+			if s.alarm() == nil {
+				t.Errorf("verify and doctor pass after %s", change)
+			}
+		}
+	})
+}

@@ -173,4 +173,4 @@ func (s *specimen) tamper(count int) {
 // statedLimit matches the changes that docs/reliability.md says cannot be seen: a row that no
 // event accounts for has left its log, a row of the inbox has left its place in the queue, or a
 // sign-in has been ended.
-var statedLimit = regexp.MustCompile(`^(a row of lethe_(inbox|subscriptions) deleted|lethe_(inbox|subscriptions)\.log changed|(a copy added with )?lethe_inbox\.number changed|(a row of )?lethe_sign_ins)`)
+var statedLimit = regexp.MustCompile(`^(a row of lethe_(inbox|subscriptions) deleted|lethe_(inbox|subscriptions)\.log changed|lethe_inbox\.number changed|(a row of )?lethe_sign_ins)`)

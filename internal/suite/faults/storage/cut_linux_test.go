@@ -45,9 +45,20 @@ func (d *disk) survive(n *node, keeps func() bool) *survivor {
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(entries)), maps.Keys(n.entries))
 	slices.Sort(names)
+	// As in a file system with a journal, both halves of a rename survive or neither does.
+	renamed := map[*node]bool{}
+	for _, name := range names {
+		if was := n.entries[name]; was != nil && entries[name] != was && slices.Contains(slices.Collect(maps.Values(entries)), was) {
+			renamed[was] = keeps()
+		}
+	}
 	for _, name := range slices.Compact(names) {
 		entry := n.entries[name]
-		if keeps() {
+		kept, isRename := renamed[entry]
+		if !isRename {
+			kept, isRename = renamed[entries[name]]
+		}
+		if kept || !isRename && keeps() {
 			entry = entries[name]
 		}
 		if entry != nil {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,5 +27,20 @@ func TestWhatAnotherLeftUnsyncedIsSyncedBeforeItIsReliedOn(t *testing.T) {
 		if content, err := os.ReadFile(path); len(content) == 0 {
 			t.Errorf("%s did not survive: %v", path, err)
 		}
+	}
+}
+
+// Whoever finds a checkpoint or a manifest in the archive does not write it again.
+func TestAFileOfTheArchiveIsDurableOnceItHasBeenRead(t *testing.T) {
+	d := newDisk(t)
+	path := filepath.Join(d.dir, "a", "file")
+	testkit.Check(t, os.Mkdir(filepath.Dir(path), 0o700))
+	written := testkit.Must(os.Create(path))(t)
+	testkit.Check(t, errors.Join(testkit.ErrOf(written.WriteString("x")), written.Sync(), written.Close()))
+	testkit.Check(t, testkit.Must(archive.Dir(d.dir).Get(t.Context(), "a/file"))(t).Close())
+	d.with(func() { d.cut(nothingUnsynced) })
+	d.restart()
+	if content, err := os.ReadFile(path); len(content) == 0 {
+		t.Errorf("it did not survive: %v", err)
 	}
 }
