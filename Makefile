@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.16.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 LETHEVET := .tools/lethevet
-NFPM_VERSION := v2.49.2
+NFPM_VERSION := v2.48.0
 NFPM := .tools/nfpm-$(NFPM_VERSION)/nfpm
 GOVULNCHECK_VERSION := v1.11.0
 
