@@ -82,9 +82,9 @@ func postTo(logs int) step {
 		}
 		return t.withStore(ctx, lethe.Options{}, func(store *lethe.Store, _ *lethe.Log) error {
 			all, err := store.Logs(ctx)
-			var events int64
+			events := int64(-1) // the key's creation is one
 			for _, log := range all {
-				if log.Name != lethe.OwnLogName {
+				if log.Name != lethe.OwnLogName || log.Name == scope {
 					events += log.Events
 				}
 			}
