@@ -114,12 +114,18 @@ func (s session) readText(column string, unit Unit, cutoff time.Time) reading {
 	return either(digits, readNumber("CAST("+text+" AS numeric)", unit, cutoff, false), written)
 }
 
+const (
+	dayOfEveryYear = `(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31`
+	// SQLite reads the 31st of any month.
+	sqliteIsDate = `(substr(@, 9, 2) < '29' OR date(substr(@, 1, 10), '+0 days') = substr(@, 1, 10))`
+)
+
 // withShortcut judges by its date alone a time that is in a common form, and so far
 // from the cutoff that its zone cannot matter. That is several times faster.
 func (s session) withShortcut(column string, cutoff time.Time, exact reading) reading {
 	common := s.choose(
-		column+` ~ '^2[0-9]{3}-(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])[T ]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][01][0-9]:[0-5][0-9])?$'`,
-		allOf(column+` GLOB '2???-??-??[T ]??:??:??*'`, "substr("+column+", 9, 2) < '29'", "unixepoch("+column+") IS NOT NULL"))
+		column+` ~ '^2[0-9]{3}-(`+dayOfEveryYear+`)[T ]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][01][0-9]:[0-5][0-9])?$'`,
+		allOf(column+` GLOB '2???-??-??[T ]??:??:??*'`, strings.ReplaceAll(sqliteIsDate, "@", column), "unixepoch("+column+") IS NOT NULL"))
 	text := s.choose(column+`::text COLLATE "C"`, "CAST("+column+" AS text)")
 	early, late := text+cutoff.Add(-2*Day).Format(" < '2006-01-02'"), text+cutoff.Add(2*Day).Format(" >= '2006-01-02'")
 	return either(allOf(anyOf(early, late), common), reading{never, early, never}, exact)
@@ -137,7 +143,7 @@ const (
 	postgresClock = `CASE WHEN substr(@, 1, 19) ~ '^[1-9][0-9]{3}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]|Z)?)?$'
 		THEN CASE WHEN to_char((substr(@, 1, 8) || '01')::date + (substr(@, 9, 2)::int - 1), 'MM') = substr(@, 6, 2)
 		THEN extract(epoch FROM substr(@, 1, 19)::timestamp)::bigint END END`
-	sqliteClock = `CASE WHEN @ GLOB '[1-9]???-??-??*' AND (substr(@, 9, 2) < '29' OR date(substr(@, 1, 10), '+0 days') = substr(@, 1, 10))
+	sqliteClock = `CASE WHEN @ GLOB '[1-9]???-??-??*' AND ` + sqliteIsDate + `
 		THEN unixepoch(substr(@, 1, 19)) END`
 
 	postgresFraction = `coalesce(substring(@ FROM '^.{19}([.][0-9]{1,6})')::numeric * 1000000, 0)`
