@@ -78,7 +78,7 @@ func (tx *Tx) ExpectHead(ctx context.Context, log LogNumber, wanted Wanted, head
 	if err == nil && wanted.Cursors {
 		rows := make([]string, len(stored))
 		for i, c := range stored {
-			rows[i] = fmt.Sprintf("(%s,%d,%d,%d,%d,%d,%d)", c.Projection, c.Version, c.Seq, flag(c.Stalled), c.Distrusted, flag(c.Stored)*int64(log), c.Since)
+			rows[i] = fmt.Sprintf("(%s,%d,%d,%d,%d,%d,%d)", c.Projection, c.Version, c.Seq, flag(c.Stalled), c.Distrusted, flag(c.Stored), c.Since)
 		}
 		err = tx.exec(ctx, overtaken+`ARRAY(SELECT c::text FROM (`+selectCursors+`) c) <> $2`, int64(log), rows)
 	}

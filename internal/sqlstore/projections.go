@@ -93,7 +93,7 @@ func (q Queries) Cursors(ctx context.Context, log LogNumber) ([]Cursor, error) {
 }
 
 const selectCursors = `SELECT name, version, coalesce(seq, 0), coalesce(stalled, 0), coalesce(distrusted, 0),
-	CAST(coalesce(log, 0) AS bigint), coalesce(since, 0) FROM lethe_projections
+	CAST(log IS NOT NULL AS integer), coalesce(since, 0) FROM lethe_projections
 	LEFT JOIN lethe_cursors ON log = $1 AND projection = name ORDER BY name`
 
 func cursors(log LogNumber) selection[Cursor] {
