@@ -23,9 +23,10 @@ const (
 	pooledLockPoll = 500 * time.Millisecond
 )
 
-// keepAlives make the server drop a client whose machine has vanished after a minute, unless
-// its operator has set them. By default that client's locks would stay for over two hours.
-const keepAlives = `SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES ('tcp_keepalives_idle', '30'),
+// sessionSettings apply unless the operator has set them. By default, the locks of a client whose
+// machine has vanished would stay for over two hours, and not a minute. And with stale
+// statistics, the server would spend 40 ms compiling a query that reads one page of events.
+const sessionSettings = `SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES ('jit', 'off'), ('tcp_keepalives_idle', '30'),
 	('tcp_keepalives_interval', '10'), ('tcp_keepalives_count', '3')) AS w(name, wanted) USING (name) WHERE source = 'default'`
 
 // withoutTimeouts is for a transaction that lasts as long as the work that it serves.
@@ -96,7 +97,7 @@ func (d *postgresDialect) greet(ctx context.Context, conn *pgx.Conn) error {
 		return nil
 	}
 	direct := "pg_backend_pid() = " + strconv.FormatUint(uint64(conn.PgConn().PID()), 10)
-	results, err := conn.PgConn().Exec(ctx, "SELECT 1 WHERE "+direct+"; "+keepAlives+" AND "+direct).ReadAll()
+	results, err := conn.PgConn().Exec(ctx, "SELECT 1 WHERE "+direct+"; "+sessionSettings+" AND "+direct).ReadAll()
 	if err == nil && len(results[0].Rows) == 0 {
 		err = errPooler
 	}

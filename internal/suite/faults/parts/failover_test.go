@@ -184,6 +184,6 @@ func TestCommandsThroughPgBouncer(t *testing.T) {
 
 	// A machine that vanishes must not keep its locks for the system's two hours.
 	testkit.Check(t, openLog(t, lethe.Options{Dir: dir, Database: server.Database(server.Address())}).Update(t.Context(), func(ctx context.Context, tx *lethe.Tx) error {
-		return tx.QueryRowContext(ctx, `SELECT 1 WHERE current_setting('tcp_keepalives_idle')::int BETWEEN 1 AND 60`).Scan(new(int))
+		return tx.QueryRowContext(ctx, `SELECT 1 WHERE current_setting('tcp_keepalives_idle')::int BETWEEN 1 AND 60 AND current_setting('jit') = 'off'`).Scan(new(int))
 	}))
 }
